@@ -1,0 +1,1 @@
+"""Showing runs: Grafana dashboards and the HTML report."""

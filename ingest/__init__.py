@@ -1,0 +1,1 @@
+"""Getting runs in: runners, profilers, readers, kernel identity and the store."""

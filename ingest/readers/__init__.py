@@ -1,0 +1,51 @@
+"""Reading one file, in whichever format its content shows."""
+
+from pathlib import Path
+
+import polars as pl
+
+from kernelwatch.ingest import limits
+from kernelwatch.ingest.errors import (
+    DamagedFileError,
+    InputError,
+    NoKernelsError,
+    UnrecognisedFileError,
+)
+from kernelwatch.ingest.readers import databases, documents, tables
+from kernelwatch.ingest.readers.source import Progress, Reader, Source, no_progress, open_source
+from kernelwatch.ingest.trace import Trace
+
+READERS: tuple[Reader, ...] = (*databases.READERS, *documents.READERS, *tables.READERS)
+
+
+def read_file(path: Path, progress: Progress = no_progress) -> Trace:
+    """The file's kernels or transfers. Raises an `InputError` if it has neither."""
+    try:
+        with open_source(path, progress) as source:
+            trace = _first_reading(source)
+    except OSError as error:
+        raise InputError(path, error.strerror or str(error)) from error
+    _check_usable(trace)
+    return trace
+
+
+def _first_reading(source: Source) -> Trace:
+    if not source.head:
+        raise UnrecognisedFileError(source.path, "the file is empty")
+    for reader in READERS:
+        if (trace := reader.read(source)) is not None:
+            return trace
+    raise UnrecognisedFileError(source.path, "not a rocprof, nsys, Nsight Compute or PyTorch profiler trace")
+
+
+def _check_usable(trace: Trace) -> None:
+    if not trace.has_kernels and trace.rejected_rows and not trace.transfers.height:
+        cause = f"no kernel timings in this file: all {trace.rejected_rows} rows are impossible or torn."
+        raise DamagedFileError(trace.path, " ".join([cause, *trace.warnings]))
+    if not trace.has_kernels and not trace.transfers.height:
+        raise NoKernelsError(trace.path, " ".join(["no kernel timings in this file.", *trace.warnings]))
+    names = pl.concat([trace.launches["raw_name"].unique().cast(pl.String), trace.summary["raw_name"]])
+    if names.len() > limits.DISTINCT_KERNELS:
+        raise DamagedFileError(trace.path, f"more than {limits.DISTINCT_KERNELS:,} different kernels")
+    if (names.str.len_chars() > limits.NAME_LENGTH).any():
+        raise DamagedFileError(trace.path, f"a kernel name is longer than {limits.NAME_LENGTH:,} characters")

@@ -1,0 +1,5 @@
+"""Readers of SQLite and other binary formats."""
+
+from kernelwatch.ingest.readers.source import Reader
+
+READERS: tuple[Reader, ...] = ()

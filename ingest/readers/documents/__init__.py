@@ -1,0 +1,5 @@
+"""Readers of JSON formats."""
+
+from kernelwatch.ingest.readers.source import Reader
+
+READERS: tuple[Reader, ...] = ()

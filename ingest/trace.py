@@ -1,0 +1,141 @@
+"""What one profiler file holds, in terms common to all formats."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from kernelwatch.ingest.gpu import Gpu
+
+Columns = Mapping[str, pl.DataType]
+
+SHAPE: Columns = {
+    # The grid counts blocks, never work-items. A format with only a product puts it in x, and 1 in y and z.
+    "grid_x": pl.UInt32(),
+    "grid_y": pl.UInt32(),
+    "grid_z": pl.UInt32(),
+    "block_x": pl.UInt16(),
+    "block_y": pl.UInt16(),
+    "block_z": pl.UInt16(),
+}
+RESOURCES: Columns = {
+    # As the profiler reports them: registers per thread on NVIDIA, architectural VGPRs on AMD.
+    "registers": pl.UInt16(),
+    "accum_registers": pl.UInt16(),
+    "scalar_registers": pl.UInt16(),
+    "shared_bytes": pl.UInt32(),  # static plus dynamic shared memory, or LDS, per block
+    "scratch_bytes": pl.UInt32(),  # per thread
+    "wave_size": pl.UInt8(),
+}
+INTERVAL: Columns = {
+    "start_ns": pl.Int64(),  # on the file's own clock; null where the format has none
+    "duration_ns": pl.Int64(),
+    "pid": pl.UInt32(),
+    "device": pl.UInt16(),
+}
+LAUNCHES: Columns = {"raw_name": pl.Categorical(), **INTERVAL, "stream": pl.UInt32(), **SHAPE, **RESOURCES}
+SUMMARY: Columns = {
+    # Rows with one raw name are parts of one kernel, unless the name was cut short (it ends in "…").
+    "raw_name": pl.String(),
+    "calls": pl.Int64(),
+    "total_ns": pl.Int64(),
+    "min_ns": pl.Int64(),
+    "median_ns": pl.Float64(),
+    "max_ns": pl.Int64(),
+    **SHAPE,
+}
+TRANSFERS: Columns = {
+    # A row of totals has no start, and the sum in duration_ns. Null calls stand for one.
+    "direction": pl.Categorical(),
+    **INTERVAL,
+    "calls": pl.Int64(),
+    "bytes": pl.Int64(),
+}
+
+
+class Direction(StrEnum):
+    HOST_TO_DEVICE = "host to device"
+    DEVICE_TO_HOST = "device to host"
+    DEVICE_TO_DEVICE = "device to device"
+    HOST_TO_HOST = "host to host"
+    PEER = "peer to peer"
+    MEMSET = "memset"
+    UNKNOWN = "copy"
+
+
+Timing = Literal["trace", "counters", "ncu"]
+"""How the times were taken. Counter collection serialises kernels and Nsight Compute locks the clocks."""
+
+
+def conform(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    """Exactly `columns`, in their types. A missing column, or a value that does not fit, is null."""
+    present = frame.select(
+        pl.col(name).cast(dtype, strict=False) for name, dtype in columns.items() if name in frame.columns
+    )
+    return present.with_columns(
+        pl.lit(None, dtype).alias(name) for name, dtype in columns.items() if name not in frame.columns
+    ).select(*columns)
+
+
+def empty(columns: Columns) -> pl.DataFrame:
+    return pl.DataFrame(schema=dict(columns))
+
+
+def possible_intervals(frame: pl.DataFrame, *, zero_is_missing: bool) -> tuple[pl.DataFrame, int]:
+    """Turn Int64 `start_ns` and `end_ns` into `start_ns` and `duration_ns`, and count the rows left out.
+
+    AMD's clocks run from boot, so a zero there is a timestamp that was never taken.
+    """
+    possible = pl.col("end_ns") >= pl.col("start_ns")
+    if zero_is_missing:
+        possible &= pl.col("start_ns") > 0
+    if "raw_name" in frame.columns:
+        possible &= pl.col("raw_name").is_not_null()
+    keep = frame.select(possible.fill_null(False)).to_series()
+    kept = frame if keep.all() else frame.filter(keep)
+    timed = kept.with_columns(duration_ns=pl.col("end_ns") - pl.col("start_ns")).drop("end_ns")
+    return timed, frame.height - kept.height
+
+
+def blocks_from_work_items(work_items: pl.Expr, workgroup: pl.Expr) -> pl.Expr:
+    size = workgroup.cast(pl.Int64)
+    return pl.when(size > 0).then((work_items.cast(pl.Int64) + size - 1) // size)
+
+
+@dataclass
+class Trace:
+    """One file. It has `launches`, or a `summary` of them, or neither if it lists only transfers."""
+
+    path: Path
+    format: str
+    """A short name for people, such as `rocprofv3 kernel trace`."""
+    vendor: Literal["amd", "nvidia"] | None
+    launches: pl.DataFrame = field(default_factory=lambda: empty(LAUNCHES))
+    summary: pl.DataFrame = field(default_factory=lambda: empty(SUMMARY))
+    transfers: pl.DataFrame = field(default_factory=lambda: empty(TRANSFERS))
+    graphs: pl.DataFrame = field(default_factory=lambda: empty(INTERVAL))
+    """Launches of CUDA graphs whose kernels the trace does not show."""
+    timing: Timing = "trace"
+    gpus: list[Gpu] = field(default_factory=list)
+    """The models that ran kernels."""
+    started_at: datetime | None = None
+    """With its time zone."""
+    node: str | None = None
+    rank: int | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    """Under the keys `driver`, `cuda`, `rocm` and `profiler`."""
+    legacy_vgpr: bool = False
+    """`registers` is the `vgpr` column of rocprof before ROCm 5.3, which is half the total on gfx90a."""
+    resolution_ns: float = 1.0
+    """The step to which the file rounds its times."""
+    rejected_rows: int = 0
+    warnings: list[str] = field(default_factory=list)
+    """Sentences for the user, without the file's name. Rejected rows and graphs need none."""
+
+    @property
+    def has_kernels(self) -> bool:
+        return self.launches.height + self.summary.height + self.graphs.height > 0

@@ -1,0 +1,1 @@
+"""Judging runs: detection, evidence, findings, notifiers and the Prometheus exporter."""
