@@ -1,0 +1,86 @@
+"""What an nsys export says of the machine and the capture.
+
+The same tables hold the process's environment, so only values under known names are ever fetched.
+"""
+
+from datetime import UTC, datetime
+
+import polars as pl
+
+from kernelwatch.ingest.gpu import Gpu
+from kernelwatch.ingest.readers.databases.sqlite import Database, integer, text
+from kernelwatch.ingest.trace import Trace
+
+_WARNING, _ERROR = 2, 3
+_MOST_DIAGNOSTICS = 4
+_DIAGNOSTIC_LENGTH = 300
+
+
+def describe(database: Database, trace: Trace) -> None:
+    system = _values(database, "TARGET_INFO_SYSTEM_ENV", "Hostname", "NvDriverVersion", "CudaDriverVersion")
+    exporter = {
+        **_values(database, "EXPORT_META_DATA", "EXPORT_PRODUCT_VERSION"),
+        **_values(database, "META_DATA_EXPORT", "EXPORT_PRODUCT_VERSION"),
+    }
+    versions = {
+        "driver": system.get("NvDriverVersion"),
+        "cuda": cuda_release(system.get("CudaDriverVersion")),
+        "profiler": exporter.get("EXPORT_PRODUCT_VERSION"),
+    }
+    trace.versions = {key: version for key, version in versions.items() if version}
+    trace.node = system.get("Hostname")
+    for (epoch_ns,) in database.select("TARGET_INFO_SESSION_START_TIME", "utcEpochNs"):
+        if isinstance(epoch_ns, int) and epoch_ns > 0:
+            trace.started_at = datetime.fromtimestamp(epoch_ns / 1e9, UTC)
+    if trace.has_kernels:
+        trace.gpus = _gpus(database, trace)
+    elif not trace.rejected_rows:
+        trace.warnings.append(
+            "No kernels were recorded: the program must use the GPU under nsys profile -t cuda."
+        )
+        trace.warnings.extend(_diagnostics(database))
+
+
+def cuda_release(number: object) -> str | None:
+    """12040 is 12.4."""
+    digits = str(number)
+    if not (digits.isdecimal() and 4 <= len(digits) <= 6):
+        return None
+    return f"{int(digits) // 1000}.{int(digits) % 1000 // 10}"
+
+
+def _values(database: Database, table: str, *names: str) -> dict[str, str]:
+    if "name" not in database.columns(table):
+        return {}
+    listed = ", ".join(f"'{name}'" for name in names)
+    rows = database.select(table, "name", "value", where=f"name IN ({listed})")
+    return {name: str(value) for name, value in rows if value}
+
+
+def _gpus(database: Database, trace: Trace) -> list[Gpu]:
+    listed = database.select(
+        "TARGET_INFO_CUDA_GPU",  # until 2021
+        *("deviceId", "name", "computeCapabilityMajor", "computeCapabilityMinor", "numMultiprocessors"),
+    ) or database.select("TARGET_INFO_GPU", "id", "name", "computeMajor", "computeMinor", "smCount")
+    models = {
+        key: Gpu(text(name), f"sm_{major}{minor or 0}" if integer(major) else None, integer(units) or None)
+        for key, name, major, minor, units in listed
+        if text(name) or integer(major)
+    }
+    if len(set(models.values())) <= 1:
+        return list(set(models.values()))
+    # CUDA_VISIBLE_DEVICES numbers the GPUs anew in each process.
+    numbering = database.select("TARGET_INFO_CUDA_DEVICE", "pid", "cudaId", "gpuId")
+    physical = {(pid, device): gpu for pid, device, gpu in numbering}
+    places = pl.concat(frame.select("pid", "device").unique() for frame in (trace.launches, trace.graphs))
+    used = {physical.get(place, place[1]) for place in places.rows()}
+    return list(dict.fromkeys(model for key, model in models.items() if key in used))
+
+
+def _diagnostics(database: Database) -> list[str]:
+    if "severity" not in database.columns("DIAGNOSTIC_EVENT"):
+        return []
+    rows = database.select("DIAGNOSTIC_EVENT", "text", where=f"severity IN ({_WARNING}, {_ERROR})")
+    messages = dict.fromkeys(" ".join(message.split()) for (message,) in rows if text(message))
+    cuda_first = sorted(messages, key=lambda message: "CUDA" not in message and "CUPTI" not in message)
+    return [f"nsys said: {message[:_DIAGNOSTIC_LENGTH]}" for message in cuda_first[:_MOST_DIAGNOSTICS]]

@@ -1,0 +1,68 @@
+"""Turning a profiler's records, which have a start and an end, into a trace's frames."""
+
+import re
+
+import polars as pl
+
+from kernelwatch.ingest.trace import (
+    INTERVAL,
+    LAUNCHES,
+    TRANSFERS,
+    Columns,
+    Direction,
+    Trace,
+    blocks_from_work_items,
+    conform,
+    possible_intervals,
+)
+
+_DIRECTIONS = {
+    "memset|fill": Direction.MEMSET,
+    "peer|ptop": Direction.PEER,
+    "hosttohost|htoh": Direction.HOST_TO_HOST,
+    "hosttodevice|hto[da]": Direction.HOST_TO_DEVICE,
+    "devicetohost|[da]toh": Direction.DEVICE_TO_HOST,
+    "devicetodevice|[da]to[da]": Direction.DEVICE_TO_DEVICE,
+}
+
+
+def direction_named(operation: str) -> Direction:
+    """From `CopyHostToDevice`, `MEMORY_COPY_HOST_TO_DEVICE`, `Memcpy HtoD (Pinned -> Device)` and the like."""
+    plain = operation.lower().replace("_", "")
+    return next((way for words, way in _DIRECTIONS.items() if re.search(words, plain)), Direction.UNKNOWN)
+
+
+def grid_in_blocks(records: pl.DataFrame) -> pl.DataFrame:
+    """AMD's profilers count a grid in work-items."""
+    return records.with_columns(
+        blocks_from_work_items(_column(records, f"grid_{axis}"), _column(records, f"block_{axis}")).alias(
+            f"grid_{axis}"
+        )
+        for axis in "xyz"
+        if f"grid_{axis}" in records.columns
+    )
+
+
+def add_launches(trace: Trace, records: pl.DataFrame) -> None:
+    trace.launches = _extended(trace, trace.launches, records, LAUNCHES)
+
+
+def add_transfers(trace: Trace, records: pl.DataFrame) -> None:
+    trace.transfers = _extended(trace, trace.transfers, records, TRANSFERS)
+
+
+def add_graphs(trace: Trace, records: pl.DataFrame) -> None:
+    trace.graphs = _extended(trace, trace.graphs, records, INTERVAL)
+
+
+def _column(records: pl.DataFrame, name: str) -> pl.Expr:
+    return pl.col(name) if name in records.columns else pl.lit(None, pl.Int64)
+
+
+def _extended(trace: Trace, frame: pl.DataFrame, records: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    timed, rejected = possible_intervals(records, zero_is_missing=trace.vendor == "amd")
+    if (wrapped := timed["duration_ns"] < 0).any():
+        timed, rejected = timed.filter(~wrapped), rejected + int(wrapped.sum())
+    trace.rejected_rows += rejected
+    added = conform(timed, columns)
+    return pl.concat([frame, added], rechunk=False) if frame.height else added
