@@ -114,14 +114,23 @@ def _detail(details: object, key: str) -> int | None:
 
 
 def _columns(capture: _Capture, name: str, wanted: dict[str, str]) -> dict[str, str]:
-    database, table, tracks = capture.database, capture.table(name), capture.table("track")
-    database.require(table, *_TIMES.values())
+    """SQL for each field of a record, wherever this schema keeps it."""
+    database, table = capture.database, capture.table(name)
+    own = database.columns(table)
+
+    def through(key: str, other: str, column: str) -> str:
+        joined = f"id = {quoted(table)}.{key} AND {capture.where}"
+        return f"(SELECT {column} FROM {quoted(capture.table(other))} WHERE {joined})"
+
     columns = dict.fromkeys(_PLACE | wanted, "NULL")
-    if "track_id" in database.columns(table):
-        for alias, column in database.present(tracks, _PLACE).items():
-            columns[alias] = (
-                f"(SELECT {column} FROM {quoted(tracks)} WHERE id = {quoted(table)}.track_id AND {capture.where})"
-            )
+    if "track_id" in own:
+        on_track = database.present(capture.table("track"), _PLACE)
+        columns |= {alias: through("track_id", "track", column) for alias, column in on_track.items()}
+    if "start_id" in own:
+        database.require(capture.table("timestamp"), "id", "value")
+        columns |= {alias: through(f"{end}_id", "timestamp", "value") for alias, end in _TIMES.items()}
+    else:
+        database.require(table, *_TIMES.values())
     return columns | database.present(table, _TIMES | _PLACE | wanted)
 
 
@@ -183,7 +192,7 @@ def _read_copies(capture: _Capture, agents: dict[int, _Agent], trace: Trace) -> 
 
 
 def _has_counters(capture: _Capture) -> bool:
-    """Counters of a dispatch. The same table also holds samples of power and clocks, which disturb nothing."""
+    """Counters of a dispatch. The table also holds samples of power and clocks, which disturb nothing."""
     tables = capture.table("pmc_event"), capture.table("kernel_dispatch")
     if not all("event_id" in capture.database.columns(table) for table in tables):
         return False

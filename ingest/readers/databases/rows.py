@@ -24,22 +24,24 @@ _DIRECTIONS = {
     "devicetohost|[da]toh": Direction.DEVICE_TO_HOST,
     "devicetodevice|[da]to[da]": Direction.DEVICE_TO_DEVICE,
 }
+# Unlike HIP's other launch calls these take a grid in work-items, and API tracers record it as given.
+WORK_ITEM_CALLS = frozenset({"hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel"})
 
 
 def direction_named(operation: str) -> Direction:
-    """From `CopyHostToDevice`, `MEMORY_COPY_HOST_TO_DEVICE`, `Memcpy HtoD (Pinned -> Device)` and the like."""
+    """From `CopyHostToDevice`, `MEMORY_COPY_HOST_TO_DEVICE`, `Memcpy HtoD` and the like."""
     plain = operation.lower().replace("_", "")
     return next((way for words, way in _DIRECTIONS.items() if re.search(words, plain)), Direction.UNKNOWN)
 
 
-def grid_in_blocks(records: pl.DataFrame) -> pl.DataFrame:
-    """AMD's profilers count a grid in work-items."""
+def grid_in_blocks(records: pl.DataFrame, where: pl.Expr | bool = True) -> pl.DataFrame:
+    """For the rows whose grid counts work-items, as in most of AMD's formats."""
     return records.with_columns(
-        blocks_from_work_items(_column(records, f"grid_{axis}"), _column(records, f"block_{axis}")).alias(
-            f"grid_{axis}"
-        )
+        pl.when(where)
+        .then(blocks_from_work_items(pl.col(f"grid_{axis}"), pl.col(f"block_{axis}")))
+        .otherwise(f"grid_{axis}")
+        .alias(f"grid_{axis}")
         for axis in "xyz"
-        if f"grid_{axis}" in records.columns
     )
 
 
@@ -53,10 +55,6 @@ def add_transfers(trace: Trace, records: pl.DataFrame) -> None:
 
 def add_graphs(trace: Trace, records: pl.DataFrame) -> None:
     trace.graphs = _extended(trace, trace.graphs, records, INTERVAL)
-
-
-def _column(records: pl.DataFrame, name: str) -> pl.Expr:
-    return pl.col(name) if name in records.columns else pl.lit(None, pl.Int64)
 
 
 def _extended(trace: Trace, frame: pl.DataFrame, records: pl.DataFrame, columns: Columns) -> pl.DataFrame:

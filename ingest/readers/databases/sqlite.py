@@ -176,7 +176,7 @@ def _faults_reported(source: Source) -> Iterator[None]:
 
 
 def _with_journal_applied(source: Source) -> Path:
-    """A writer that was killed leaves rows in a sibling file. SQLite merges them by writing, so into a copy."""
+    """A killed writer leaves rows in a sibling file. SQLite merges them by writing, hence the copy."""
     original = str(source.path.resolve()).removesuffix(".gz")
     siblings = {suffix: Path(original + suffix) for suffix in ("-wal", "-journal")}
     journals = {suffix: file for suffix, file in siblings.items() if file.is_file() and file.stat().st_size}

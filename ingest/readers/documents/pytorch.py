@@ -1,0 +1,163 @@
+"""The PyTorch profiler's (Kineto's) Chrome trace, from NVIDIA or AMD GPUs."""
+
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import polars as pl
+from msgspec import Raw, Struct, field
+
+from kernelwatch.ingest.readers.databases.rows import (
+    WORK_ITEM_CALLS,
+    add_launches,
+    add_transfers,
+    direction_named,
+    grid_in_blocks,
+)
+from kernelwatch.ingest.readers.documents import pytorch_system
+from kernelwatch.ingest.readers.documents.document import Document, decoded, open_document, trace_events
+from kernelwatch.ingest.readers.documents.records import Row, frame_of
+from kernelwatch.ingest.readers.source import Source
+from kernelwatch.ingest.trace import SHAPE, Trace
+
+_KERNELS = ("kernel", "Kernel")
+_TRANSFERS = ("gpu_memcpy", "gpu_memset", "Memcpy", "Memset")
+_CALLS = ("cuda_runtime", "Runtime")
+_OWN_MEMBERS = {"schemaVersion", "deviceProperties", "baseTimeNanoseconds"}
+_INTERVAL = ("start_ns", "end_ns", "device")
+_LAUNCH = (*_INTERVAL, "stream", *SHAPE, "registers", "shared_bytes", "correlation")
+_EPOCH_NS = range(1_400_000_000 * 10**9, 4_000_000_000 * 10**9)
+_DAY_NS = 86_400 * 10**9
+_LONGEST_MICROSECONDS = 9 * 10**15
+_NO_KERNELS = "The PyTorch profiler recorded no GPU kernels: add ProfilerActivity.CUDA to its activities."
+_RANGE_PROFILER = "This trace holds the range profiler's counters: profile without experimental_config."
+
+
+class _Kind(Struct, gc=False):
+    cat: str = ""
+    ph: str = ""
+
+
+class _Arguments(Struct, gc=False):
+    device: int | None = None
+    stream: int | None = None
+    correlation: int | None = None
+    grid: list[int] | None = None
+    block: list[int] | None = None
+    bytes: int | None = None
+    registers: int | None = field(default=None, name="registers per thread")
+    shared_bytes: int | None = field(default=None, name="shared memory")
+
+
+class _Event(Struct, gc=False):
+    name: str
+    # Microseconds. A float would lose the nanoseconds of a start.
+    ts: Decimal
+    dur: Decimal
+    pid: int | str | None = None
+    tid: int | str | None = None
+    args: Raw = Raw(b"{}")
+
+    def arguments(self) -> _Arguments:
+        return decoded(self.args, _Arguments) or _Arguments()
+
+
+def read(source: Source) -> Trace | None:
+    document = source.view(open_document)
+    if document is None or "traceEvents" not in document.members:
+        return None
+    base_ns = document.optional("baseTimeNanoseconds", int) or 0
+    base_ns = base_ns if base_ns in _EPOCH_NS else 0
+    kernels, copies = [frame_of([], "raw_name", _LAUNCH)], [frame_of([], "direction", (*_INTERVAL, "bytes"))]
+    in_work_items: list[Row] = []
+    categories = set()
+    for batch in document.batches(source.view(trace_events)):
+        launched, copied = [], []
+        for raw in batch:
+            kind = decoded(raw, _Kind)
+            if kind is None or kind.ph != "X":
+                continue
+            categories.add(kind.cat)
+            if kind.cat in _KERNELS:
+                launched.append(_launch(decoded(raw, _Event), base_ns))
+            elif kind.cat in _TRANSFERS:
+                copied.append(_copy(decoded(raw, _Event), base_ns))
+            elif kind.cat in _CALLS and (call := decoded(raw, _Event)) and call.name in WORK_ITEM_CALLS:
+                in_work_items.append((call.name, call.arguments().correlation))
+        kernels.append(frame_of(launched, "raw_name", _LAUNCH))
+        copies.append(frame_of(copied, "direction", (*_INTERVAL, "bytes")))
+    if not (categories.intersection(_KERNELS) or _OWN_MEMBERS & document.members.keys()):
+        return None
+    correlations = frame_of(in_work_items, "call", ["correlation"])["correlation"]
+    launches = grid_in_blocks(pl.concat(kernels), pl.col("correlation").is_in(correlations.implode()))
+    transfers = pl.concat(copies)
+    return _trace(
+        document, _untimed_marked(launches, base_ns), _untimed_marked(transfers, base_ns), categories
+    )
+
+
+def _untimed_marked(records: pl.DataFrame, base_ns: int) -> pl.DataFrame:
+    """A zero among far later times was never taken. In a trace that counts from its start, it is a time."""
+    start = pl.col("start_ns")
+    untimed = (start == base_ns) & (start.max() - base_ns > _DAY_NS)
+    return records.with_columns(start_ns=pl.when(~untimed).then(start))
+
+
+def _trace(document: Document, launches: pl.DataFrame, copies: pl.DataFrame, categories: set[str]) -> Trace:
+    trace = Trace(document.source.path, "PyTorch profiler", None)
+    add_launches(trace, launches)
+    add_transfers(trace, copies)
+    pytorch_system.describe(document, trace)
+    first_ns = trace.launches["start_ns"].min()
+    if isinstance(first_ns, int) and first_ns in _EPOCH_NS:
+        trace.started_at = datetime.fromtimestamp(first_ns / 1e9, UTC)
+    if trace.has_kernels and all(
+        (trace.launches[time] % 1000 == 0).all() for time in ("start_ns", "duration_ns")
+    ):
+        trace.resolution_ns = 1000.0
+    if not launches.height:
+        trace.warnings.append(_RANGE_PROFILER if "cuda_profiler_range" in categories else _NO_KERNELS)
+    return trace
+
+
+def _interval(event: _Event, arguments: _Arguments, base_ns: int) -> Row:
+    device = _lane(event.pid) if arguments.device is None else arguments.device
+    if not all(
+        time.is_finite() and time.copy_abs() < _LONGEST_MICROSECONDS for time in (event.ts, event.dur)
+    ):
+        return None, None, device
+    start_ns = base_ns + round(event.ts * 1000)
+    return start_ns, start_ns + round(event.dur * 1000), device
+
+
+def _launch(event: _Event | None, base_ns: int) -> Row:
+    if event is None:
+        return (None,) * (1 + len(_LAUNCH))
+    arguments = event.arguments()
+    return (
+        event.name or None,
+        *_interval(event, arguments, base_ns),
+        _lane(event.tid) if arguments.stream is None else arguments.stream,
+        *_axes(arguments.grid),
+        *_axes(arguments.block),
+        arguments.registers,
+        arguments.shared_bytes,
+        arguments.correlation,
+    )
+
+
+def _copy(event: _Event | None, base_ns: int) -> Row:
+    if event is None:
+        return (None,) * (2 + len(_INTERVAL))
+    arguments = event.arguments()
+    return direction_named(event.name).value, *_interval(event, arguments, base_ns), arguments.bytes
+
+
+def _axes(size: list[int] | None) -> Row:
+    return tuple(size) if size and len(size) == 3 and all(size) else (None, None, None)
+
+
+def _lane(label: int | str | None) -> int | None:
+    """A number, or text such as `stream 7`."""
+    found = re.search(r"[0-9]{1,10}$", str(label))
+    return int(found[0]) if found else None
