@@ -1,0 +1,27 @@
+"""The direction of a copy, from any profiler's name for it."""
+
+import re
+
+import polars as pl
+
+from kernelwatch.ingest.trace import Direction
+
+_PATTERNS = {
+    Direction.HOST_TO_DEVICE: "hostto(device|array)|hto[da]",
+    Direction.DEVICE_TO_HOST: "(device|array)tohost|[da]toh",
+    Direction.DEVICE_TO_DEVICE: "(device|array)to(device|array)|[da]to[da]",
+    Direction.HOST_TO_HOST: "hosttohost|htoh",
+    Direction.PEER: "peertopeer|ptop",
+    Direction.MEMSET: "memset|fill",
+}
+
+
+def directions(names: pl.Series) -> pl.Series:
+    known = {name: _direction(name).value for name in names.unique().drop_nulls()}
+    labels = names.replace_strict(known, default=Direction.UNKNOWN.value, return_dtype=pl.String)
+    return labels.alias("direction")
+
+
+def _direction(name: str) -> Direction:
+    letters = re.sub("[^a-z]", "", name.lower())
+    return next((way for way, pattern in _PATTERNS.items() if re.search(pattern, letters)), Direction.UNKNOWN)

@@ -1,0 +1,128 @@
+"""One row a dispatch: the CSV of rocprof v1, v2 and v3, `rocpd convert` and rocprofiler-compute."""
+
+import re
+
+import polars as pl
+
+from kernelwatch.ingest.errors import DamagedFileError, NoKernelsError
+from kernelwatch.ingest.readers.source import Source
+from kernelwatch.ingest.readers.tables.delimited import DelimitedTable
+from kernelwatch.ingest.readers.tables.rocprof_rows import TIMES, timed_rows
+from kernelwatch.ingest.readers.tables.survey import survey
+from kernelwatch.ingest.trace import LAUNCHES, Trace, blocks_from_work_items, conform
+
+_COLUMNS = {
+    "raw_name": ("kernelname",),
+    **TIMES,
+    "pid": ("pid", "processid"),
+    "device": ("agentid", "gpuid"),
+    "stream": ("streamid", "queueid"),
+    "grid_x": ("gridsizex", "gridsize", "grd"),
+    "grid_y": ("gridsizey",),
+    "grid_z": ("gridsizez",),
+    "block_x": ("workgroupsizex", "workgroupsize", "wgr"),
+    "block_y": ("workgroupsizey",),
+    "block_z": ("workgroupsizez",),
+    "registers": ("vgprcount", "archvgpr", "vgpr"),
+    "accum_registers": ("accumvgprcount", "accumvgpr"),
+    "scalar_registers": ("sgprcount", "sgpr"),
+    "shared_bytes": ("ldsblocksize", "groupsegmentsize", "ldsperworkgroup", "lds"),
+    "scratch_bytes": ("scratchsize", "privatesegmentsize", "scratchperworkitem", "scr"),
+    "wave_size": ("wavesize",),
+}
+_NOT_COUNTERS = {
+    *(key for spellings in _COLUMNS.values() for key in spellings),
+    *("index", "queueindex", "tid", "fbar", "sig", "obj", "dispatchns", "completens", "durationns"),
+}
+_COUNTER = re.compile(
+    r"(?i)(sq[cg]?|t[ad]|tc[acpx]|grbm|spi|cp[cfg]|gl[12][ac]|gcea|fetch|write|total|max|counter)_\w"
+    r"|wavefronts|[vs]alu|[vs]fetch|vwrite|flat|lds|gds|gpu_?(busy|util|time)|memunit|memwrites|writeunit|alustalled|l2cache"
+    r"|fetchsize|writesize|mfma|occupancy|meanoccupancy|bandwidth"
+)
+
+
+def read(source: Source) -> Trace | None:
+    tables = [
+        table
+        for table in source.view(survey).tables
+        if isinstance(table, DelimitedTable) and table.has("kernelname")
+    ]
+    table = next((table for table in tables if table.locate(TIMES)), None)
+    if table is None:
+        if any(table.find("index", "dispatchid") is not None for table in tables):
+            raise NoKernelsError(
+                source.path,
+                "no kernel timings in this file: it is rocprof output without timestamps. Run rocprof with "
+                "--stats or --timestamp on, or rocprofv3 with --kernel-trace",
+            )
+        return None
+    if len(table.locate(TIMES)) < len(TIMES):
+        raise DamagedFileError(
+            source.path, "the header of this rocprof trace lacks the start or the end time"
+        )
+    counters = _has_counters(table)
+    trace = Trace(source.path, _format(table, counters), "amd", legacy_vgpr=table.has("vgpr"))
+    if _lacks_addresses(table):
+        table.drop_headings("sig", "obj")
+        trace.format = "rocprofv2 results"
+    if counters:
+        trace.timing = "counters"
+    trace.launches = _launches(table, trace)
+    return trace
+
+
+def _lacks_addresses(table: DelimitedTable) -> bool:
+    """rocprofv2's `--plugin-version 1` heads its rows with `sig` and `obj`, and writes neither."""
+    row = [cell for cell in table.first_row() if cell]
+    short = table.has("sig", "obj") and len(row) == len(table.keys) - 2
+    return short and not any(cell.lower().startswith("0x") for cell in row)
+
+
+def _has_counters(table: DelimitedTable) -> bool:
+    """v1 puts its counters between `obj` and the times. v2 puts them last, where people add columns too."""
+    if not table.has("gpuid"):
+        return table.has("countername")
+    after, before = table.find("obj"), table.find(*TIMES["start_ns"])
+    between = table.keys[after:before] if after is not None else []
+    return any(
+        key not in _NOT_COUNTERS and (key in between or _COUNTER.match(heading.strip()))
+        for key, heading in zip(table.keys, table.headings, strict=True)
+    )
+
+
+def _format(table: DelimitedTable, counters: bool) -> str:
+    if table.has("beginns"):
+        return "rocprof counters" if counters else "rocprof results"
+    if table.has("gpuid"):
+        tool = "rocprofv2" if table.has("correlationid", "pid") else "rocprofiler-compute"
+        return f"{tool} {'counters' if counters else 'results'}"
+    return "rocprofv3 counter collection" if counters else "rocprofv3 kernel trace"
+
+
+def _launches(table: DelimitedTable, trace: Trace) -> pl.DataFrame:
+    columns = table.locate(_COLUMNS)
+    shape = _shape(set(columns))
+    if not table.has("countername"):
+        blocks = (conform(rows.with_columns(**shape), LAUNCHES) for rows in timed_rows(table, columns, trace))
+        return pl.concat(blocks, rechunk=False)
+    # Each dispatch has a row for every counter.
+    columns |= table.locate({"dispatch": ("dispatchid",)})
+    types = {**LAUNCHES, "dispatch": pl.Int64()}
+    blocks = (
+        conform(rows.with_columns(**shape), types).unique(maintain_order=True)
+        for rows in timed_rows(table, columns, trace)
+    )
+    return pl.concat(blocks).unique(maintain_order=True).drop("dispatch")
+
+
+def _shape(columns: set[str]) -> dict[str, pl.Expr]:
+    shape = {}
+    for axis in "xyz":
+        grid, block = f"grid_{axis}", f"block_{axis}"
+        if {grid, block} <= columns:
+            shape[grid] = blocks_from_work_items(pl.col(grid), pl.col(block))
+        elif {"grid_x", "block_x"} <= columns:
+            shape[grid] = shape[block] = pl.lit(1)
+        else:
+            shape[grid] = pl.lit(None)
+    return shape
