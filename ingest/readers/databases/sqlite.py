@@ -20,10 +20,10 @@ Refine = Callable[[pl.DataFrame], pl.DataFrame]
 
 PIECE_ROWS = 100_000
 _MAGIC = b"SQLite format 3\0"
-_MOST_PIECES = 4096
+_LEAST_ROW_BYTES = 16
 _MOST_THREADS = 8
 _KEYS_PER_QUERY = 900
-_FAULTS = (sqlite3.Error, adbc_driver_manager.Error, pl.exceptions.ComputeError, UnicodeDecodeError)
+_FAULTS = (sqlite3.Error, adbc_driver_manager.Error, pl.exceptions.PolarsError, UnicodeDecodeError)
 
 
 def quoted(name: str) -> str:
@@ -44,6 +44,7 @@ class Database:
 
     def __init__(self, source: Source, file: Path) -> None:
         self._source = source
+        self._most_rows = file.stat().st_size // _LEAST_ROW_BYTES
         # An immutable database takes no lock and gets no -wal or -shm file.
         self._uri = f"{file.resolve().as_uri()}?mode=ro&immutable=1"
         self._connection = source.cleanup.enter_context(closing(sqlite3.connect(self._uri, uri=True)))
@@ -130,7 +131,8 @@ class Database:
         )
         if not (isinstance(first, int) and isinstance(last, int)) or last - first < PIECE_ROWS:
             return ["1"]
-        step = max(PIECE_ROWS, (last - first) // _MOST_PIECES)
+        # Ids can have huge gaps, so the file's size bounds the number of pieces.
+        step = PIECE_ROWS * (1 + (last - first) // self._most_rows)
         return [
             f"rowid BETWEEN {low} AND {min(last, low + step - 1)}" for low in range(first, last + 1, step)
         ]
@@ -146,7 +148,8 @@ class Database:
             statement.set_options(**{"adbc.sqlite.query.batch_rows": str(PIECE_ROWS)})
             statement.set_sql_query(sql)
             stream, _ = statement.execute_query()
-            return pl.DataFrame(stream).cast(pl.Int64, strict=False)
+            piece = pl.DataFrame(stream)
+            return piece if set(piece.dtypes) == {pl.Int64()} else piece.cast(pl.Int64, strict=False)
 
 
 def open_database(source: Source) -> Database | None:

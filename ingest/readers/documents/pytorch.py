@@ -66,8 +66,7 @@ def read(source: Source) -> Trace | None:
     document = source.view(open_document)
     if document is None or "traceEvents" not in document.members:
         return None
-    base_ns = document.optional("baseTimeNanoseconds", int) or 0
-    base_ns = base_ns if base_ns in _EPOCH_NS else 0
+    base_ns = _base_ns(document)
     kernels, copies = [frame_of([], "raw_name", _LAUNCH)], [frame_of([], "direction", (*_INTERVAL, "bytes"))]
     in_work_items: list[Row] = []
     categories = set()
@@ -94,6 +93,11 @@ def read(source: Source) -> Trace | None:
     return _trace(
         document, _untimed_marked(launches, base_ns), _untimed_marked(transfers, base_ns), categories
     )
+
+
+def _base_ns(document: Document) -> int:
+    base = document.optional("baseTimeNanoseconds", Decimal)
+    return int(base) if base and base.is_finite() and 0 < base < _EPOCH_NS.stop else 0
 
 
 def _untimed_marked(records: pl.DataFrame, base_ns: int) -> pl.DataFrame:

@@ -16,7 +16,7 @@ _GFX_9_0 = {60: "gfx906", 104: "gfx90a", 110: "gfx90a", 120: "gfx908"}
 
 class _Device(Struct, rename="camel"):
     id: int | None = None
-    name: str = ""
+    name: str | None = None
     compute_major: int = 0
     compute_minor: int = 0
     warp_size: int = 0
@@ -24,7 +24,7 @@ class _Device(Struct, rename="camel"):
 
     @property
     def is_amd(self) -> bool:
-        return self.warp_size == 64 or "AMD" in self.name or "Radeon" in self.name
+        return self.warp_size == 64 or any(brand in (self.name or "") for brand in ("AMD", "Radeon"))
 
     def gpu(self, *, amd: bool) -> Gpu:
         version = (self.compute_major, self.compute_minor)

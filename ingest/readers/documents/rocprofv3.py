@@ -71,15 +71,15 @@ class _Symbol(Struct):
 
 class _Agent(Struct):
     id: _Handle = _Handle()
-    name: str = ""
-    product_name: str = ""
+    name: str | None = None
+    product_name: str | None = None
     logical_node_id: int | None = None
     cu_count: int | None = None
     wave_front_size: int | None = None
 
 
 class _Node(Struct, frozen=True):
-    hostname: str = ""
+    hostname: str | None = None
 
 
 class _Metadata(Struct, frozen=True):
@@ -152,7 +152,7 @@ def _read_dispatches(document: Document, process: _Process, trace: Trace) -> Non
 
 
 def _read_copies(document: Document, process: _Process, trace: Trace) -> None:
-    devices = {agent.id: agent.logical_node_id for agent in process.agents if agent.name.startswith("gfx")}
+    devices = {agent.id: agent.logical_node_id for agent in process.agents if "gfx" in (agent.name or "")}
     for batch in document.batches(process.buffer_records.memory_copy):
         rows: list[Row] = [
             (
