@@ -1,0 +1,90 @@
+"""Google Benchmark's JSON, alone or amid other output. Results are read one by one, so a crash loses few."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from kernelwatch.ingest.figures.figure import Printed
+from kernelwatch.ingest.figures.quantities import in_standard_unit, is_time
+
+_LIST_START = re.compile(r'"benchmarks"\s*:\s*\[')
+_RESULT_OR_END = re.compile(r'\{\s*(?:"|\Z)|^\s*\](?=\s*(?:[,}]|$))', re.MULTILINE)
+_RESULT = re.compile(r'\{(?:[^{}"]++|"(?:[^"\\\n]++|\\.)*+")*+\}')
+_LONGEST_RESULT = 20_000
+# How long it was measured is no part of what was measured.
+_EFFORT = re.compile(r"/(?:repeats|iterations|min_time|min_warmup_time):[^/]*")
+_DAMAGED = "A Google Benchmark result is cut short or mixed with other output, and was skipped."
+
+
+class GoogleBenchmark:
+    def __init__(self) -> None:
+        self._pending: str | None = None
+        self._reported: set[str] = set()
+
+    @property
+    def unfinished(self) -> bool:
+        return self._pending is not None and bool(self._reported)
+
+    def feed(self, line: str) -> Iterator[Printed | str]:
+        if '"benchmarks"' in line and (start := _LIST_START.search(line)):
+            self._pending, self._reported, line = "", set(), line[start.end() :]
+        if self._pending is None:
+            return
+        text, self._pending = f"{self._pending}{line}\n", ""
+        if text.startswith("{") and "}" not in line and len(text) < _LONGEST_RESULT:
+            self._pending = text
+            return
+        place = 0
+        while found := _RESULT_OR_END.search(text, place):
+            if found[0].endswith("]"):
+                self._pending = None
+                return
+            if result := _RESULT.match(text, found.start()):
+                yield from self._result(result[0])
+                place = result.end()
+                if text[place : place + 80].lstrip().startswith("]"):
+                    self._pending = None
+                    return
+            elif len(text) - found.start() < _LONGEST_RESULT and text.count("\n", found.start()) < 200:
+                self._pending = text[found.start() :]
+                return
+            else:
+                yield _DAMAGED
+                place = found.end()
+
+    def _result(self, text: str) -> Iterator[Printed | str]:
+        try:
+            result: dict[str, Any] = json.loads(text)
+        except (ValueError, RecursionError):
+            yield _DAMAGED
+            return
+        name = _EFFORT.sub("", str(result.get("run_name", result.get("name", ""))))
+        if result.get("error_occurred") or result.get("skipped"):
+            cause = result.get("error_message") or result.get("skip_message") or "no reason given"
+            yield f"Google Benchmark did not measure {name}: {cause}."
+            return
+        unit = str(result.get("time_unit"))
+        if "real_time" not in result or not is_time(unit):
+            return
+        if result.get("run_type") == "aggregate":
+            # The median stands in for the repetitions when only aggregates are reported.
+            if name in self._reported or result.get("aggregate_name") != "median":
+                return
+        elif "run_type" not in result and name.endswith(("_mean", "_median", "_stddev")):
+            return
+        self._reported.add(name)
+        for field, figure, printed_unit in (
+            ("real_time", "time", unit),
+            ("cpu_time", "CPU time", unit),
+            ("bytes_per_second", "throughput", "B/s"),
+            ("items_per_second", "items", "items/s"),
+        ):
+            if field in result:
+                yield in_standard_unit(
+                    f"{name} {figure}",
+                    str(result[field]),
+                    printed_unit,
+                    "lower" if field.endswith("time") else "higher",
+                    watched=field == "real_time",
+                )._replace(exact=isinstance(result[field], float))

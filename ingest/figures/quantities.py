@@ -1,0 +1,53 @@
+"""Printed numbers and units."""
+
+import math
+import re
+
+from kernelwatch.ingest.figures.figure import Better, Printed
+
+_SECONDS = {
+    spelling: scale
+    for scale, spellings in {
+        1e-9: "ns nsec nanoseconds",
+        1e-6: "us µs μs usec microseconds",
+        1e-3: "ms msec milliseconds",
+        1.0: "s sec secs second seconds",
+        60.0: "min minutes",
+        3600.0: "h hours",
+    }.items()
+    for spelling in spellings.split()
+}
+_BYTE_RATE = re.compile(r"([kKMGT]?)(i?)(?:B|[Bb]ytes?)/s(?:ec)?")
+_NUMBER = re.compile(r"[-+]?(?=\.?\d)\d*(?:\.(\d*))?(?:e([-+]?\d{1,3}))?", re.ASCII)
+_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_POINT_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+,\d+")
+
+
+def parse_number(text: str) -> tuple[float, float]:
+    """The value and the step of its last digit. A `ValueError` says why `text` has none."""
+    plain = re.sub(r"[\s_']", "", text).lower().replace("d", "e")  # Fortran writes 1.5D+02
+    if _AMBIGUOUS.fullmatch(plain):
+        raise ValueError("its comma may mark decimals or thousands; print it with LC_ALL=C")
+    if _COMMA_GROUPS.fullmatch(plain):
+        plain = plain.replace(",", "")
+    elif _POINT_GROUPS.fullmatch(plain):
+        plain = plain.replace(".", "")
+    found = _NUMBER.fullmatch(plain.replace(",", "."))
+    if found is None or not math.isfinite(value := float(found[0])):
+        raise ValueError("it is not a finite number")
+    return value, float(f"1e{int(found[2] or 0) - len(found[1] or '')}")
+
+
+def is_time(unit: str) -> bool:
+    return unit.lower() in _SECONDS
+
+
+def in_standard_unit(name: str, number: str, unit: str, better: Better, watched: bool = True) -> Printed:
+    """Times in s and byte rates in GB/s, so that a series outlasts a change of printed unit."""
+    if is_time(unit):
+        return Printed(name, number, "s", better, watched, _SECONDS[unit.lower()])
+    if rate := _BYTE_RATE.fullmatch(unit):
+        power = " KMGT".index(rate[1].upper() or " ")
+        return Printed(name, number, "GB/s", better, watched, (1024 if rate[2] else 1000) ** power / 1e9)
+    return Printed(name, number, unit, better, watched)
