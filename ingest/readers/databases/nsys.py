@@ -1,6 +1,7 @@
 """Nsight Systems' SQLite export. Its tables and columns vary by release, so each is probed for."""
 
 import re
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -9,7 +10,7 @@ from kernelwatch.ingest.readers.databases.packing import Field, pack
 from kernelwatch.ingest.readers.databases.rows import add_graphs, add_launches, add_transfers
 from kernelwatch.ingest.readers.databases.sqlite import Database, named, open_database, quoted
 from kernelwatch.ingest.readers.source import Source
-from kernelwatch.ingest.trace import LAUNCHES, Direction, Trace
+from kernelwatch.ingest.trace import Direction, Trace
 
 _TIMES = {"start_ns": "start", "end_ns": "end"}
 _PLACE = {"device": "deviceId", "pid": "globalPid"}
@@ -45,7 +46,8 @@ def read(source: Source) -> Trace | None:
         return None
     trace = Trace(source.path, "nsys SQLite", "nvidia")
     if table := _activity_table(database, "KERNEL"):
-        add_launches(trace, _kernels(database, table))
+        for piece in _kernels(database, table):
+            add_launches(trace, piece)
     if table := _activity_table(database, "GRAPH_TRACE"):
         add_graphs(trace, _intervals(database, table))
     if table := _activity_table(database, "MEMCPY"):
@@ -77,27 +79,18 @@ def _with_pid(records: pl.DataFrame) -> pl.DataFrame:
 
 def _intervals(database: Database, table: str, **more: str) -> pl.DataFrame:
     database.require(table, *_TIMES.values())
-    return database.integers(table, database.present(table, _TIMES | _PLACE | more), _with_pid)
+    return _with_pid(pl.concat(database.pieces(table, database.present(table, _TIMES | _PLACE | more))))
 
 
-def _kernels(database: Database, table: str) -> pl.DataFrame:
+def _kernels(database: Database, table: str) -> Iterator[pl.DataFrame]:
     columns = database.columns(table)
     name = next((name for name in _NAME_COLUMNS if name.lower() in columns), _NAME_COLUMNS[0])
     database.require(table, name, *_TIMES.values())
     whole = database.present(table, _TIMES | {"name": name, "pid": "globalPid"})
     packed, unpack = pack(_FIELDS, columns)
-
-    def refine(piece: pl.DataFrame) -> pl.DataFrame:
-        piece = _with_pid(piece.select(*whole, *unpack))
+    for fetched in database.pieces(table, whole | packed, report=True):
+        piece = _with_pid(fetched.select(*whole, *unpack))
         if {"static_bytes", "dynamic_bytes"} <= set(piece.columns):
             piece = piece.with_columns(shared_bytes=pl.col("static_bytes") + pl.col("dynamic_bytes"))
-        narrow = (
-            pl.col(key).cast(dtype, strict=False) for key, dtype in LAUNCHES.items() if key in piece.columns
-        )
-        return piece.select("end_ns", pl.col("name").cast(pl.UInt32, strict=False), *narrow)
-
-    records = database.integers(table, whole | packed, refine, report=True)
-    names = database.look_up("StringIds", "value", records["name"])
-    return records.drop("name").with_columns(
-        raw_name=named(records["name"], names), wave_size=pl.lit(_WARP_SIZE, pl.UInt8)
-    )
+        names = database.look_up("StringIds", "value", piece["name"])
+        yield piece.with_columns(raw_name=named(piece["name"], names), wave_size=_WARP_SIZE)

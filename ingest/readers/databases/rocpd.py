@@ -18,7 +18,7 @@ from kernelwatch.ingest.readers.databases.rows import (
 )
 from kernelwatch.ingest.readers.databases.sqlite import Database, integer, named, open_database, quoted, text
 from kernelwatch.ingest.readers.source import Source
-from kernelwatch.ingest.trace import LAUNCHES, Direction, Trace
+from kernelwatch.ingest.trace import Direction, Trace
 
 _DISPATCHES = "rocpd_kernel_dispatch"
 _TIMES = {"start_ns": "start", "end_ns": "end"}
@@ -134,9 +134,9 @@ def _columns(capture: _Capture, name: str, wanted: dict[str, str]) -> dict[str, 
     return columns | database.present(table, _TIMES | _PLACE | wanted)
 
 
-def _mapped(column: str, values: dict[int, int | None], dtype: pl.DataType) -> pl.Expr:
+def _mapped(column: str, values: dict[int, int | None]) -> pl.Expr:
     known = {key: value for key, value in values.items() if value is not None}
-    return pl.col(column).replace_strict(known, default=None, return_dtype=pl.Int64).cast(dtype, strict=False)
+    return pl.col(column).replace_strict(known, default=None, return_dtype=pl.Int64)
 
 
 def _read_dispatches(capture: _Capture, agents: dict[int, _Agent], trace: Trace) -> None:
@@ -153,20 +153,15 @@ def _read_dispatches(capture: _Capture, agents: dict[int, _Agent], trace: Trace)
         "device": ("agent", {key: agent.device for key, agent in agents.items()}),
         "wave_size": ("agent", {key: agent.wave_size for key, agent in agents.items()}),
     }
-
-    def refine(piece: pl.DataFrame) -> pl.DataFrame:
-        piece = grid_in_blocks(piece).with_columns(
-            _mapped(key, values, LAUNCHES[column]).alias(column) for column, (key, values) in derived.items()
-        )
-        return piece.cast(
-            {key: dtype for key, dtype in LAUNCHES.items() if key in piece.columns}, strict=False
-        )
-
-    columns = _columns(capture, "kernel_dispatch", _DISPATCH)
-    records = database.integers(table, columns, refine, where=capture.where, report=True)
+    details = [_mapped(key, values).alias(column) for column, (key, values) in derived.items()]
     names = {key: name for key, shown, symbol, *_ in symbols if (name := text(shown) or text(symbol))}
-    add_launches(trace, records.with_columns(raw_name=named(records["symbol"], names)))
-    used = set(records["agent"].unique())
+    columns = _columns(capture, "kernel_dispatch", _DISPATCH)
+    used: set[int] = set()
+    for piece in database.pieces(table, columns, where=capture.where, report=True):
+        add_launches(
+            trace, grid_in_blocks(piece).with_columns(details, raw_name=named(piece["symbol"], names))
+        )
+        used.update(piece["agent"].unique())
     models = [agent.gpu for key, agent in agents.items() if agent.gpu and key in used]
     trace.gpus = list(dict.fromkeys(trace.gpus + models))
 
@@ -175,7 +170,7 @@ def _read_copies(capture: _Capture, agents: dict[int, _Agent], trace: Trace) -> 
     database, table = capture.database, capture.table("memory_copy")
     if not database.has(table):
         return
-    records = database.integers(table, _columns(capture, "memory_copy", _COPY), where=capture.where)
+    records = pl.concat(database.pieces(table, _columns(capture, "memory_copy", _COPY), where=capture.where))
     used = ",".join(map(str, records["name"].unique().drop_nulls()))
     names = database.select(
         capture.table("string"), "id", "string", where=f"id IN ({used}) AND {capture.where}"
@@ -186,7 +181,7 @@ def _read_copies(capture: _Capture, agents: dict[int, _Agent], trace: Trace) -> 
         trace,
         records.with_columns(
             direction=named(records["name"], ways).fill_null(Direction.UNKNOWN.value),
-            device=pl.coalesce(_mapped(end, devices, LAUNCHES["device"]) for end in ("to", "from")),
+            device=pl.coalesce(_mapped(end, devices) for end in ("to", "from")),
         ),
     )
 

@@ -67,7 +67,7 @@ def _table(database: Database, table: str, wanted: dict[str, str], *, report: bo
     if not database.has(table):
         return pl.DataFrame(schema=dict.fromkeys(wanted, pl.Int64))
     columns = dict.fromkeys(wanted, "NULL") | database.present(table, wanted)
-    return database.integers(table, columns, report=report)
+    return pl.concat(database.pieces(table, columns, report=report))
 
 
 def _joined(operations: pl.DataFrame, details: pl.DataFrame, key: str) -> pl.DataFrame:

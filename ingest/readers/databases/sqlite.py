@@ -3,9 +3,11 @@
 import os
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,6 @@ import polars as pl
 
 from kernelwatch.ingest.errors import DamagedFileError
 from kernelwatch.ingest.readers.source import Source
-
-Refine = Callable[[pl.DataFrame], pl.DataFrame]
 
 PIECE_ROWS = 100_000
 _MAGIC = b"SQLite format 3\0"
@@ -100,29 +100,25 @@ class Database:
             found.update((key, value) for key, value in rows if integer(key) is not None and text(value))
         return found
 
-    def integers(
-        self,
-        table: str,
-        expressions: Mapping[str, str],
-        refine: Refine = lambda piece: piece,
-        *,
-        where: str = "1",
-        report: bool = False,
-    ) -> pl.DataFrame:
-        """A large table's rows in order, as Int64. Threads read it in pieces, and `refine` narrows each."""
+    def pieces(
+        self, table: str, expressions: Mapping[str, str], *, where: str = "1", report: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        """A large table's rows in order, as Int64. Threads read a few pieces ahead of the caller."""
         listed = ", ".join(f"{sql} AS {quoted(alias)}" for alias, sql in expressions.items())
-        query = f"SELECT {listed} FROM {quoted(table)} WHERE ({where}) AND "
-        ranges = self._row_ranges(table)
-        pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
-        pieces = []
-        try:
-            for piece in pool.map(lambda rows: refine(self._fetch(query + rows)), ranges):
-                pieces.append(piece)
+        queries = [
+            f"SELECT {listed} FROM {quoted(table)} WHERE ({where}) AND {rows}"
+            for rows in self._row_ranges(table)
+        ]
+        threads = min(_MOST_THREADS, os.cpu_count() or 1)
+        with ThreadPoolExecutor(threads) as pool:
+            started = (pool.submit(self._fetch, query) for query in queries)
+            ahead = deque(islice(started, threads + 1))
+            for done in range(1, len(queries) + 1):
+                piece = ahead.popleft().result()
+                ahead.extend(islice(started, 1))
+                yield piece
                 if report:
-                    self._source.progress(self._source.path, len(pieces) / len(ranges))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return pl.concat(pieces, rechunk=False)
+                    self._source.progress(self._source.path, done / len(queries))
 
     def _row_ranges(self, table: str) -> list[str]:
         name = quoted(table)
@@ -148,8 +144,8 @@ class Database:
             statement.set_options(**{"adbc.sqlite.query.batch_rows": str(PIECE_ROWS)})
             statement.set_sql_query(sql)
             stream, _ = statement.execute_query()
-            piece = pl.DataFrame(stream)
-            return piece if set(piece.dtypes) == {pl.Int64()} else piece.cast(pl.Int64, strict=False)
+            # Adding nothing makes a copy. A column that stayed the driver's would keep all the others alive.
+            return pl.DataFrame([column.cast(pl.Int64, strict=False) + 0 for column in pl.DataFrame(stream)])
 
 
 def open_database(source: Source) -> Database | None:
