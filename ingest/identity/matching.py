@@ -139,7 +139,10 @@ def _pair_best_first(
 def _likeness(old: Member, new: Member) -> float:
     """Log odds, roughly. An equal time says much, and a doubled one little: it may be a regression."""
     distance = abs(math.log(_time_per_call(new) / _time_per_call(old)))
-    likeness = 1.0 + 3.0 * math.exp(-distance / 0.08) - 1.4 * min(distance, 2.0) - 0.1 * distance
+    # Other code that takes the same time is more likely chance.
+    same_code = (old.registers, old.block) == (new.registers, new.block)
+    likeness = 1.0 + (3.0 if same_code else 1.5) * math.exp(-distance / 0.08)
+    likeness -= 1.4 * min(distance, 2.0) + 0.1 * distance
     likeness += 0.5 if old.calls == new.calls else -2.0
     if old.registers and new.registers:
         likeness += 1.0 if old.registers == new.registers else -1.0
