@@ -1,9 +1,40 @@
-"""The base of every part's settings."""
+"""The base of every part's settings, and the kinds of value that several parts use."""
 
-from pydantic import BaseModel, ConfigDict
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 
 
 class Settings(BaseModel):
     """Immutable, and refuses a key that it does not know."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, hide_input_in_errors=True)
+
+
+def as_list(value: object) -> object:
+    """Lets one value stand for a list of one."""
+    return [value] if isinstance(value, str | dict) else value
+
+
+def _beside_the_configuration(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return folder / path.expanduser()
+
+
+def _variable_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+        raise ValueError("should be the name of an environment variable, not its value")
+    return text
+
+
+def _web_address(text: str) -> str:
+    if not re.fullmatch(r"https?://\S+", text):
+        raise ValueError("should start with http:// or https://")
+    return text
+
+
+UserPath = Annotated[Path, AfterValidator(_beside_the_configuration)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
+WebAddress = Annotated[str, AfterValidator(_web_address)]

@@ -12,6 +12,7 @@ from kernelwatch.ingest.errors import (
     UnrecognisedFileError,
 )
 from kernelwatch.ingest.readers import databases, documents, tables
+from kernelwatch.ingest.readers.amd_system import describe_from_siblings
 from kernelwatch.ingest.readers.source import Progress, Reader, Source, no_progress, open_source
 from kernelwatch.ingest.trace import Trace
 
@@ -26,6 +27,8 @@ def read_file(path: Path, progress: Progress = no_progress) -> Trace:
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from error
     _check_usable(trace)
+    if trace.vendor == "amd" and trace.has_kernels:
+        describe_from_siblings(trace)
     return trace
 
 

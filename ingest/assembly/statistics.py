@@ -1,0 +1,209 @@
+"""From launches to statistics for each kernel, and for each of its launch shapes on each rank and GPU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from kernelwatch.ingest.trace import RESOURCES, SHAPE, Trace, conform
+
+_LANE = ("rank", "device")
+_KERNEL = ("raw_name", "namesake")
+_SHAPES = {
+    "raw_name": pl.String(),
+    "namesake": pl.UInt32(),
+    "rank": pl.UInt32(),
+    "device": pl.UInt16(),
+    **SHAPE,
+    "calls": pl.Int64(),
+    "total_ns": pl.Int64(),
+    "min_ns": pl.Int64(),
+    "median_ns": pl.Float64(),
+    "max_ns": pl.Int64(),
+    "steady_ns": pl.Float64(),
+    **RESOURCES,
+}
+_OVERRUN_FACTOR = 10
+_SUMMARY_CALLS_TO_DROP_SLOWEST = 10
+_FIRST_CALL_ALLOWANCE = 1.25
+
+_blocks = pl.col("grid_x").cast(pl.Int64) * pl.col("grid_y") * pl.col("grid_z")
+_threads = pl.col("block_x").cast(pl.Int32) * pl.col("block_y") * pl.col("block_z")
+
+
+@dataclass(frozen=True)
+class Statistics:
+    kernels: pl.DataFrame
+    shapes: pl.DataFrame
+    launches: pl.DataFrame
+    ranks: int
+    warnings: list[str]
+
+
+def summarise(traces: Sequence[Trace]) -> Statistics:
+    launch_parts, shape_parts, warnings = [], [], []
+    ranks = 0
+    own_ranks = len({trace.rank for trace in traces} - {None}) == len(traces)
+    for trace in traces:
+        first_rank = trace.rank if own_ranks and trace.rank is not None else ranks
+        ranked, processes = _with_ranks(trace.launches, first_rank)
+        ranks += processes
+        overrunning = _overrunning_kernels(ranked) if trace.vendor != "nvidia" else []
+        if overrunning:
+            warnings.append(
+                f"{trace.path}: launches of {len(overrunning)} kernel(s), such as {overrunning[0][:80]}, "
+                "overlap later launches on their own stream by far; they are judged by their median"
+            )
+        launch_parts.append(ranked)
+        shape_parts += [
+            _shapes_of_launches(ranked, overrunning),
+            _shapes_of_summary(trace.summary, first_rank),
+        ]
+
+    launches, shapes = pl.concat(launch_parts), pl.concat(shape_parts)
+    kernels = _kernels(shapes, launches)
+    indices = kernels.select(*_KERNEL, "kernel_index")
+    shapes = shapes.join(indices, on=_KERNEL).drop(*_KERNEL, *RESOURCES).sort("kernel_index", *_LANE, *SHAPE)
+    return Statistics(
+        kernels.drop("namesake"), shapes, _with_kernel_index(launches, indices), ranks, warnings
+    )
+
+
+def _with_ranks(launches: pl.DataFrame, first_rank: int) -> tuple[pl.DataFrame, int]:
+    """Each process of a file is a rank."""
+    pids = launches["pid"].unique().sort(nulls_last=True)
+    rank = pl.lit(first_rank, pl.UInt32)
+    if pids.len() > 1:
+        rank = pl.col("pid").replace_strict(pids, range(first_rank, first_rank + pids.len()))
+    return launches.with_columns(rank=rank.cast(pl.UInt32)).drop("pid"), max(pids.len(), 1)
+
+
+def _overrunning_kernels(launches: pl.DataFrame) -> list[str]:
+    """ROCm sometimes stamps a launch's end far too late, past whole launches queued behind it."""
+    duration, end = pl.col("duration_ns"), pl.col("start_ns") + pl.col("duration_ns")
+    limits = launches.group_by("raw_name").agg(
+        limit=duration.median() * _OVERRUN_FACTOR, worst=duration.max()
+    )
+    limits = limits.filter(pl.col("worst") > pl.col("limit"))
+    if limits.is_empty() or not launches["stream"].count():
+        return []
+    queue = launches.select("raw_name", "start_ns", "duration_ns", "stream", *_LANE)
+    if not queue["start_ns"].is_sorted():
+        queue = queue.sort("start_ns")
+    covers_next = end > end.shift(-1).over("stream", *_LANE)
+    overrunning = queue.filter(covers_next).join(limits, on="raw_name").filter(duration > pl.col("limit"))
+    return sorted(overrunning["raw_name"].unique().cast(pl.String))
+
+
+def _shapes_of_launches(launches: pl.DataFrame, overrunning: Sequence[str]) -> pl.DataFrame:
+    duration, calls = pl.col("duration_ns"), pl.col("calls")
+    keys = ["raw_name", *_LANE, *SHAPE]
+    # Grouping by a column that never varies costs as much as by any other.
+    constant = [key for key in keys[1:] if launches[key].null_count() in (0, launches.height)]
+    constant = [key for key in constant if launches[key].min() == launches[key].max()]
+    shapes = (
+        launches.group_by(key for key in keys if key not in constant)
+        .agg(
+            pl.col(constant).first(),
+            pl.col(*RESOURCES).max(),
+            calls=pl.len(),
+            total_ns=duration.sum(),
+            min_ns=duration.min(),
+            median_ns=duration.median(),
+            max_ns=duration.max(),
+            second_slowest_ns=duration.top_k(2).min(),
+            first_start_ns=pl.col("start_ns").min(),
+            first_ns=duration.get(pl.col("start_ns").arg_min().fill_null(0)),
+        )
+        .with_columns(pl.col("raw_name").cast(pl.String), namesake=pl.lit(0))
+    )
+    # The slowest launch counts as the second slowest, which tames a slow first call or one hiccup.
+    # Unlike a median, this still sees the few heavy launches of a kernel whose work varies.
+    tamed = (calls > 2) | (pl.col("first_ns") == pl.col("max_ns"))
+    excess = pl.when(tamed).then(pl.col("max_ns") - pl.col("second_slowest_ns")).otherwise(0)
+    steady = (
+        pl.when(pl.col("raw_name").is_in(list(overrunning)))
+        .then("median_ns")
+        .otherwise((pl.col("total_ns") - excess) / calls)
+    )
+    return conform(_tame_lone_first_calls(shapes.with_columns(steady_ns=steady)), _SHAPES)
+
+
+def _tame_lone_first_calls(shapes: pl.DataFrame) -> pl.DataFrame:
+    """A first call with a shape of its own is held to what the largest other shape takes, scaled up."""
+    lane = ("raw_name", *_LANE)
+    first = (pl.col("first_start_ns") == pl.col("first_start_ns").min().over(lane)) & (pl.col("calls") == 1)
+    shapes = shapes.with_columns(first=first.fill_null(False), work=_blocks.cast(pl.Float64) * _threads)
+    others = (
+        shapes.filter(~pl.col("first"))
+        .sort("work", "steady_ns")
+        .group_by(lane)
+        .agg(
+            other_ns=pl.col("steady_ns").last(),
+            other_work=pl.col("work").last(),
+            others=pl.col("calls").sum(),
+        )
+        .filter(pl.col("others") >= 2, pl.col("other_work") > 0)
+    )
+    scale = (pl.col("work") / pl.col("other_work")).clip(lower_bound=1)
+    ceiling = pl.when("first").then(pl.col("other_ns") * scale * _FIRST_CALL_ALLOWANCE)
+    return shapes.join(others, on=lane, how="left", nulls_equal=True).with_columns(
+        steady_ns=pl.min_horizontal("steady_ns", ceiling)
+    )
+
+
+def _shapes_of_summary(summary: pl.DataFrame, rank: int) -> pl.DataFrame:
+    calls, total, slowest = pl.col("calls"), pl.col("total_ns"), pl.col("max_ns")
+    without_slowest = (total - slowest) / (calls - 1)
+    plausible = without_slowest.is_between(pl.col("min_ns"), slowest)
+    cut_short = pl.col("raw_name").str.ends_with("…")
+    shapes = summary.filter(calls > 0).with_columns(
+        rank=pl.lit(rank),
+        namesake=pl.when(cut_short).then(pl.int_range(pl.len()).over("raw_name", *SHAPE)).otherwise(0),
+        steady_ns=pl.when((calls >= _SUMMARY_CALLS_TO_DROP_SLOWEST) & plausible)
+        .then(without_slowest)
+        .otherwise(total / calls),
+    )
+    return conform(shapes, _SHAPES)
+
+
+def _kernels(shapes: pl.DataFrame, launches: pl.DataFrame) -> pl.DataFrame:
+    medians = launches.group_by("raw_name").agg(launch_median_ns=pl.col("duration_ns").median())
+    by_rank = shapes.group_by(*_KERNEL, "rank").agg(pl.col("total_ns").sum())
+    ranks = (
+        by_rank.sort("total_ns", "rank")
+        .group_by(_KERNEL)
+        .agg(ranks=pl.len(), slowest_rank=pl.col("rank").last(), slowest_rank_ns=pl.col("total_ns").last())
+    )
+    return (
+        shapes.sort("total_ns", *SHAPE)
+        .group_by(_KERNEL)
+        .agg(
+            pl.col("calls", "total_ns").sum(),
+            pl.col("min_ns").min(),
+            pl.col("max_ns", *RESOURCES).max(),
+            median_ns=pl.when(pl.len() == 1).then(pl.col("median_ns").first()),
+            grid_size=_blocks.last(),
+            block_size=_threads.last(),
+        )
+        .join(medians.with_columns(pl.col("raw_name").cast(pl.String)), on="raw_name", how="left")
+        .join(ranks, on=_KERNEL)
+        .with_columns(
+            mean_ns=pl.col("total_ns") / pl.col("calls"),
+            median_ns=pl.coalesce("launch_median_ns", "median_ns"),
+        )
+        .drop("launch_median_ns")
+        .sort("total_ns", *_KERNEL, descending=[True, False, False])
+        .with_row_index("kernel_index")
+    )
+
+
+def _with_kernel_index(launches: pl.DataFrame, indices: pl.DataFrame) -> pl.DataFrame:
+    named = indices.filter(pl.col("namesake") == 0)
+    codes = named["raw_name"].cast(pl.Categorical)
+    index = (
+        pl.col("raw_name")
+        .to_physical()
+        .replace_strict(codes.to_physical(), named["kernel_index"], return_dtype=pl.UInt32)
+    )
+    return launches.select(index.alias("kernel_index"), pl.exclude("raw_name"))
