@@ -1,0 +1,118 @@
+"""A DuckDB connection, with the few conveniences that Kernelwatch needs."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import msgspec
+
+Row = tuple[Any, ...]
+_numbers = count()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    comment: str
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    comment: str
+    columns: Sequence[Column]
+
+    @property
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+
+def table(name: str, comment: str, columns: str) -> Table:
+    """`columns` has a line for each: its name, its type without spaces, and its comment."""
+    return Table(name, comment, [Column(*line.split(maxsplit=2)) for line in columns.strip().splitlines()])
+
+
+class Database:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path | None = None) -> None:
+        self.connection = connection
+        self._scratch = scratch
+
+    def rows(self, query: str, *parameters: object) -> list[Row]:
+        return self.connection.execute(query, list(parameters)).fetchall()
+
+    def result(self, query: str, *parameters: object) -> tuple[list[str], list[Row]]:
+        result = self.connection.execute(query, list(parameters))
+        return [column[0] for column in result.description or ()], result.fetchall()
+
+    def records(self, query: str, *parameters: object) -> list[dict[str, Any]]:
+        names, rows = self.result(query, *parameters)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def column(self, query: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.rows(query, *parameters)]
+
+    def create(self, table: Table, *, view: str | None = None) -> None:
+        if view:
+            self.rows(f"CREATE OR REPLACE VIEW {table.name} AS {view}")
+        else:
+            columns = ", ".join(f'"{column.name}" {column.type}' for column in table.columns)
+            self.rows(f"CREATE TABLE {table.name} ({columns})")
+        comments = [f"COMMENT ON {'VIEW' if view else 'TABLE'} {table.name} IS {literal(table.comment)}"]
+        comments += [
+            f'COMMENT ON COLUMN {table.name}."{c.name}" IS {literal(c.comment)}' for c in table.columns
+        ]
+        self.rows(";".join(comments))
+
+    def insert(self, table: Table, records: Iterable[object]) -> None:
+        """Insert dictionaries or structs whose fields are the table's columns."""
+        with self.staged(table, records) as staged:
+            self.rows(f"INSERT INTO {table.name} SELECT * FROM {staged}")
+
+    @contextmanager
+    def staged(self, table: Table, records: Iterable[object]) -> Iterator[str]:
+        """The records as a table expression. A file is a hundred times quicker than bound parameters."""
+        assert self._scratch is not None, "the database is open for reading"
+        path = self._scratch / f"staged-{next(_numbers)}.jsonl"
+        path.write_bytes(msgspec.json.Encoder().encode_lines(records))
+        columns = ", ".join(f"{literal(column.name)}: {literal(column.type)}" for column in table.columns)
+        try:
+            yield f"read_ndjson({literal(glob_escape(path))}, columns={{{columns}}}, hive_partitioning=false)"
+        finally:
+            path.unlink()
+
+
+@contextmanager
+def attached(path: Path, *, scratch: Path | None = None) -> Iterator[Database]:
+    """Open a database file, for writing if there is a scratch folder.
+
+    `duckdb.connect(path)` could return a cached snapshot of a file that has since been replaced.
+    """
+    settings: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "storage_compatibility_version": "v1.0.0",
+        "temp_directory": str(scratch / "spill") if scratch else "",
+    }
+    with closing(duckdb.connect(config=settings)) as connection:
+        mode = "" if scratch else "(READ_ONLY)"
+        connection.execute(f"ATTACH {literal(str(path))} AS kernelwatch {mode}; USE kernelwatch")
+        connection.execute("SET enable_progress_bar = false")
+        yield Database(connection, scratch)
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def listed(texts: Iterable[str]) -> str:
+    """For `IN`. Binding a long list as a parameter is slow."""
+    return f"({', '.join(map(literal, texts)) or 'NULL'})"
+
+
+def glob_escape(path: Path) -> str:
+    return re.sub(r"[\[*?]", r"[\g<0>]", str(path))

@@ -1,0 +1,55 @@
+"""A folder of small JSON documents in the record: decisions, messages, collections."""
+
+import os
+from typing import Generic, TypeVar
+
+import msgspec
+
+from kernelwatch.ingest.errors import StoreError
+from kernelwatch.ingest.store.files import StoreFiles
+
+T = TypeVar("T")
+_SUFFIX = ".json"
+
+
+class Journal(Generic[T]):
+    def __init__(self, files: StoreFiles, name: str, entry_type: type[T]) -> None:
+        self._files = files
+        self._parts = name.split("/")
+        self._folder = files.root / name
+        self._decoder = msgspec.json.Decoder(entry_type)
+
+    def names(self) -> list[str]:
+        try:
+            found = os.listdir(self._folder)  # noqa: PTH208 (several times quicker than iterdir)
+        except FileNotFoundError:
+            return []
+        return sorted(
+            name.removesuffix(_SUFFIX) for name in found if name.endswith(_SUFFIX) and name[0] != "."
+        )
+
+    def get(self, name: str) -> T | None:
+        path = self._folder / (name + _SUFFIX)
+        try:
+            return self._decoder.decode(path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except msgspec.DecodeError as error:
+            raise StoreError(f"{path}: damaged ({error}); restore it from a backup, or delete it") from error
+
+    def entries(self) -> list[T]:
+        return [entry for name in self.names() if (entry := self.get(name)) is not None]
+
+    def add(self, name: str, entry: T) -> bool:
+        """False if the name is taken."""
+        return self._files.create(self._files.folder(*self._parts) / (name + _SUFFIX), _encode(entry))
+
+    def put(self, name: str, entry: T) -> None:
+        self._files.replace(self._files.folder(*self._parts) / (name + _SUFFIX), _encode(entry))
+
+    def remove(self, name: str) -> None:
+        (self._folder / (name + _SUFFIX)).unlink(missing_ok=True)
+
+
+def _encode(entry: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(entry)) + b"\n"

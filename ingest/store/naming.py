@@ -1,0 +1,44 @@
+"""Filling in `kernel_stats.kernel` from each group's ordered history."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
+
+from kernelwatch.ingest.identity import IDENTITY_VERSION, Alias, KernelNamer, Sighting
+from kernelwatch.ingest.store.checkpoints import Checkpoint, batches, runs_by_group
+from kernelwatch.ingest.store.database import Database, listed, table
+
+_NAMES = table("names", "", "run_id VARCHAR -\nkernels VARCHAR[] -")
+
+
+def naming_settings(aliases: Sequence[Alias]) -> str:
+    return repr([IDENTITY_VERSION, [alias.model_dump() for alias in aliases]])
+
+
+def name_kernels(db: Database, aliases: Sequence[Alias]) -> None:
+    for group, run_ids in runs_by_group(db).items():
+        checkpoint = Checkpoint(db, "naming", group, naming_settings(aliases), run_ids)
+        if checkpoint.up_to_date:
+            continue
+        namer = KernelNamer(group.benchmark, aliases, checkpoint.state())
+        named = []
+        for batch in batches(checkpoint.remaining):
+            sightings = _sightings(db, batch)
+            named += [{"run_id": run, "kernels": namer.name_run(sightings.get(run, []))} for run in batch]
+        with db.staged(_NAMES, named) as names:
+            db.rows(
+                f"""UPDATE kernel_stats k SET kernel = n.kernel
+                FROM (SELECT run_id, unnest(kernels) AS kernel, unnest(range(len(kernels))) AS kernel_index
+                      FROM {names}) n
+                WHERE k.run_id = n.run_id AND k.kernel_index = n.kernel_index
+                  AND k.kernel IS DISTINCT FROM n.kernel"""
+            )
+        checkpoint.save(namer.save())
+
+
+def _sightings(db: Database, run_ids: Sequence[str]) -> dict[str, list[Sighting]]:
+    rows = db.rows(
+        f"""SELECT run_id, raw_name, calls, total_ns, registers, block_size FROM kernel_stats
+        WHERE run_id IN {listed(run_ids)} ORDER BY run_id, kernel_index"""
+    )
+    return {run_id: [Sighting(*row[1:]) for row in same] for run_id, same in groupby(rows, itemgetter(0))}

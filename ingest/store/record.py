@@ -1,0 +1,138 @@
+"""The record: one immutable folder of Parquet files for each run."""
+
+import errno
+import json
+import os
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from kernelwatch.ingest.errors import StoreError
+from kernelwatch.ingest.store.files import StoreFiles, sync
+from kernelwatch.ingest.store.journal import Journal
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT_VERSION = 1
+_FORMAT_FILE = "format.json"
+_RUN_PREFIX = "run_id="
+_CHECKSUMS = "checksums.json"
+
+T = TypeVar("T")
+
+
+class Record:
+    def __init__(self, root: Path) -> None:
+        self.root = root.expanduser().resolve()
+        self.files = StoreFiles(self.root)
+
+    def exists(self) -> bool:
+        """Raises a `StoreError` for a store that this release must not touch."""
+        path = self.root / _FORMAT_FILE
+        try:
+            version = int(json.loads(path.read_bytes())["format"])
+        except FileNotFoundError:
+            return False
+        except OSError as error:
+            raise StoreError(f"{self.root}: cannot be opened as a store: {error.strerror}") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise StoreError(f'{path}: damaged; it should hold {{"format": {FORMAT_VERSION}}}') from error
+        if version > FORMAT_VERSION:
+            raise StoreError(
+                f"{self.root}: written in store format {version}, but this release knows only "
+                f"format {FORMAT_VERSION}; upgrade Kernelwatch"
+            )
+        return True
+
+    def require(self) -> None:
+        if not self.exists():
+            raise StoreError(
+                f"{self.root}: no store here; `kernelwatch ingest` creates one, --store names one"
+            )
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Creates the store if need be, and explains a failed write."""
+        exists = self.exists()
+        try:
+            if not exists:
+                self.root.mkdir(parents=True, exist_ok=True)
+                self.files.create(self.root / _FORMAT_FILE, b'{"format": %d}\n' % FORMAT_VERSION)
+            yield
+        except OSError as error:
+            raise StoreError(f"{self.root}: cannot write to the store: {explain(error)}") from error
+
+    def journal(self, name: str, entry_type: type[T]) -> Journal[T]:
+        return Journal(self.files, name, entry_type)
+
+    def run_ids(self) -> list[str]:
+        try:
+            names = os.listdir(self.root / "runs")  # noqa: PTH208 (several times quicker than iterdir)
+        except FileNotFoundError:
+            return []
+        return sorted(name.removeprefix(_RUN_PREFIX) for name in names if name.startswith(_RUN_PREFIX))
+
+    def run_folder(self, run_id: str) -> Path:
+        return self.root / "runs" / (_RUN_PREFIX + run_id)
+
+    def add(self, run_id: str, tables: "Mapping[str, pl.DataFrame]") -> bool:
+        """Store a run durably. False if it is there already."""
+        target = self.run_folder(run_id)
+        if self.exists() and target.exists():
+            return False
+        with self.writing(), self.files.temporary_folder() as draft:
+            self.files.sweep()
+            checksums = {}
+            for name, table in tables.items():
+                path = draft / f"{name}.parquet"
+                with path.open("wb") as file:
+                    table.write_parquet(file, compression="zstd", compression_level=1)
+                checksums[path.name] = checksum(path)
+            (draft / _CHECKSUMS).write_text(json.dumps(checksums))
+            for path in draft.iterdir():
+                self.files.seal(path)
+            sync(draft)
+            runs = self.files.folder("runs")
+            try:
+                draft.rename(target)
+            except OSError:
+                if target.exists():
+                    return False
+                raise
+            sync(runs)
+        return True
+
+    def damage(self, run_id: str, *, launches: bool = True) -> str | None:
+        """What is wrong with a run's files, if anything. Its launches can be large, or pruned."""
+        folder = self.run_folder(run_id)
+        try:
+            for name, expected in json.loads((folder / _CHECKSUMS).read_bytes()).items():
+                if name == "launches.parquet" and not (launches and (folder / name).exists()):
+                    continue
+                if checksum(folder / name) != expected:
+                    return f"{name} is damaged"
+        except OSError as error:
+            return f"{Path(error.filename or folder).name} cannot be read ({error.strerror})"
+        except (ValueError, AttributeError):
+            return f"{_CHECKSUMS} is damaged"
+        return None
+
+
+def checksum(path: Path) -> int:
+    crc = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            crc = zlib.crc32(chunk, crc)
+    return crc
+
+
+def explain(error: OSError) -> str:
+    cause = error.strerror or str(error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT) or "No space left" in cause:
+        return "the disk is full; free some space and try again. Nothing stored earlier is harmed"
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return f"{cause.lower()}; it can be read as it is, but writing needs another --store or write access"
+    return cause

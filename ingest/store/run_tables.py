@@ -1,0 +1,84 @@
+"""A run's id, and the Parquet tables of its folder in the record."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import polars as pl
+
+from kernelwatch.ingest.run import Provenance, Run
+
+_TIME = pl.Datetime("us")
+_PAIRS = pl.List(pl.Struct({"key": pl.String(), "value": pl.String()}))
+_TEXT, _TEXTS, _COUNT, _FLAG = pl.String(), pl.List(pl.String()), pl.Int64(), pl.Boolean()
+
+
+def identify(run: Run, provenance: Provenance) -> str:
+    """A run's id: a hash of its data and its given names, so that storing it twice changes nothing."""
+    names = [
+        provenance.group,
+        sorted(provenance.revisions.items()),
+        sorted(provenance.labels.items()),
+        provenance.time and _utc(provenance.time).isoformat(),
+        provenance.collection_id,
+    ]
+    data = [
+        sorted(run.kernels.select("raw_name", "calls", "total_ns").rows()),
+        run.launches["start_ns"].min(),
+        run.launches["start_ns"].max(),
+        sorted(run.transfers.select("direction", "calls", "total_ns").rows()),
+        sorted(run.metrics.select("name", "value").rows()),
+    ]
+    # The letter keeps engines that guess a partition's type from reading "12e45…" as a number.
+    return "r" + hashlib.sha256(json.dumps([names, data]).encode()).hexdigest()[:15]
+
+
+def run_tables(run: Run, provenance: Provenance, arrival: datetime) -> dict[str, pl.DataFrame]:
+    cells: dict[str, tuple[Any, pl.DataType]] = {
+        **{name: (value, _TEXT) for name, value in provenance.group._asdict().items()},
+        "gpu": (str(run.gpu) if run.gpu.name or run.gpu.arch else None, _TEXT),
+        "gpu_name": (run.gpu.name, _TEXT),
+        "gpu_arch": (run.gpu.arch, _TEXT),
+        "compute_units": (run.gpu.compute_units, _COUNT),
+        "revision": (next(iter(provenance.revisions.values()), None), _TEXT),
+        "revisions": (_pairs(provenance.revisions), _PAIRS),
+        "labels": (_pairs(provenance.labels), _PAIRS),
+        "versions": (_pairs(run.versions), _PAIRS),
+        "started_at": (_utc(provenance.time or run.started_at or arrival), _TIME),
+        "ingested_at": (_utc(arrival), _TIME),
+        "purpose": (provenance.purpose, _TEXT),
+        "wrong_result": (provenance.wrong_result, _FLAG),
+        "collection_id": (provenance.collection_id, _TEXT),
+        "command": (provenance.command, _TEXT),
+        "node": (run.node, _TEXT),
+        "timing": (run.timing, _TEXT),
+        "formats": (run.formats, _TEXTS),
+        "legacy_vgpr": (run.legacy_vgpr, _FLAG),
+        "ranks": (run.ranks, _COUNT),
+        "launch_count": (run.calls, _COUNT),
+        "kernel_ns": (run.total_ns, _COUNT),
+        "span_ns": (run.span_ns, _COUNT),
+        "idle_ns": (run.idle_ns, _COUNT),
+        "graph_ns": (run.graph_ns, _COUNT),
+        "rejected_rows": (run.rejected_rows, _COUNT),
+        "warnings": ([text.encode(errors="replace").decode() for text in run.warnings], _TEXTS),
+    }
+    return {
+        "run": pl.DataFrame([pl.Series(name, [value], dtype) for name, (value, dtype) in cells.items()]),
+        "kernels": run.kernels,
+        "shapes": run.shapes,
+        "launches": run.launches,
+        "transfers": run.transfers,
+        "metrics": run.metrics,
+    }
+
+
+def _pairs(mapping: Mapping[str, str]) -> list[dict[str, str]]:
+    return [{"key": key, "value": value} for key, value in mapping.items()]
+
+
+def _utc(time: datetime) -> datetime:
+    """A time without a zone is UTC already."""
+    return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

@@ -1,0 +1,153 @@
+"""The tables and views that people query."""
+
+from collections.abc import Sequence
+
+from kernelwatch.ingest.store.database import Table, glob_escape, literal, table
+from kernelwatch.ingest.store.record import Record
+
+RUN_ORDER = "started_at, ingested_at, run_id"
+MATCHING_GROUPS = (
+    "benchmark = coalesce(?, benchmark) AND runner = coalesce(?, runner) AND variant = coalesce(?, variant)"
+)
+PAIRS = "MAP(VARCHAR,VARCHAR)"
+
+_RUN_ID = "run_id VARCHAR The run, as in runs."
+_KERNEL = """
+    kernel VARCHAR The kernel's lasting identity and short name, derived from its history and the aliases.
+    raw_name VARCHAR The name that the profiler wrote."""
+_PLACE = """
+    rank UINTEGER The process, counted from 0 in the order of the run's files unless the trace names its rank.
+    device USMALLINT The GPU, by the profiler's numbering."""
+_SHAPE = """
+    grid_x UINTEGER Blocks along x. Where the trace has only a product, all blocks.
+    grid_y UINTEGER Blocks along y.
+    grid_z UINTEGER Blocks along z.
+    block_x USMALLINT Threads of a block along x. Where the trace has only a product, all of them.
+    block_y USMALLINT Threads of a block along y.
+    block_z USMALLINT Threads of a block along z."""
+_TIMES = """
+    calls BIGINT Number of launches.
+    total_ns BIGINT Sum of the launches' durations.
+    min_ns BIGINT The fastest launch.
+    median_ns DOUBLE The median launch.
+    max_ns BIGINT The slowest launch."""
+_RESOURCES = """
+    registers USMALLINT Registers per thread, or architectural VGPRs, as the profiler reports them.
+    accum_registers USMALLINT Accumulation VGPRs (AMD), as the profiler reports them.
+    scalar_registers USMALLINT SGPRs (AMD).
+    shared_bytes UINTEGER Shared memory or LDS per block, static plus dynamic.
+    scratch_bytes UINTEGER Scratch or local memory per thread.
+    wave_size UTINYINT Threads of a wavefront (AMD)."""
+
+RUNS = table(
+    "runs",
+    "One row for each execution of a benchmark.",
+    f"""run_id VARCHAR A hash of the run's data and names.
+    benchmark VARCHAR What was run.
+    runner VARCHAR Where it ran.
+    variant VARCHAR Which build or parameter point it was.
+    gpu VARCHAR The GPU model, where the trace names it.
+    revision VARCHAR The version under test: the first of revisions.
+    started_at TIMESTAMP In UTC: the time given, else the trace's own date, else its arrival.
+    labels {PAIRS} The labels given.
+    revisions {PAIRS} All revisions, by name.
+    versions {PAIRS} Versions of the driver, the runtime and the profiler.
+    node VARCHAR The host or hosts.
+    gpu_name VARCHAR The GPU's product name.
+    gpu_arch VARCHAR Its architecture, such as gfx90a or sm_90.
+    compute_units BIGINT Its number of CUs or SMs.
+    purpose VARCHAR regular, confirmation or bisect.
+    wrong_result BOOLEAN The job's validation failed, which keeps the run out of baselines.
+    collection_id VARCHAR The collection that made the run; null for an ingested one.
+    command VARCHAR The command that the collector ran.
+    timing VARCHAR How times were taken: trace, counters or ncu. These never share a baseline.
+    formats VARCHAR[] The formats of the files that were used.
+    legacy_vgpr BOOLEAN Registers come from the vgpr column of rocprof before ROCm 5.3.
+    ranks BIGINT Number of processes.
+    launch_count BIGINT Number of kernel launches.
+    kernel_ns BIGINT Sum of all launches' durations.
+    span_ns BIGINT From first to last activity on the GPU that idled longest.
+    idle_ns BIGINT The part of span_ns with no kernel, graph or transfer running.
+    graph_ns BIGINT Time inside CUDA graphs whose kernels the trace hides.
+    rejected_rows BIGINT Rows of the trace that were left out as impossible.
+    warnings VARCHAR[] What was reported when the files were read.
+    ingested_at TIMESTAMP When the run was stored, in UTC.""",
+)
+KERNEL_STATS = table(
+    "kernel_stats",
+    "One row for each kernel of each run, over all ranks.",
+    f"""{_RUN_ID}{_KERNEL}{_TIMES}
+    mean_ns DOUBLE The mean launch.
+    grid_size BIGINT Blocks in the launch shape that took most time.
+    block_size INTEGER Threads of a block in that shape.{_RESOURCES}
+    ranks UINTEGER Number of ranks that launched the kernel.
+    slowest_rank UINTEGER The rank that spent most time in it.
+    slowest_rank_ns BIGINT That rank's time in it.
+    kernel_index UINTEGER The kernel's place in its run by total time, from 0.""",
+)
+TRANSFERS = table(
+    "transfers",
+    "One row for each direction of copying in each run.",
+    f"""{_RUN_ID}
+    direction VARCHAR host to device, device to host, device to device, memset and so on.
+    calls BIGINT Number of transfers.
+    bytes BIGINT Their size together, where the trace has it.
+    total_ns BIGINT Their time together.
+    slowest_rank_ns BIGINT The most that one rank spent on them.""",
+)
+METRICS = table(
+    "metrics",
+    "Figures that a run printed, and its time in CUDA graphs.",
+    f"""{_RUN_ID}
+    name VARCHAR The figure's name.
+    value DOUBLE Its value; the median if it was printed several times.
+    unit VARCHAR Its unit.
+    better VARCHAR lower or higher.
+    watched BOOLEAN Whether a change raises a finding by default.
+    resolution DOUBLE The step of its last printed digit.""",
+)
+LAUNCHES = table(
+    "launches",
+    "Every kernel launch. This view reads the runs' files: filter it by run_id.",
+    f"""{_RUN_ID}{_KERNEL}
+    start_ns BIGINT When the launch began, on its trace file's own clock.
+    duration_ns BIGINT How long it took.{_PLACE}
+    stream UINTEGER The stream or queue.{_SHAPE}{_RESOURCES}""",
+)
+SHAPE_STATS = table(
+    "shape_stats",
+    "One row for each kernel, rank, GPU and launch shape. This view reads the runs' files: filter it by run_id.",
+    f"""{_RUN_ID}{_KERNEL}{_PLACE}{_SHAPE}{_TIMES}
+    steady_ns DOUBLE The mean launch with a slow first call or one hiccup tamed. This is what is judged.""",
+)
+
+COPIED = {"run": RUNS, "kernels": KERNEL_STATS, "transfers": TRANSFERS, "metrics": METRICS}
+VIEWS = {"launches": LAUNCHES, "shapes": SHAPE_STATS}
+
+
+def parquet_scan(record: Record, file: str, run_ids: Sequence[str] | None = None) -> str:
+    """A table expression for one file of these runs, or of all, with a `run_id` column."""
+    runs = glob_escape(record.root / "runs")
+    paths = ", ".join(literal(f"{runs}/run_id={run_id}/{file}.parquet") for run_id in run_ids or ["*"])
+    return f"read_parquet([{paths}], hive_partitioning=true, hive_types_autocast=false)"
+
+
+def copy_query(record: Record, file: str, run_ids: Sequence[str]) -> str:
+    target = COPIED[file]
+    columns = ", ".join(
+        f'map_from_entries("{column.name}")' if column.type == PAIRS else f'"{column.name}"'
+        for column in target.columns
+    ).replace('"kernel"', "NULL")
+    return f"INSERT INTO {target.name} SELECT {columns} FROM {parquet_scan(record, file, run_ids)}"
+
+
+def view_query(record: Record, file: str, view: Table, *, has_runs: bool) -> str:
+    if not has_runs:
+        return f"SELECT {', '.join(f'NULL::{c.type} AS {c.name}' for c in view.columns)} WHERE false"
+    columns = ", ".join(
+        f"{'k' if name in ('kernel', 'raw_name') else 'f'}.{name}" for name in view.column_names
+    )
+    return (
+        f"SELECT {columns} FROM {parquet_scan(record, file)} f "
+        "JOIN kernel_stats k ON k.run_id = f.run_id AND k.kernel_index = f.kernel_index"
+    )
