@@ -1,0 +1,1 @@
+"""Telling people: messages, the channels that carry them, and the outbox between the two."""

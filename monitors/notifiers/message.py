@@ -1,0 +1,132 @@
+"""What is said, apart from how any one channel shows it."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from kernelwatch.monitors.finding import Finding, Severity, worst_first
+from kernelwatch.monitors.wording import counted, one_line, short_revision, shortened
+
+MOST_FINDINGS = 8
+_MOST_EVIDENCE = 10
+_LINE_LENGTH = 400
+_TITLE_LENGTH = 150
+
+
+class Link(msgspec.Struct, frozen=True):
+    label: str
+    url: str
+
+
+class Section(msgspec.Struct, frozen=True):
+    heading: str
+    lines: list[str] = []
+    links: list[Link] = []
+    command: str | None = None
+
+
+class Message(msgspec.Struct, frozen=True, kw_only=True):
+    """All text is plain, in single lines of bounded length. A channel only has to escape it."""
+
+    event: str
+    severity: Severity
+    title: str
+    sections: list[Section]
+    footer: str | None = None
+    link: Link | None = None
+    findings: list[Finding] = []
+
+    def as_text(self) -> str:
+        paragraphs = [self.title]
+        for section in self.sections:
+            lines = [section.heading, *(f"  - {line}" for line in section.lines)]
+            lines += [f"  {link.label}: {link.url}" for link in section.links]
+            paragraphs.append("\n".join([*lines, f"  $ {section.command}"] if section.command else lines))
+        closing = [self.footer, f"{self.link.label}: {self.link.url}" if self.link else None]
+        return "\n\n".join([*paragraphs, *filter(None, closing)]) + "\n"
+
+
+def about_regressions(findings: Sequence[Finding], url: str | None = None) -> Message:
+    findings = sorted(findings, key=worst_first)
+    worst = findings[0]
+    summary = f"{shortened(worst.subject, 60)} {worst.headline.partition(' (')[0]}"
+    sections = [finding_section(finding) for finding in findings[:MOST_FINDINGS]]
+    return _about("regression", f"[{worst.severity}] {worst.group}: {summary}", findings, sections, url)
+
+
+def about_resolutions(findings: Sequence[Finding], url: str | None = None) -> Message:
+    findings = sorted(findings, key=worst_first)
+    first = findings[0]
+    sections = [
+        section(
+            f"{finding.subject} is back at its earlier level",
+            [
+                f"It was {finding.headline} from {_name(finding.first_bad_revision, finding.first_bad_run)}.",
+                f"Finding {finding.id} is resolved at {_name(finding.resolved_revision, finding.resolved_run)}.",
+            ],
+        )
+        for finding in findings[:MOST_FINDINGS]
+    ]
+    return _about(
+        "resolved", f"[resolved] {first.group}: {shortened(first.subject, 60)}", findings, sections, url
+    )
+
+
+def notice(event: str, severity: Severity, title: str, details: Section, url: str | None = None) -> Message:
+    """A message about something other than findings."""
+    return Message(event=event, severity=severity, title=_title(title), sections=[details], link=_link(url))
+
+
+def revision_range(finding: Finding) -> str:
+    points = (
+        ("last good", finding.last_good_revision, finding.last_good_run),
+        ("first bad", finding.first_bad_revision, finding.first_bad_run),
+        ("resolved at", finding.resolved_revision, finding.resolved_run),
+    )
+    text = ", ".join(f"{what} {_name(revision, run_id)}" for what, revision, run_id in points if run_id)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def finding_section(finding: Finding) -> Section:
+    return section(
+        f"{shortened(finding.subject, 200)}: {finding.headline}",
+        [revision_range(finding), *finding.evidence],
+        [Link("Commits", finding.compare_url)] if finding.compare_url else [],
+        f"kernelwatch ack {finding.id}" if finding.needs_attention else None,
+    )
+
+
+def section(
+    heading: str, lines: Sequence[str], links: Sequence[Link] = (), command: str | None = None
+) -> Section:
+    bounded = [shortened(one_line(line), _LINE_LENGTH) for line in (heading, *lines[: _MOST_EVIDENCE + 1])]
+    return Section(bounded[0], bounded[1:], list(links), command and one_line(command))
+
+
+def _about(
+    event: str, title: str, findings: Sequence[Finding], sections: list[Section], url: str | None
+) -> Message:
+    left_out = len(findings) - len(sections)
+    return Message(
+        event=event,
+        severity=findings[0].severity,
+        title=_title(title + (f", and {len(findings) - 1} more" if len(findings) > 1 else "")),
+        sections=sections,
+        footer=f"And {counted(left_out, 'more finding')}: see `kernelwatch check --all`."
+        if left_out
+        else None,
+        link=_link(url),
+        findings=list(findings[:MOST_FINDINGS]),
+    )
+
+
+def _title(text: str) -> str:
+    return shortened(one_line(text), _TITLE_LENGTH)
+
+
+def _link(url: str | None) -> Link | None:
+    return Link("Open the report", url) if url else None
+
+
+def _name(revision: str | None, run_id: str | None) -> str:
+    return short_revision(revision) if revision else f"run {run_id}"

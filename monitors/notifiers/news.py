@@ -1,0 +1,75 @@
+"""Deciding what each channel has yet to hear."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from kernelwatch.ingest.store.checkpoints import digest
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.monitors.anchors import Anchor, locate
+from kernelwatch.monitors.finding import Finding, load_findings
+from kernelwatch.monitors.notifiers.message import Message, about_regressions, about_resolutions
+from kernelwatch.monitors.notifiers.outbox import Outbox
+from kernelwatch.monitors.notifiers.settings import NotifySettings
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A message about something other than a finding. It is sent once for each key."""
+
+    key: str
+    benchmarks: Sequence[str]
+    message: Message
+
+
+def post_findings(db: Database, outbox: Outbox, settings: NotifySettings) -> None:
+    """One message for all that a run broke, and one for all that a run mended."""
+    findings = load_findings(db)
+    envelopes = outbox.envelopes()
+    located = locate(db, [anchor for envelope in envelopes for anchor in envelope.anchors], findings)
+    heard = {
+        (envelope.channel, envelope.message.event, located[anchor].id)
+        for envelope in envelopes
+        for anchor in envelope.anchors
+        if anchor in located
+    }
+    for channel in settings.channels:
+        label = channel.label
+        broken = [
+            finding
+            for finding in findings
+            if finding.needs_attention
+            and channel.carries(finding.benchmark, finding.severity)
+            and (label, "regression", finding.id) not in heard
+        ]
+        mended = [
+            finding
+            for finding in findings
+            if finding.status == "resolved"
+            and (label, "regression", finding.id) in heard
+            and (label, "resolved", finding.id) not in heard
+        ]
+        news = [(about_resolutions, same) for same in _by_run(mended, lambda finding: finding.resolved_run)]
+        news += [(about_regressions, same) for same in _by_run(broken, lambda finding: finding.raised_run)]
+        for compose, same in news:
+            message = compose(same, settings.url)
+            message_id = _message_id(label, message.event, *sorted(finding.id for finding in same))
+            outbox.post(message_id, label, message, [Anchor.of(finding) for finding in same])
+
+
+def post_notices(notices: Iterable[Notice], outbox: Outbox, settings: NotifySettings) -> None:
+    for notice in notices:
+        for channel in settings.channels:
+            if any(channel.carries(benchmark, notice.message.severity) for benchmark in notice.benchmarks):
+                outbox.post(_message_id(channel.label, notice.key), channel.label, notice.message)
+
+
+def _by_run(findings: Sequence[Finding], run_of: Callable[[Finding], str | None]) -> list[list[Finding]]:
+    by_run: dict[str | None, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: finding.raised_at):
+        by_run.setdefault(run_of(finding), []).append(finding)
+    return list(by_run.values())
+
+
+def _message_id(*parts: str) -> str:
+    """Two processes with the same news arrive at the same id, so only one posts it."""
+    return digest(parts)[:20]

@@ -1,0 +1,29 @@
+"""The `[notify]` table."""
+
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from kernelwatch.ingest.settings import Settings, WebAddress, as_list
+from kernelwatch.monitors.notifiers.channel import Channel
+from kernelwatch.monitors.notifiers.mail import Email
+from kernelwatch.monitors.notifiers.slack import Slack
+from kernelwatch.monitors.notifiers.webhook import Webhook
+
+
+class NotifySettings(Settings):
+    url: WebAddress | None = None
+    slack: Annotated[tuple[Slack, ...], BeforeValidator(as_list)] = ()
+    email: Annotated[tuple[Email, ...], BeforeValidator(as_list)] = ()
+    webhook: Annotated[tuple[Webhook, ...], BeforeValidator(as_list)] = ()
+
+    @property
+    def channels(self) -> list[Channel]:
+        return [*self.slack, *self.email, *self.webhook]
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        labels = [channel.label for channel in self.channels]
+        if repeated := [label for label in labels if labels.count(label) > 1]:
+            raise ValueError(f"two channels are called '{repeated[0]}'; give each a name of its own")
+        return self

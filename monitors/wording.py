@@ -1,0 +1,54 @@
+"""Numbers and names as people read them."""
+
+import re
+from collections.abc import Sequence
+
+_TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+_COMMIT_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def quantity(value: float, unit: str) -> str:
+    if unit == "s" and value:
+        unit, scale = next((pair for pair in _TIME_UNITS if abs(value) >= pair[1]), _TIME_UNITS[-1])
+        value /= scale
+    return f"{number(value)} {unit}".rstrip()
+
+
+def factor(ratio: float) -> str:
+    return f"{ratio:.2f}×" if ratio < 10 else f"{ratio:.1f}×"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def short_revision(revision: str) -> str:
+    return revision[:12] if _COMMIT_HASH.fullmatch(revision) else revision
+
+
+def one_line(text: str) -> str:
+    """Without the characters that would end a line or a header, or drive a terminal."""
+    return _CONTROL.sub(" ", text)
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def markdown_text(text: str) -> str:
+    """Text that Markdown shows as it is, and that mentions nobody on a forge."""
+    escaped = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text))
+    entities = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return entities.replace("@", "@<!-- -->")
+
+
+def markdown_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [[markdown_text(cell) for cell in row] for row in (columns, *rows)]
+    lines.insert(1, ["---"] * len(columns))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
