@@ -4,7 +4,9 @@ import tarfile
 import pytest
 from hypothesis import settings
 
+from tests.support.cli import Cli
 from tests.support.needs import shared_folder
+from tests.support.receivers import smtp_server, webhook_receiver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -41,3 +43,21 @@ def own_working_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.lower() in ("http_proxy", "https_proxy", "all_proxy")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def cli(capsys):
+    return Cli(capsys)
+
+
+@pytest.fixture
+def slack(monkeypatch):
+    with webhook_receiver() as hook:
+        monkeypatch.setenv("SLACK_WEBHOOK_URL", hook.url)
+        yield hook
+
+
+@pytest.fixture
+def mailbox():
+    with smtp_server() as server:
+        yield server

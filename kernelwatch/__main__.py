@@ -1,0 +1,3 @@
+from kernelwatch.cli import main
+
+main()

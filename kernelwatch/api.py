@@ -1,0 +1,106 @@
+"""The public Python interface. Whatever is here must keep working in every later release."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import msgspec
+import polars as pl
+
+from kernelwatch.config import Config
+from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.identity import KernelNamer, Sighting
+from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
+from kernelwatch.monitors.finding import load_findings
+from kernelwatch.workspace import Workspace
+
+PathName = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One run. The frames have the columns of the SQL tables, without `run_id`."""
+
+    kernels: pl.DataFrame
+    launches: pl.DataFrame
+    transfers: pl.DataFrame
+    metrics: pl.DataFrame
+    gpu: str | None
+    calls: int
+    total_ns: int
+    idle_ns: int | None
+    rejected_rows: int
+    warnings: list[str]
+
+
+def read(path: PathName) -> Reading:
+    """Read a trace file, or a run's folder, without storing it."""
+    run = Workspace(Config.model_validate({})).read([Path(path)])
+    sightings = run.kernels.select("raw_name", "calls", "total_ns", "registers", "block_size").rows()
+    names = pl.Series(
+        "kernel", KernelNamer("", []).name_run([Sighting(*row) for row in sightings]), pl.String
+    )
+    kernels = run.kernels.select(names, pl.all())
+    launch_names = kernels.select(pl.col("kernel", "raw_name").cast(pl.Categorical))[
+        run.launches["kernel_index"]
+    ]
+    return Reading(
+        kernels=kernels,
+        launches=launch_names.hstack(run.launches.drop("kernel_index")),
+        transfers=run.transfers,
+        metrics=run.metrics,
+        gpu=str(run.gpu) if run.gpu.name or run.gpu.arch else None,
+        calls=run.calls,
+        total_ns=run.total_ns,
+        idle_ns=run.idle_ns,
+        rejected_rows=run.rejected_rows,
+        warnings=run.warnings,
+    )
+
+
+class Store:
+    """A store, found as on the command line. It holds nothing open between calls."""
+
+    def __init__(self, path: PathName | None = None, *, config: PathName | None = None) -> None:
+        self._workspace = Workspace.load(Path(path) if path else None, Path(config) if config else None)
+
+    def ingest(
+        self,
+        paths: PathName | Iterable[PathName],
+        *,
+        benchmark: str,
+        runner: str = DEFAULT_NAME,
+        variant: str = DEFAULT_NAME,
+        revision: str | Mapping[str, str] | None = None,
+        time: datetime | None = None,
+        labels: Mapping[str, str] | None = None,
+        log: PathName | None = None,
+    ) -> str:
+        """Store the paths as one run, and return its id."""
+        revisions = {UNNAMED_REVISION: revision} if isinstance(revision, str) else revision or {}
+        provenance = Provenance(Group(benchmark, runner, variant), revisions, labels or {}, time)
+        run = self._workspace.read(_paths(paths), benchmark, _paths(log or ()))
+        run_id, _ = self._workspace.add(run, provenance)
+        self._workspace.refresh()
+        return run_id
+
+    def sql(self, query: str) -> pl.DataFrame:
+        """The result of a read-only query."""
+        with self._workspace.open() as db:
+            try:
+                return pl.DataFrame(db.connection.sql(query))
+            except duckdb.Error as error:
+                raise KernelwatchError(str(error)) from error
+
+    def findings(self, *, closed: bool = False) -> list[dict[str, Any]]:
+        """As `check --format json` prints them, worst first; with `closed`, as `check --all` does."""
+        with self._workspace.open() as db:
+            return [msgspec.to_builtins(finding) for finding in load_findings(db, closed=closed)]
+
+
+def _paths(paths: PathName | Iterable[PathName]) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]

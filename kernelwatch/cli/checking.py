@@ -1,0 +1,107 @@
+"""`check`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kernelwatch.cli.options import (
+    EXIT_BAD_INPUT,
+    EXIT_REGRESSION,
+    BenchmarkFilter,
+    ConfigOption,
+    Format,
+    FormatOption,
+    RunnerFilter,
+    StoreOption,
+    VariantFilter,
+    open_workspace,
+)
+from kernelwatch.cli.output import print_json, print_rows
+from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.monitors.wording import counted, one_line
+
+if TYPE_CHECKING:
+    from kernelwatch.monitors.finding import Finding
+
+
+def check(
+    closed: Annotated[bool, typer.Option("--all", help="Also list resolved and accepted findings.")] = False,
+    notify: Annotated[
+        bool, typer.Option("--notify", help="Send what the channels have yet to hear.")
+    ] = False,
+    benchmark: BenchmarkFilter = None,
+    runner: RunnerFilter = None,
+    variant: VariantFilter = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """List open findings, and exit 1 if one needs attention.
+
+    kernelwatch check --notify
+    """
+    from kernelwatch.ingest.store.schema import MATCHING_GROUPS
+    from kernelwatch.monitors.finding import load_findings
+
+    workspace = open_workspace(store, config)
+    if notify and not workspace.config.notify.channels:
+        raise KernelwatchError("--notify needs a [notify.slack], [notify.email] or [notify.webhook] table")
+    with workspace.open() as db:
+        query = f"SELECT benchmark, runner, variant, count(*) FROM runs WHERE {MATCHING_GROUPS} GROUP BY ALL"
+        run_counts = {row[:3]: row[3] for row in db.rows(query, benchmark, runner, variant)}
+        findings = [finding for finding in load_findings(db, closed=closed) if finding.group in run_counts]
+    if not run_counts:
+        raise KernelwatchError(f"{workspace.record.root}: no runs to check")
+    print_findings(findings, output)
+    if output is Format.TABLE:
+        still_open = sum(finding.is_open for finding in findings)
+        print(f"{counted(still_open, 'open finding')} in {counted(sum(run_counts.values()), 'run')}.")
+    undelivered = False
+    if notify:
+        from kernelwatch.alerting import deliver, post_news
+
+        post_news(workspace)
+        undelivered = any(state.errors for state in deliver(workspace, back_off=False).values())
+    if any(finding.needs_attention for finding in findings):
+        raise typer.Exit(EXIT_REGRESSION)
+    if undelivered:
+        raise typer.Exit(EXIT_BAD_INPUT)
+
+
+def print_findings(findings: Sequence["Finding"], output: Format) -> None:
+    import msgspec
+
+    from kernelwatch.monitors.finding import Finding
+    from kernelwatch.monitors.notifiers.message import revision_range
+
+    if output is Format.JSON:
+        print_json(msgspec.to_builtins(findings))
+    elif output is Format.CSV:
+        print_rows(Finding.__struct_fields__, [msgspec.structs.astuple(f) for f in findings], output)
+    elif output is Format.MARKDOWN:
+        rows = [
+            (
+                f.id,
+                f.severity,
+                f.status,
+                str(f.group),
+                f.subject,
+                f.headline,
+                " ".join([revision_range(f), *f.evidence]),
+            )
+            for f in findings
+        ]
+        print_rows(("id", "severity", "status", "benchmark", "subject", "change", "evidence"), rows, output)
+    else:
+        for finding in findings:
+            lines = [
+                f"{finding.id}  {finding.severity}  {finding.status}  {finding.group}",
+                f"  {finding.subject}: {finding.headline}",
+                *(
+                    f"  - {line}"
+                    for line in (revision_range(finding), *finding.evidence, finding.compare_url)
+                    if line
+                ),
+            ]
+            print("\n".join(map(one_line, lines)), end="\n\n")

@@ -1,0 +1,90 @@
+"""`ingest`."""
+
+import os
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace
+from kernelwatch.cli.terminal import progress_bar
+from kernelwatch.ingest.errors import InputError, KernelwatchError
+from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
+from kernelwatch.monitors.wording import counted, one_line, quantity
+
+
+def ingest(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Trace files or folders.")],
+    benchmark: Annotated[str, typer.Option(metavar="NAME", help="What was run.")],
+    runner: Annotated[str, typer.Option(metavar="NAME", help="Where it ran.")] = DEFAULT_NAME,
+    variant: Annotated[str, typer.Option(metavar="NAME", help="Which build or parameters.")] = DEFAULT_NAME,
+    revision: Annotated[
+        list[str] | None, typer.Option(metavar="[NAME=]REV", help="The version under test. Repeatable.")
+    ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="ISO", help="When it ran; UTC unless it has a zone.")
+    ] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Anything else. Repeatable.")] = None,
+    log: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="What the program printed.")] = None,
+    each: Annotated[bool, typer.Option("--each", help="Every path is a run of its own.")] = False,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Store traces as a run.
+
+    kernelwatch ingest out/ --benchmark openmc --runner mi250 --revision llvm=7dbd6cd
+    """
+    from kernelwatch.workspace import log as messages
+
+    if each and len(paths) > 1 and log:
+        raise KernelwatchError("--log belongs to one run; with --each, put a *.log file in each run's folder")
+    group, started_at = Group(benchmark, runner, variant), _parse_time(time)
+    revisions, labels = _pairs("--revision", revision, UNNAMED_REVISION), _pairs("--label", label)
+    workspace = open_workspace(store, config)
+    stored = failed = 0
+    for run_paths in [[path] for path in paths] if each else [paths]:
+        own_name = {UNNAMED_REVISION: Path(os.path.abspath(run_paths[0])).name} if each else {}  # noqa: PTH100
+        provenance = Provenance(group, revisions or own_name, labels, started_at)
+        try:
+            with progress_bar() as progress:
+                run = workspace.read(run_paths, benchmark, log or (), progress)
+        except InputError as error:
+            messages.error(str(error))
+            failed += 1
+            continue
+        run_id, is_new = workspace.add(run, provenance)
+        stored += 1
+        contents = (
+            f"{counted(run.kernels.height, 'kernel')}, {counted(run.calls, 'launch', 'launches')}, "
+            f"{quantity(run.total_ns / 1e9, 's')}"
+        )
+        print(
+            one_line(f"{run_id} {'stored' if is_new else 'already stored'}: {run_paths[0]} ({contents})"),
+            flush=True,
+        )
+    if stored:
+        workspace.refresh()
+    if failed:
+        raise typer.Exit(EXIT_BAD_INPUT)
+
+
+def _parse_time(text: str | None) -> datetime | None:
+    try:
+        return None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise KernelwatchError(f"--time {text}: not an ISO time such as 2026-03-01T02:00:00+01:00") from None
+
+
+def _pairs(option: str, texts: list[str] | None, default_name: str | None = None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts or ():
+        name, value = text.split("=", 1) if "=" in text else (default_name, text)
+        if not name:
+            raise KernelwatchError(f"{option} {text}: should be NAME=VALUE")
+        if name in pairs:
+            raise KernelwatchError(
+                f"{option} {text}: '{name}' is given twice; give each a name, as NAME=VALUE"
+            )
+        pairs[name] = value
+    return pairs

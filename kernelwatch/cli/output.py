@@ -1,0 +1,85 @@
+"""Rows as a table, JSON, CSV or Markdown."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
+
+from kernelwatch.cli.options import Format
+from kernelwatch.monitors.wording import markdown_table, one_line
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def print_rows(columns: Sequence[str], rows: Sequence[Sequence[object]], output: Format) -> None:
+    if output is Format.JSON:
+        names = _distinct(columns)
+        print_json([dict(zip(names, row, strict=True)) for row in rows])
+    elif output is Format.CSV:
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerows([_spreadsheet_cell(value) for value in row] for row in (columns, *rows))
+    elif output is Format.MARKDOWN:
+        print(markdown_table(columns, [[_text(value) for value in row] for row in rows]))
+    else:
+        _print_table(columns, rows)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(_jsonable(value), indent=2))
+
+
+def _distinct(columns: Sequence[str]) -> list[str]:
+    """A query can name two columns alike, and an object would keep only one."""
+    names: list[str] = []
+    for name in columns:
+        while name in names:
+            name += "_"
+        names.append(name)
+    return names
+
+
+def _jsonable(value: object) -> object:
+    if isinstance(value, dict):
+        return {str(key): _jsonable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_jsonable(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={_text(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return "; ".join(map(_text, value))
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds")
+    return "" if value is None else str(value)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | Decimal)
+
+
+def _spreadsheet_cell(value: object) -> str:
+    text = _text(value)
+    return f"'{text}" if not _is_number(value) and text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+
+
+def _print_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Never wraps or cuts a cell, so that a name can be copied and a pipe loses nothing."""
+    cells = [
+        [f"{v:.6g}" if isinstance(v, float) else one_line(_text(v)) for v in row] for row in (columns, *rows)
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    align = [str.rjust if any(_is_number(row[i]) for row in rows) else str.ljust for i in range(len(columns))]
+    for line in (cells[0], ["-" * width for width in widths], *cells[1:]):
+        print(
+            "  ".join(pad(cell, width) for pad, cell, width in zip(align, line, widths, strict=True)).rstrip()
+        )

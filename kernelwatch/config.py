@@ -1,0 +1,105 @@
+"""`kernelwatch.toml`: the settings of all parts."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from kernelwatch.ingest.errors import InputError
+from kernelwatch.ingest.figures import FigureRule
+from kernelwatch.ingest.identity import Alias
+from kernelwatch.ingest.settings import Settings, UserPath, as_list
+from kernelwatch.monitors.notifiers.settings import NotifySettings
+from kernelwatch.monitors.settings import DetectionSettings
+
+DEFAULT_FILE = Path("kernelwatch.toml")
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+class Config(Settings):
+    store: UserPath = Field(Path(".kernelwatch"), validate_default=True)
+    alias: Annotated[tuple[Alias, ...], BeforeValidator(as_list)] = ()
+    figure: Annotated[tuple[FigureRule, ...], BeforeValidator(as_list)] = ()
+    detection: DetectionSettings = Field(default_factory=lambda: DetectionSettings.model_validate({}))
+    notify: NotifySettings = Field(default_factory=NotifySettings)
+
+
+def load_config(path: Path | None) -> Config:
+    """The named file; without a name, `kernelwatch.toml` if there is one, else the defaults."""
+    if path is None and not DEFAULT_FILE.exists():
+        return Config.model_validate({})
+    path = path or DEFAULT_FILE
+    try:
+        content = path.read_bytes()
+        document = tomllib.loads(
+            content.decode("utf-16" if content.startswith(_UTF16_MARKS) else "utf-8-sig")
+        )
+    except OSError as error:
+        raise InputError(path, error.strerror or str(error)) from error
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(path, f"line {line} is not UTF-8; save the file as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(path, f"not valid TOML: {error}") from error
+    try:
+        return Config.model_validate(document, context={"folder": path.parent.absolute()})
+    except ValidationError as error:
+        # An unknown key comes first, since it is often why another is missing.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        raise InputError(path, "; ".join(_explain(fault, document) for fault in faults[:3])) from None
+
+
+def _explain(fault: ErrorDetails, document: dict[str, Any]) -> str:
+    """Never quotes a value, which could be a secret in the wrong place."""
+    place = _place(fault["loc"], document)
+    if fault["type"] == "missing":
+        return f"{place}: is required"
+    if fault["type"] != "extra_forbidden":
+        cause = fault["msg"].removeprefix("Value error, ").removeprefix("Input ")
+        return f"{place}: {cause}" if place else cause
+    known = _known_keys(fault["loc"][:-1])
+    if close := get_close_matches(str(fault["loc"][-1]).lower(), known, n=1):
+        return f"{place}: unknown setting; did you mean '{close[0]}'?"
+    return f"{place}: unknown setting; known here are {', '.join(known)}"
+
+
+def _place(location: Sequence[int | str], node: Any) -> str:
+    place = ""
+    for step in location:
+        if isinstance(step, str):
+            place += f".{step}" if place and step != "[key]" else step.removeprefix("[key]")
+            node = node.get(step) if isinstance(node, dict) else None
+        elif isinstance(node, list):
+            place += f"[{step + 1}]"
+            node = node[step]
+    return place
+
+
+def _known_keys(location: Sequence[int | str]) -> list[str]:
+    model: type[BaseModel] = Config
+    entry_name_follows = False
+    for step in location:
+        fields = keys_of(model)
+        if not entry_name_follows and step in fields:
+            annotation = fields[str(step)]
+            model = next(models_in(annotation), model)
+            entry_name_follows = getattr(annotation, "__origin__", None) is dict
+        else:
+            entry_name_follows = False
+    return list(keys_of(model))
+
+
+def keys_of(model: type[BaseModel]) -> dict[str, Any]:
+    """Each key as it is written in the file, with its type."""
+    return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
+
+
+def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from models_in(argument)

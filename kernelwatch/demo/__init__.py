@@ -1,0 +1,67 @@
+"""A short real history, from traces to the alert.
+
+`history.tar.xz` holds nsys exports of this project's own recording, cut down to the tables that are read.
+"""
+
+import shlex
+import tarfile
+import tempfile
+import textwrap
+from importlib.resources import files
+from pathlib import Path
+
+from kernelwatch.config import Config, load_config
+from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.run import UNNAMED_REVISION, Group, Provenance
+from kernelwatch.monitors.finding import load_findings
+from kernelwatch.monitors.notifiers.message import about_regressions
+from kernelwatch.workspace import Workspace
+
+DEFAULT_STORE = Path("kernelwatch-demo")
+_GROUP = Group("demo", "h100", "default")
+_ABOUT = """\
+The data: {runs} consecutive runs of a small CUDA program written for Kernelwatch, recorded with Nsight Systems
+on one NVIDIA H100. The timings are real. The program borrows kernel names from OpenMC, rocRAND and XFluids but
+is none of them, and the slowdown was planted: from run030 one kernel is built with more registers."""
+_NEXT = (
+    "check",
+    "runs",
+    'sql "SELECT revision, total_ns / 1e6 AS ms, registers FROM kernel_stats JOIN runs USING (run_id) '
+    "WHERE kernel LIKE '%_fuel' ORDER BY started_at\"",
+    "metrics",
+)
+
+
+def run_demo(store: Path | None, config_file: Path | None) -> Workspace:
+    # The user's own store and settings are used only when asked for by name.
+    config = load_config(config_file) if config_file else Config.model_validate({})
+    workspace = Workspace(config, store or DEFAULT_STORE)
+    runs = _ingest_history(workspace)
+    with workspace.open() as db:
+        findings = [f for f in load_findings(db) if f.group == _GROUP and f.is_open and f.severity != "info"]
+    if not findings:
+        raise KernelwatchError(
+            f"{workspace.record.root}: the demo's finding is closed; give the demo a new --store"
+        )
+    print(_ABOUT.format(runs=runs), end="\n\n")
+    print("The alert, as it arrives by email or in Slack:", end="\n\n")
+    print(textwrap.indent(about_regressions(findings).as_text(), "    "))
+    print("Try next:", end="\n\n")
+    for command in _NEXT:
+        print(f"    kernelwatch {command} --store {shlex.quote(str(store or DEFAULT_STORE))}")
+    return workspace
+
+
+def _ingest_history(workspace: Workspace) -> int:
+    with (
+        tempfile.TemporaryDirectory(prefix="kernelwatch-") as scratch,
+        files(__name__).joinpath("history.tar.xz").open("rb") as packed,
+        tarfile.open(fileobj=packed) as archive,
+    ):
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(scratch)
+        folders = sorted(Path(scratch).iterdir())
+        for folder in folders:
+            run = workspace.read([folder], _GROUP.benchmark)
+            workspace.add(run, Provenance(_GROUP, {UNNAMED_REVISION: folder.name}))
+    return len(folders)

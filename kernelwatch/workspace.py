@@ -1,0 +1,67 @@
+"""A store together with its configuration: what the commands, the service and the public API work on."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kernelwatch.config import Config, load_config
+from kernelwatch.ingest.store.catalog import Catalog
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.record import Record
+from kernelwatch.monitors.evaluation import Evaluation
+
+if TYPE_CHECKING:
+    from kernelwatch.ingest.readers.source import Progress
+    from kernelwatch.ingest.run import Provenance, Run
+
+log = logging.getLogger("kernelwatch")
+
+
+class Workspace:
+    def __init__(self, config: Config, store: Path | None = None) -> None:
+        self.config = config
+        self.record = Record(store or config.store)
+        self.catalog = Catalog(self.record, config.alias, Evaluation(config.detection), log.warning)
+
+    @classmethod
+    def load(cls, store: Path | None, config_file: Path | None) -> "Workspace":
+        return cls(load_config(config_file), store)
+
+    def open(self) -> AbstractContextManager[Database]:
+        return self.catalog.open()
+
+    def refresh(self) -> None:
+        with self.open():
+            pass
+
+    def read(
+        self,
+        paths: Sequence[Path],
+        benchmark: str = "",
+        logs: Sequence[Path] = (),
+        progress: "Progress | None" = None,
+    ) -> "Run":
+        # Imported here, since commands that read no trace need not wait for polars.
+        from kernelwatch.ingest.assembly import read_run
+        from kernelwatch.ingest.readers.source import no_progress
+
+        run = read_run(
+            paths,
+            logs=logs,
+            benchmark=benchmark,
+            figure_rules=self.config.figure,
+            progress=progress or no_progress,
+        )
+        for warning in run.warnings:
+            log.warning(warning)
+        return run
+
+    def add(self, run: "Run", provenance: "Provenance") -> tuple[str, bool]:
+        """The run's id, and whether it is new. The catalog catches up when it is next opened."""
+        from kernelwatch.ingest.store.run_tables import identify, run_tables
+
+        run_id = identify(run, provenance)
+        return run_id, self.record.add(run_id, run_tables(run, provenance, datetime.now(UTC)))

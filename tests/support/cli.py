@@ -1,0 +1,46 @@
+"""Running the command line, in this process or another."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from kernelwatch.cli import main
+
+COMMAND = [sys.executable, "-m", "kernelwatch"]
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+
+    def json(self):
+        return json.loads(self.out)
+
+
+class Cli:
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, *arguments, expect=0):
+        self._capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        result = Result(stop.value.code, *self._capsys.readouterr())
+        assert result.code in ((0, 1) if expect is None else (expect,)), result.err + result.out
+        return result
+
+    def sql(self, query, *options):
+        return [tuple(row.values()) for row in self("sql", query, "--format", "json", *options).json()]
+
+    def findings(self, *options):
+        return self("check", "--format", "json", *options, expect=None).json()
+
+
+def spawn(*arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], **(pipes | options))
