@@ -140,6 +140,6 @@ def _read_verbatim(names: pl.Series, block: bytes) -> bool:
     offset = 0
     for name in names.unique(maintain_order=True).drop_nulls():
         offset = block.find(name.encode(), offset)
-        if offset < 0 or "\n" in name or "\0" in name or name != name.strip():
+        if offset < 0 or "\n" in name or name != decode(name.encode()).strip():
             return False
     return True

@@ -53,11 +53,9 @@ def read(source: Source) -> Trace | None:
         )
     timed = rows.filter(pl.col("duration_ns") >= 0, pl.col("raw_name").is_not_null())
     trace.rejected_rows += rows.height - timed.height
-    for shape in {"grid", "block"} & set(timed.columns):
-        sizes = pl.col(shape).str.extract_all(r"\d+").list
-        timed = timed.with_columns(
-            sizes.get(at, null_on_oob=True).alias(f"{shape}_{axis}") for at, axis in enumerate("xyz")
-        )
+    timed = numbers.with_axes(timed).with_columns(
+        numbers.whole(timed[name]) for name in ("pid", "stream", "device") if name in timed.columns
+    )
     trace.launches = conform(timed.with_columns(shared_bytes=pl.col("static") + pl.col("dynamic")), LAUNCHES)
     trace.gpus = _gpus(timed)
     return trace
@@ -126,7 +124,7 @@ def _in_base_units(cells: pl.DataFrame, is_time: bool, trace: Trace) -> pl.DataF
 
 
 def _gpus(rows: pl.DataFrame) -> list[Gpu]:
-    digits = pl.col("cc").str.extract_groups(r"^(\d+)[.,]?(\d?)").struct
+    digits = pl.col("cc").str.extract_groups("^([0-9]+)[.,]?([0-9]?)").struct
     # A spreadsheet saves 9.0 as 9.
     arch = "sm_" + digits.field("1") + digits.field("2").replace("", "0")
     known = rows.select("model", "sms", arch=arch if "cc" in rows.columns else None).unique(

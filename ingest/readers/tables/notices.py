@@ -41,6 +41,8 @@ def _describe(table: Table) -> str | None:
         return _NVPROF
     if table.has("starttimestamp") and table.find("domain", "kind") is not None:
         return "it is rocprof's trace of host calls or allocations. Run rocprofv3 with --kernel-trace"
+    if table.has("name", "domain", "calls"):
+        return "it is rocprofv3's console summary. Run rocprofv3 with --kernel-trace --output-format csv"
     if table.has("totaltime", "instances", "name") and not table.has("source"):
         return "the nsys kernel summary has no rows"
     summary = table.find("totaltime", "total") is not None and (

@@ -65,12 +65,7 @@ def read_sizes(table: Table) -> pl.DataFrame | None:
 
 def _summary(table: Table) -> Trace:
     totals = read_totals(table, table.locate(_SUMMARY_COLUMNS))
-    rows = totals.rows
-    for shape in {"grid", "block"} & set(rows.columns):
-        sizes = pl.col(shape).str.extract_all(r"\d+").list
-        rows = rows.with_columns(
-            sizes.get(at, null_on_oob=True).alias(f"{shape}_{axis}") for at, axis in enumerate("xyz")
-        )
+    rows = numbers.with_axes(totals.rows)
     if "category" in rows.columns:
         kernels, name = rows.filter(pl.col("category").str.to_uppercase() == "CUDA_KERNEL"), "GPU summary"
     elif table.has("instances"):

@@ -68,6 +68,16 @@ def step(cells: pl.Series, factor: int) -> float:
     return max(1.0, factor / 10.0 ** min(decimals, 9))
 
 
+def with_axes(rows: pl.DataFrame) -> pl.DataFrame:
+    """Adds `grid_x` to `block_z`, from columns `grid` and `block` that hold three numbers a cell."""
+    return rows.with_columns(
+        pl.col(shape).str.extract_all(r"\d+").list.get(at, null_on_oob=True).alias(f"{shape}_{axis}")
+        for shape in ("grid", "block")
+        if shape in rows.columns
+        for at, axis in enumerate("xyz")
+    )
+
+
 def _ungrouped(cells: pl.Series) -> pl.Series:
     by_commas = cells.str.contains(r"^\d+,")
     without_points = cells.str.replace_all(".", "", literal=True)

@@ -16,6 +16,7 @@ _AGENTS = {"device", "source"}
 _INTACT = {
     "durationns": pl.col("last") == pl.col("end_ns") - pl.col("start_ns"),
     "duration": pl.col("last") == pl.col("end_ns") - pl.col("start_ns"),
+    "gridsizez": pl.col("last") >= pl.col("^block_z$"),
     "completens": (pl.col("last") == 0) | (pl.col("last") * 2 > pl.col("end_ns")),
 }
 
@@ -31,7 +32,11 @@ def timed_rows(table: Table, columns: Mapping[str, int], trace: Trace) -> Iterat
             times = pl.concat([cells["start_ns"], cells["end_ns"]])
             rounded = rounded or times.filter(times.str.contains(numbers.SCIENTIFIC)).first()
         rows = cells.with_columns(_number(cells[name]) for name in columns.keys() - _LABELS)
-        if table.unterminated and intact is not None and not rows.tail(1).select(intact.all()).item():
+        if (
+            table.unterminated
+            and intact is not None
+            and not rows.tail(1).select(pl.all_horizontal(True, intact).all()).item()
+        ):
             rows = rows.head(-1)
             table.rejected += 1
         rows, impossible = possible_intervals(rows, zero_is_missing=True)

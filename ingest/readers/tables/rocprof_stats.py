@@ -54,6 +54,7 @@ def read(source: Source) -> Trace | None:
             seen.append(totals.rows)
             trace.rejected_rows += totals.rejected
             trace.warnings += totals.warnings
+            trace.resolution_ns = max(trace.resolution_ns, totals.resolution_ns)
     if not seen:
         raise NoKernelsError(
             source.path,
@@ -71,7 +72,7 @@ def read(source: Source) -> Trace | None:
 
 
 def _is_statistics(table: Table) -> bool:
-    named = table.find("name", "kernelname") is not None
+    named = table.find("name", "kernelname") is not None and not table.has("domain")
     return named and (table.has("calls", "totaldurationns") or table.has("calls", "duration", "percent"))
 
 

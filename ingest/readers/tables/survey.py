@@ -16,9 +16,10 @@ from kernelwatch.ingest.readers.tables.text import Text, decode, open_text
 _BLOCK_BYTES = 1 << 20
 # Past this many marked lines, the text is some other program's log.
 _MOST_MARKS = 100_000
-_CELL_END = r'"? *[,;\t|\r\n]'
+_CELL_END = r' *"? *[,;\t|\r\n]'
 _MARKS = {
-    "json": r'\[\s*\{\s*"[a-z ]{1,20}\((?:%|[num]s|sec|[kmg]?i?b)\)"\s*:',
+    "json": r'\[\s*\{(?:\s*"[^"\n]*"\s*:\s*(?:"[^"\n]*"|[a-z0-9.+-]+)\s*,)*?'
+    r'\s*"(?:time|total time|total|start) ?\((?:%|[num]s|sec|[kmg]?i?b)\)"\s*:',
     "header": "|".join(
         (
             rf"(?:kernel[_ -]?name|start[_ -]?timestamp|total[_ -]?duration[_ -]?ns){_CELL_END}",

@@ -1,6 +1,7 @@
 """A file as UTF-8 text, read in blocks so that its size does not matter."""
 
 import codecs
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from kernelwatch.ingest.readers.source import Source
 
 BLOCK_BYTES = 1 << 24
 LONGEST_LINE = 1 << 20
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Text:
 
 
 def decode(data: bytes) -> str:
-    return data.decode(errors="replace").replace("\ufeff", "").replace("\r", "").replace("\0", "")
+    """Without what editors and terminals add."""
+    text = data.decode(errors="replace").replace("\ufeff", "").replace("\r", "").replace("\0", "")
+    return _COLOUR.sub("", text).replace("\xa0", " ")
 
 
 def open_text(source: Source) -> Text | None:

@@ -1,5 +1,7 @@
 """Tables of totals, one row a kernel: what rocprof's and nsys's have in common."""
 
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -22,7 +24,7 @@ class Totals:
 
 def read_totals(table: Table, columns: Mapping[str, int]) -> Totals:
     """`columns` locates `raw_name`, `calls` and `total_ns`, and perhaps `percent`, other times and labels."""
-    cells = table.frame(columns)
+    cells = _without_grand_total(table.frame(columns))
     factor = table.factor(columns["total_ns"], numbers.NANOSECONDS)
     _refuse_lost_digits(table, cells["calls"])
     if factor == 1:
@@ -47,6 +49,14 @@ def read_totals(table: Table, columns: Mapping[str, int]) -> Totals:
     elif table.unterminated:
         warnings.append(UNTERMINATED)
     return Totals(rows, resolution, rejected, warnings)
+
+
+def _without_grand_total(cells: pl.DataFrame) -> pl.DataFrame:
+    """People add one in a spreadsheet. A kernel called `sum` does not take exactly the others' time."""
+    if cells.height < 2 or not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", cells["raw_name"][-1] or ""):
+        return cells
+    times = numbers.fractional(cells["total_ns"]).fill_null(0)
+    return cells.head(-1) if math.isclose(times[-1], times.head(-1).sum(), rel_tol=1e-5) else cells
 
 
 def _refuse_lost_digits(table: Table, cells: pl.Series) -> None:
