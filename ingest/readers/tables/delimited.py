@@ -132,7 +132,7 @@ class DelimitedTable(Table):
             return None
         if "raw_name" in columns and not _read_verbatim(frame["raw_name"], block):
             return None
-        return frame.drop("complete")
+        return frame.drop("complete").rechunk()
 
 
 def _read_verbatim(names: pl.Series, block: bytes) -> bool:

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,7 +64,7 @@ class Table(ABC):
         """The rows, a block at a time, as text. Columns named in `integers` may come as Int64 already."""
         yield pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
         source = self.text.source
-        for offset, block in self.text.blocks(self.start, self.end, text.BLOCK_BYTES):
+        for offset, block in _read_ahead(self.text.blocks(self.start, self.end, text.BLOCK_BYTES)):
             frame, finished = self._parse(block, columns, integers)
             yield frame
             source.progress(source.path, (offset + len(block)) / self.text.size)
@@ -78,6 +79,15 @@ class Table(ABC):
         self, block: bytes, columns: Mapping[str, int], integers: Collection[str]
     ) -> tuple[pl.DataFrame, bool]:
         """The block's rows, and whether the table ended in it."""
+
+
+def _read_ahead(blocks: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    """Fetches each block while the one before it is parsed."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, blocks, None)
+        while block := coming.result():
+            coming = reader.submit(next, blocks, None)
+            yield block
 
 
 def frame_of(rows: Sequence[Row], columns: Mapping[str, int]) -> pl.DataFrame:
