@@ -1,0 +1,71 @@
+"""What a series' own history says about how surprising a deviation is.
+
+Deviations are logarithms in whole millionths, which keeps saved state small and exact.
+"""
+
+from bisect import bisect_left, bisect_right, insort
+from math import log10
+
+import msgspec
+
+UNIT = 1_000_000
+MIN_SIGMA = 200  # 0.02%: a constant series is not infinitely precise
+CAPACITY = 127  # a full sample is thinned by half, so old noise fades
+SPIKE_FADE = 0.85  # of the remembered spike, at each thinning
+TAIL_POWER = 3.0  # beyond all that was seen, chances fall off as this power of the size
+MAX_SURPRISE = 3.0  # no single point counts as rarer than 1 in 1000
+
+
+def median(values: list[int]) -> int:
+    ordered = sorted(values)
+    return (ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) // 2
+
+
+class Noise(msgspec.Struct, array_like=True):
+    """A sorted sample of deviations from the level, and the largest slow spike."""
+
+    sample: list[int] = []
+    spike: int = 0
+
+    def learn(self, deviation: int) -> None:
+        insort(self.sample, deviation)
+        if deviation > self.spike:
+            self.spike = deviation
+        if len(self.sample) == CAPACITY:
+            self.sample = self.sample[1::2]
+            self.spike = max(int(self.spike * SPIKE_FADE), self.sample[-1])
+
+    def half_range(self, one_in: int) -> int:
+        """Half the width of the sample without one in so many points at either end."""
+        sample = self.sample
+        if not sample:
+            return MIN_SIGMA
+        cut = len(sample) // one_in
+        return max((sample[-1 - cut] - sample[cut]) // 2, MIN_SIGMA)
+
+    @property
+    def sigma(self) -> int:
+        return self.half_range(6)
+
+    @property
+    def wide_sigma(self) -> int:
+        """Sigma judged from the tails too, which is larger where spikes or a second mode are common."""
+        return max(self.sigma, int(self.half_range(16) / 1.53))
+
+    def reach(self, sign: int) -> int:
+        """How far the series strays by itself, to the slow (1) or the fast (-1) side."""
+        second_fastest = -self.sample[1] if len(self.sample) > 1 else 0
+        return max(2 * self.sigma, second_fastest, self.spike if sign > 0 else 0)
+
+    def surprise(self, deviation: int, sign: int) -> float:
+        """Minus log10 of the chance of straying at least this far to that side."""
+        sample = self.sample
+        if sign > 0:
+            beyond = len(sample) - bisect_left(sample, deviation)
+        else:
+            beyond = bisect_right(sample, deviation)
+        surprise = log10((len(sample) + 1) / (beyond + 0.5))
+        if not beyond:
+            edge = max(2 * self.sigma, sample[-1] if sign > 0 else -sample[0])
+            surprise += TAIL_POWER * log10(max(sign * deviation / edge, 1))
+        return min(surprise, MAX_SURPRISE)
