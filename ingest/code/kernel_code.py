@@ -1,0 +1,36 @@
+"""One kernel as compiled for one architecture."""
+
+import re
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class KernelCode:
+    """Exact counts, where a profiler reports rounded allocations. None is what the file does not say."""
+
+    symbol: str
+    arch: str | None = None
+    registers: int | None = None
+    """Per thread on NVIDIA, architectural VGPRs on AMD."""
+    accum_registers: int | None = None
+    scalar_registers: int | None = None
+    shared_bytes: int | None = None
+    """Static shared memory or LDS."""
+    scratch_bytes: int | None = None
+    spills: int | None = None
+    """Spilled VGPRs."""
+    scalar_spills: int | None = None
+    spill_bytes: int | None = None
+    """The spill stores plus the spill loads of ptxas."""
+    wave_size: int | None = None
+    instructions: dict[str, int] = field(default_factory=dict)
+    """How often each mnemonic stands in the kernel and the functions that it calls."""
+
+
+class DamagedCodeError(ValueError):
+    """The text is in a known format, but cannot be trusted."""
+
+
+def plain_arch(arch: str) -> str:
+    """Without the features of `gfx90a:xnack-` or `sm_90a`."""
+    return re.sub(r"[:+].*|(?<=^sm_\d\d)[af]$|(?<=^sm_\d\d\d)[af]$", "", arch)

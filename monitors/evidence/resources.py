@@ -1,0 +1,223 @@
+"""What changed in a kernel's resources. Only figures of one kind are ever set against each other."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from kernelwatch.monitors.evidence.footprint import Footprint
+from kernelwatch.monitors.evidence.instructions import explain_instructions
+from kernelwatch.monitors.evidence.occupancy import AMD_TARGETS, NVIDIA_TARGETS, Occupancy, round_up
+from kernelwatch.monitors.wording import counted
+
+__all__ = ["Footprint", "explain_resources"]
+
+_LDS_ROUNDING = 512
+_Pair = tuple[int | None, int | None]
+
+
+class _Measure(NamedTuple):
+    name: str
+    before: int
+    after: int
+    unit: str
+
+    @property
+    def changed(self) -> bool:
+        return self.before != self.after
+
+    def __str__(self) -> str:
+        verb = "rose" if self.after > self.before else "fell"
+        return _sentence(f"{self.name} {verb} from {self.before:,} to {self.after:,} {self.unit}")
+
+
+def explain_resources(before: Footprint, after: Footprint) -> list[str]:
+    if before.target and after.target and before.target != after.target:
+        return [f"Resources on {before.target} and {after.target} cannot be compared."]
+    # The runs of one series share their GPU model, even if only one of the traces names it.
+    arch = before.target or after.target
+    before, after = replace(before, arch=arch), replace(after, arch=arch)
+    registers = _registers(before, after)
+    measures = [*registers, *_spills(before, after), *_memory(before, after), *_others(before, after)]
+    mix = explain_instructions(before.compiled.instructions, after.compiled.instructions)
+    occupancy = _occupancies(before, after)
+    changes = [str(measure) for measure in measures if measure.changed]
+    if occupancy and (changes or occupancy[0].waves != occupancy[1].waves):
+        changes.append(_occupancy_sentence(*occupancy, amd=after.is_amd))
+    elif any(measure.changed for measure in registers):
+        changes.append(f"Occupancy is unknown, since {_why_unknown(before, after)}.")
+    if changes:
+        return changes + mix
+    if measures:
+        return [*mix, _unchanged(measures, occupancy and occupancy[1], amd=after.is_amd)]
+    return mix or [_nothing_to_compare(before, after)]
+
+
+def _measure(name: str, unit: str, *pairs: _Pair) -> list[_Measure]:
+    """The first pair that changed, or else the first that is known."""
+    known = [_Measure(name, old, new, unit) for old, new in pairs if old is not None and new is not None]
+    return sorted(known, key=lambda measure: not measure.changed)[:1]
+
+
+def _registers(before: Footprint, after: Footprint) -> list[_Measure]:
+    unit = "VGPRs" if before.is_amd or after.is_amd else "per thread"
+    exact = (before.exact_registers, after.exact_registers)
+    reported = (before.reported_registers, after.reported_registers)
+    if _halving_in_doubt(before, after):
+        return _measure("registers", unit, exact)
+    if totals := _measure("registers", unit, exact, reported):
+        return totals
+    if totals := _measure("registers", unit, (_allocation(before), _allocation(after))):
+        return totals
+    if before.legacy_vgpr != after.legacy_vgpr:
+        return []
+    accum = (before.accum_registers, after.accum_registers)
+    return [
+        *_measure("registers", unit, (before.registers or None, after.registers or None)),
+        *_measure("accumulation registers", "AGPRs", accum),
+    ]
+
+
+def _halving_in_doubt(before: Footprint, after: Footprint) -> bool:
+    """One profiler knows gfx950, so the other's zero accumulation registers may be true."""
+    return any(
+        one.reports_half and other.accum_registers and one.reported_registers != other.reported_registers
+        for one, other in ((before, after), (after, before))
+    )
+
+
+def _allocation(side: Footprint) -> int | None:
+    """What a profiler reported, or would have."""
+    if side.reported_registers or side.exact_registers is None:
+        return side.reported_registers
+    if amd := AMD_TARGETS.get(side.target):
+        wide = amd.unified or (amd.rdna and side.compiled.wave_size != 64)
+        return round_up(side.exact_registers, 8 if wide else 4)
+    return side.exact_registers if side.target.startswith("sm_") else None
+
+
+def _spills(before: Footprint, after: Footprint) -> list[_Measure]:
+    old, new = before.compiled, after.compiled
+    return [
+        *_measure("spills", "VGPRs", (old.spills, new.spills)),
+        *_measure("spills", "bytes stored and loaded", (old.spill_bytes, new.spill_bytes)),
+        *_measure("scalar spills", "SGPRs", (old.scalar_spills, new.scalar_spills)),
+    ]
+
+
+def _memory(before: Footprint, after: Footprint) -> list[_Measure]:
+    amd = before.is_amd or after.is_amd
+    name, unit = ("LDS", "bytes per workgroup") if amd else ("shared memory", "bytes per block")
+    old, new = before.shared_bytes, after.shared_bytes
+    if before.static_lds != after.static_lds and old != new:
+        old = new = None
+    elif amd and old and new and round_up(old, _LDS_ROUNDING) == round_up(new, _LDS_ROUNDING):
+        old = new
+    shared = _measure(name, unit, (old, new))
+    if not any(measure.changed for measure in shared):
+        static = _measure(f"static {name}", unit, (before.compiled.shared_bytes, after.compiled.shared_bytes))
+        shared = static if any(measure.changed for measure in static) else shared or static
+    return shared + _measure(
+        "scratch" if amd else "local memory",
+        "bytes per thread",
+        (before.scratch_bytes, after.scratch_bytes),
+        (before.compiled.scratch_bytes, after.compiled.scratch_bytes),
+    )
+
+
+def _others(before: Footprint, after: Footprint) -> list[_Measure]:
+    """Worth a word only when they change."""
+    old, new = before.compiled, after.compiled
+    scalars = [(old.scalar_registers, new.scalar_registers)]
+    if before.legacy_vgpr == after.legacy_vgpr:
+        scalars.append((before.scalar_registers or None, after.scalar_registers or None))
+    waves = [(old.wave_size, new.wave_size), (before.wave_size or None, after.wave_size or None)]
+    measures = _measure("scalar registers", "SGPRs", *scalars) + _measure("the wave size", "lanes", *waves)
+    return [measure for measure in measures if measure.changed]
+
+
+def _occupancies(before: Footprint, after: Footprint) -> tuple[Occupancy, Occupancy] | None:
+    """None where a difference could come from what only one side knows."""
+    if _halving_in_doubt(before, after) and None in (before.exact_registers, after.exact_registers):
+        return None
+    if None in (before.exact_registers, after.exact_registers):
+        before, after = (replace(s, code=None) if s.reported_registers else s for s in (before, after))
+    old, new = before.occupancy, after.occupancy
+    if old is None or new is None:
+        return None
+    if old.waves != new.waves:
+        for side, other, occupancy in ((before, after, old), (after, before, new)):
+            common = _known_to_both(side, other).occupancy
+            if common is None or common.waves != occupancy.waves:
+                return None
+    return old, new
+
+
+def _known_to_both(side: Footprint, other: Footprint) -> Footprint:
+    if side.code and not other.code:
+        side = replace(side, code=replace(side.code, scalar_registers=None))
+        if other.shared_bytes is None:
+            side = replace(side, code=replace(side.compiled, shared_bytes=None))
+    if other.shared_bytes is None or (side.static_lds, other.static_lds) == (False, True):
+        side = replace(side, shared_bytes=min(side.shared_bytes or 0, other.shared_bytes or 0))
+    if other.scalar_registers is None or side.legacy_vgpr != other.legacy_vgpr:
+        side = replace(side, scalar_registers=None)
+    if other.wave_size is None and other.compiled.wave_size is None:
+        side = replace(side, wave_size=None)
+    return side if other.block_size else replace(side, block_size=None)
+
+
+def _occupancy_sentence(old: Occupancy, new: Occupancy, *, amd: bool) -> str:
+    if old.waves == new.waves:
+        return f"Occupancy stayed at {_level(new, amd=amd)}."
+    if amd:
+        span = f"{counted(old.waves, 'wave')} to {new.waves} per SIMD"
+    else:
+        span = f"{_percent(old)} to {_percent(new)} ({old.waves} to {new.waves} warps per SM)"
+    if new.waves > old.waves:
+        return f"Occupancy rose from {span}."
+    return f"Occupancy fell from {span}, limited by {new.limit}."
+
+
+def _level(occupancy: Occupancy, *, amd: bool) -> str:
+    return f"{counted(occupancy.waves, 'wave')} per SIMD" if amd else _percent(occupancy)
+
+
+def _percent(occupancy: Occupancy) -> str:
+    return f"{round(100 * occupancy.share, 1):g}%"
+
+
+def _why_unknown(before: Footprint, after: Footprint) -> str:
+    if not after.target:
+        return "the traces do not name the GPU"
+    if after.target not in AMD_TARGETS and after.target not in NVIDIA_TARGETS:
+        return f"the limits of {after.target} are not known"
+    if before.total_registers is None or after.total_registers is None:
+        return "a trace lacks the accumulation registers"
+    if not before.block_size or not after.block_size:
+        return "a trace lacks the block size"
+    return "the two profilers report resources differently"
+
+
+def _unchanged(measures: list[_Measure], occupancy: Occupancy | None, *, amd: bool) -> str:
+    names = [
+        f"registers ({each.after} {each.unit})" if each.name == "registers" else each.name
+        for each in measures
+        if each.name != "scalar spills"
+    ]
+    if occupancy:
+        names.append(f"occupancy ({_level(occupancy, amd=amd)})")
+    listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+    plural = len(names) > 1 or "registers" in listed or "spills" in listed
+    return _sentence(f"{listed} {'are' if plural else 'is'} unchanged")
+
+
+def _nothing_to_compare(before: Footprint, after: Footprint) -> str:
+    holding = sum(bool(side.registers or side.exact_registers) for side in (before, after))
+    return (
+        "The traces hold no registers or other resources.",
+        "Only one of the two runs records registers and other resources.",
+        "The two runs record registers in ways that cannot be compared.",
+    )[holding]
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
