@@ -31,10 +31,13 @@ def read_ptxas_log(lines: Iterable[str]) -> list[KernelCode]:
 
 
 class _Log:
+    """A stack frame belongs to the function last described, and a register count to the kernel."""
+
     def __init__(self) -> None:
         self.finished: dict[str, list[KernelCode]] = {}
         self.compiling: dict[str, list[KernelCode]] = {}
         self.described: str | None = None
+        self.awaited: str | None = None
         self.linking: str | None = None
 
     def compiler(self, message: str) -> None:
@@ -44,17 +47,19 @@ class _Log:
             if started[0].arch != started[-1].arch:
                 raise DamagedCodeError(_MIXED)
         elif properties := _PROPERTIES.match(message):
-            if self.described in self.compiling:
-                raise DamagedCodeError(_MIXED)
             self.described = properties[2]
+            if self.described in self.compiling:
+                if self.awaited:
+                    raise DamagedCodeError(_MIXED)
+                self.awaited = self.described
         elif (registers := _REGISTERS.match(message)) and self.compiling:
-            if self.described is None or self.described not in self.compiling:
+            if not self.awaited and len(self.compiling) > 1:
                 raise DamagedCodeError(_MIXED)
-            started = self.compiling[self.described]
-            code = started.pop()
-            if not started:
-                del self.compiling[self.described]
-            self.described = None
+            name = self.awaited or next(iter(self.compiling))
+            code = self.compiling[name].pop()
+            if not self.compiling[name]:
+                del self.compiling[name]
+            self.described = self.awaited = None
             scratch = max(code.scratch_bytes or 0, _number(_STACK, message))
             shared = _number(_SHARED, message)
             self._keep(replace(code, registers=int(registers[1]), shared_bytes=shared, scratch_bytes=scratch))
