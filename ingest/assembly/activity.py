@@ -56,8 +56,9 @@ def _intervals_by_device(trace: Trace) -> list[pl.DataFrame]:
 
 def _span_and_idle(intervals: pl.DataFrame) -> tuple[int, int]:
     # Sorted apart, the n-th end precedes the next start exactly where nothing is running.
-    starts = intervals["start_ns"].drop_nulls().sort()
-    ends = (intervals["start_ns"] + intervals["duration_ns"]).drop_nulls().sort()
+    starts = intervals["start_ns"].drop_nulls()
+    ends = (intervals["start_ns"] + intervals["duration_ns"]).drop_nulls()
+    starts, ends = (times if times.is_sorted() else times.sort() for times in (starts, ends))
     if starts.is_empty():
         return 0, 0
     gaps = starts.slice(1) - ends.slice(0, ends.len() - 1)

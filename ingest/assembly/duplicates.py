@@ -49,11 +49,11 @@ class DistinctTraces:
     def __init__(self) -> None:
         self.processes: list[Process] = []
         self.warnings: list[str] = []
-        self._transfer_lists: list[Trace] = []
+        self.transfer_lists: list[Trace] = []
 
     def add(self, trace: Trace) -> None:
         if not trace.has_kernels:
-            self._transfer_lists.append(trace)
+            self.transfer_lists.append(trace)
             return
         new = Process(trace, {family(trace.path)})
         same = [index for index, known in enumerate(self.processes) if _same_launches(known, new)]
@@ -113,7 +113,7 @@ class DistinctTraces:
         self.processes = kept
 
     def _attach_transfers(self) -> None:
-        for transfers in self._transfer_lists:
+        for transfers in self.transfer_lists:
             own = [process for process in self.processes if family(transfers.path) in process.families]
             if own or len(self.processes) == 1:
                 _take_transfers((own or self.processes)[0].trace, transfers)

@@ -19,6 +19,7 @@ from kernelwatch.ingest.readers import read_file
 from kernelwatch.ingest.readers.source import Progress
 from kernelwatch.ingest.trace import Trace
 
+_ONLY_TRANSFERS = "no kernel timings in this file, only transfers."
 _NEEDS_EXPORT = (".nsys-rep", ".qdrep")
 
 
@@ -45,6 +46,8 @@ def read_paths(paths: Sequence[Path], progress: Progress) -> Found:
         except InputError as error:
             faults.append(error)
     if not distinct.processes:
+        for trace in distinct.transfer_lists:
+            faults.append(NoKernelsError(trace.path, " ".join([_ONLY_TRANSFERS, *trace.warnings])))
         raise _most_telling(faults, paths)
     warnings = [warning for fault in faults if (warning := _tolerate(fault, paths, distinct))]
     traces = distinct.finish()
@@ -98,8 +101,7 @@ def _most_telling(faults: Sequence[InputError], paths: Sequence[Path]) -> InputE
     telling = [f for f in faults if f.path in paths or not isinstance(f, UnrecognisedFileError)]
     if telling:
         return min(telling, key=rank)
-    holder = "folder" if paths[0].is_dir() else "file, only transfers"
-    return NoKernelsError(paths[0], f"no kernel timings in this {holder}")
+    return NoKernelsError(paths[0], "no kernel timings in this folder")
 
 
 def _tolerate(fault: InputError, paths: Sequence[Path], distinct: DistinctTraces) -> str | None:

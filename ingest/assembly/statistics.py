@@ -48,15 +48,18 @@ def summarise(traces: Sequence[Trace]) -> Statistics:
         first_rank = trace.rank if own_ranks and trace.rank is not None else ranks
         ranked, processes = _with_ranks(trace.launches, first_rank)
         ranks += processes
-        overrunning = _overrunning_kernels(ranked) if trace.vendor != "nvidia" else []
+        shapes = _shapes_of_launches(ranked)
+        overrunning = _overrunning_kernels(ranked, shapes) if trace.vendor != "nvidia" else []
         if overrunning:
             warnings.append(
                 f"{trace.path}: launches of {len(overrunning)} kernel(s), such as {overrunning[0][:80]}, "
                 "overlap later launches on their own stream by far; they are judged by their median"
             )
+            judged = pl.when(pl.col("raw_name").is_in(overrunning)).then("median_ns").otherwise("steady_ns")
+            shapes = shapes.with_columns(steady_ns=judged)
         launch_parts.append(ranked)
         shape_parts += [
-            _shapes_of_launches(ranked, overrunning),
+            shapes,
             _shapes_of_summary(trace.summary, first_rank),
         ]
 
@@ -78,24 +81,27 @@ def _with_ranks(launches: pl.DataFrame, first_rank: int) -> tuple[pl.DataFrame, 
     return launches.with_columns(rank=rank.cast(pl.UInt32)).drop("pid"), max(pids.len(), 1)
 
 
-def _overrunning_kernels(launches: pl.DataFrame) -> list[str]:
+def _overrunning_kernels(launches: pl.DataFrame, shapes: pl.DataFrame) -> list[str]:
     """ROCm sometimes stamps a launch's end far too late, past whole launches queued behind it."""
-    duration, end = pl.col("duration_ns"), pl.col("start_ns") + pl.col("duration_ns")
-    limits = launches.group_by("raw_name").agg(
-        limit=duration.median() * _OVERRUN_FACTOR, worst=duration.max()
+    limits = (
+        shapes.filter(pl.col("max_ns") > pl.col("median_ns") * _OVERRUN_FACTOR)
+        .group_by(pl.col("raw_name").cast(pl.Categorical))
+        .agg(limit=pl.col("median_ns").min() * _OVERRUN_FACTOR)
     )
-    limits = limits.filter(pl.col("worst") > pl.col("limit"))
     if limits.is_empty() or not launches["stream"].count():
         return []
     queue = launches.select("raw_name", "start_ns", "duration_ns", "stream", *_LANE)
     if not queue["start_ns"].is_sorted():
         queue = queue.sort("start_ns")
-    covers_next = end > end.shift(-1).over("stream", *_LANE)
-    overrunning = queue.filter(covers_next).join(limits, on="raw_name").filter(duration > pl.col("limit"))
+    end = pl.col("start_ns") + pl.col("duration_ns")
+    if queue.select(end).to_series().is_sorted():
+        return []
+    covering = queue.filter(end > end.shift(-1).over("stream", *_LANE))
+    overrunning = covering.join(limits, on="raw_name").filter(pl.col("duration_ns") > pl.col("limit"))
     return sorted(overrunning["raw_name"].unique().cast(pl.String))
 
 
-def _shapes_of_launches(launches: pl.DataFrame, overrunning: Sequence[str]) -> pl.DataFrame:
+def _shapes_of_launches(launches: pl.DataFrame) -> pl.DataFrame:
     duration, calls = pl.col("duration_ns"), pl.col("calls")
     keys = ["raw_name", *_LANE, *SHAPE]
     # Grouping by a column that never varies costs as much as by any other.
@@ -121,11 +127,7 @@ def _shapes_of_launches(launches: pl.DataFrame, overrunning: Sequence[str]) -> p
     # Unlike a median, this still sees the few heavy launches of a kernel whose work varies.
     tamed = (calls > 2) | (pl.col("first_ns") == pl.col("max_ns"))
     excess = pl.when(tamed).then(pl.col("max_ns") - pl.col("second_slowest_ns")).otherwise(0)
-    steady = (
-        pl.when(pl.col("raw_name").is_in(list(overrunning)))
-        .then("median_ns")
-        .otherwise((pl.col("total_ns") - excess) / calls)
-    )
+    steady = (pl.col("total_ns") - excess) / calls
     return conform(_tame_lone_first_calls(shapes.with_columns(steady_ns=steady)), _SHAPES)
 
 

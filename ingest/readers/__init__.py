@@ -13,6 +13,7 @@ from kernelwatch.ingest.errors import (
 )
 from kernelwatch.ingest.readers import databases, documents, tables
 from kernelwatch.ingest.readers.amd_system import describe_from_siblings
+from kernelwatch.ingest.readers.databases import unreadable
 from kernelwatch.ingest.readers.source import Progress, Reader, Source, no_progress, open_source
 from kernelwatch.ingest.trace import Trace
 
@@ -26,6 +27,8 @@ def read_file(path: Path, progress: Progress = no_progress) -> Trace:
             trace = _first_reading(source)
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from error
+    if trace.vendor == "amd":
+        trace.launches, trace.summary = _without_barriers(trace.launches), _without_barriers(trace.summary)
     _check_usable(trace)
     if trace.vendor == "amd" and trace.has_kernels:
         describe_from_siblings(trace)
@@ -33,12 +36,19 @@ def read_file(path: Path, progress: Progress = no_progress) -> Trace:
 
 
 def _first_reading(source: Source) -> Trace:
-    if not source.head:
-        raise UnrecognisedFileError(source.path, "the file is empty")
-    for reader in READERS:
+    # An empty file can still be known by its name, as a capture that was never converted is.
+    for reader in READERS if source.head else (unreadable,):
         if (trace := reader.read(source)) is not None:
             return trace
+    if not source.head:
+        raise UnrecognisedFileError(source.path, "the file is empty")
     raise UnrecognisedFileError(source.path, "not a rocprof, nsys, Nsight Compute or PyTorch profiler trace")
+
+
+def _without_barriers(rows: pl.DataFrame) -> pl.DataFrame:
+    """rocprof v1 lists these among the kernels, in each of its formats."""
+    barriers = rows["raw_name"] == "<barrier packet>"
+    return rows.filter(~barriers) if barriers.any() else rows
 
 
 def _check_usable(trace: Trace) -> None:

@@ -16,7 +16,6 @@ Record = Mapping[str, object]
 """Keys are in lower case."""
 
 NO_TIMESTAMPS = "rocprof took no timestamps: run it with --stats or --timestamp on."
-_BARRIER = "<barrier packet>"
 # The first field that a record has is used. Where there is a proc-id, pid is only a lane of the timeline.
 _NUMBERS = {
     "start_ns": ("beginns",),
@@ -41,8 +40,7 @@ _NOT_COUNTERS = {
 
 
 def add_kernels(trace: Trace, batches: Iterable[Sequence[Record]]) -> None:
-    for batch in batches:
-        records = [record for record in batch if _name(record) != _BARRIER]
+    for records in batches:
         if not records:
             continue
         fields = set(records[0])
