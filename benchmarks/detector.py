@@ -37,12 +37,13 @@ def slowdowns(series: Series) -> list[tuple[int, int]]:
 
 
 def reshuffled(real: list[Series], seed: int) -> Iterator[Series]:
-    """Each real series' noise around its running median, shuffled, with and without a planted step."""
+    """Each real series' noise around the median of its neighbours, shuffled, with and without a planted step."""
     chance = random.Random(seed)
     for series in real:
         values = series["values"]
         noise = [
-            value / statistics.median(values[max(index - NEIGHBOURS, 0) : index + NEIGHBOURS + 1])
+            value
+            / statistics.median(values[max(index - NEIGHBOURS, 0) : index] + values[index + 1 :][:NEIGHBOURS])
             for index, value in enumerate(values)
         ]
         for ratio in (1, 1, *RATIOS):

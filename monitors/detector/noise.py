@@ -12,6 +12,8 @@ UNIT = 1_000_000
 MIN_SIGMA = 200  # 0.02%: a constant series is not infinitely precise
 CAPACITY = 127  # a full sample is thinned by half, so old noise fades
 SPIKE_FADE = 0.85  # of the remembered spike, at each thinning
+SPIKE_FREE_SIGMAS = 4  # within these, an extreme is bad luck, and the reach stays at three sigmas
+FAST_SHARE, MAX_FAST_REACH = 0.25, UNIT // 10  # a fast outlier hints at heavy tails on the slow side too
 TAIL_POWER = 3.0  # beyond all that was seen, chances fall off as this power of the size
 MAX_SURPRISE = 3.0  # no single point counts as rarer than 1 in 1000
 
@@ -55,15 +57,16 @@ class Noise(msgspec.Struct, array_like=True):
     def reach(self, sign: int) -> int:
         """How far the series strays by itself, to the slow (1) or the fast (-1) side."""
         second_fastest = -self.sample[1] if len(self.sample) > 1 else 0
-        return max(2 * self.sigma, second_fastest, self.spike if sign > 0 else 0)
+        sigma = self.sigma
+        reach = max(2 * sigma, second_fastest)
+        if sign > 0 and self.sample:
+            reach = max(reach, self.spike, min(int(-self.sample[0] * FAST_SHARE), MAX_FAST_REACH))
+        return reach if reach > SPIKE_FREE_SIGMAS * sigma else min(reach, 3 * sigma)
 
     def surprise(self, deviation: int, sign: int) -> float:
         """Minus log10 of the chance of straying at least this far to that side."""
         sample = self.sample
-        if sign > 0:
-            beyond = len(sample) - bisect_left(sample, deviation)
-        else:
-            beyond = bisect_right(sample, deviation)
+        beyond = len(sample) - bisect_left(sample, deviation) if sign > 0 else bisect_right(sample, deviation)
         surprise = log10((len(sample) + 1) / (beyond + 0.5))
         if not beyond:
             edge = max(2 * self.sigma, sample[-1] if sign > 0 else -sample[0])

@@ -34,8 +34,8 @@ def early_step(values: list[int], smallest: int, strictness: float) -> tuple[int
     """The start of a step that hid in the warm-up and has lasted, and the level before it."""
     for start in range(min(WARM_UP + 1, len(values) - MIN_POINTS_AFTER), 0, -1):
         before, after = values[:start], values[start:]
-        if min(after) > median(before):
-            before = without_cold_start(before) if before[0] >= min(after) else before
+        if before[0] >= min(after) > median(before) and (start > 2 or before[0] - max(after) >= smallest):
+            before = without_cold_start(before)
         old, new = median(before), median(after)
         if abs(new - old) < smallest or not (max(before) < min(after) or min(before) > max(after)):
             continue

@@ -1,37 +1,41 @@
-"""Following the level of one series, point by point."""
+"""Deciding, point by point, when a series has left its baseline."""
 
 from dataclasses import dataclass
 from math import exp, log, log1p, sqrt
+from statistics import median_low
 
 import msgspec
 
+from kernelwatch.monitors.detector.baseline import CALM, REFRESH, TREND_SPAN, UNUSUAL_SIGMAS, WINDOW, Baseline
 from kernelwatch.monitors.detector.noise import UNIT, Noise, median
 from kernelwatch.monitors.detector.opening import WARM_UP, early_step, large_step, without_cold_start
 from kernelwatch.monitors.detector.shape import fit_shape
 
 OPENING = 16  # points during which a step hidden in the warm-up is looked for
-WINDOW = 32  # points whose median is the level
-REFRESH = 8  # points between two estimates of the level
 DEAD_BAND = UNIT // 5  # of min_change: smaller deviations are never weighed
 ROUNDING = 2  # so that a change of exactly min_change counts
 
-CLEAR = 4.0  # one point is enough at this many times the series' reach
-CAUTION_CLEAR = 0.12  # share added to that for each tenfold of series watched
-EVIDENCE = 3.2  # log10 likelihood ratio at which several points are enough
+CLEAR = 5.5  # one point is enough at this many times the series' reach
+CLEAR_IF_LARGE = 3.5  # or this many, for a change of large_ratio
+CAUTION_CLEAR = 0.15  # added to either for each tenfold of series watched
+CAUTION_SHARE = 0.1  # share added likewise to the standard errors that are asked for
+EVIDENCE = 3.4  # log10 likelihood ratio at which several points are enough
 CAUTION_EVIDENCE = 0.6  # added for each tenfold of series watched
-IMPROVEMENT_EVIDENCE = 0.8  # added for improvements: a false one makes normal points look slow
-SURPRISE_WEIGHT, POINT_COST = 0.75, 0.6  # log10 likelihood ratio of ranks from Beta(1/4, 1) to uniform
+IMPROVEMENT_EVIDENCE = 1.2  # added for improvements: a false one makes normal points look slow
+SURPRISE_WEIGHT, POINT_COST = 0.67, 0.48  # log10 likelihood ratio of ranks from Beta(1/3, 1) to uniform
 WRONG_SIDE_COST = 1.2  # of a point on the other side of the level
-RUN_COST = 2.0  # of choosing, after the fact, the bar that a whole run of points clears
-UNUSUAL_SIGMAS = 4
+RUN_COST = 1.0  # of choosing, after the fact, the bar that a whole run of points clears
+LEVEL_SLACK = 1.5  # standard errors
+WANDER_SLACK = 3.0  # sigmas, were neighbouring points fully correlated
+STEP_ERRORS = 3.5  # standard errors between the levels on either side of a step
 MIN_IMPROVEMENT_POINTS = 3
 MIN_SHIFT_POINTS = 5  # before a change below min_change moves the level
 MAX_PENDING = 20
 
 SHAPE_MARGIN = 6.0  # chi-squared by which a step or a ramp must win
+BOLD_STEP, BOLD_MARGIN = 1.4, 1.0  # a jump of this many times min_change need only win by this
 DRIFT_ERRORS = 4.5  # standard errors between the level and its anchor
 DRIFT_MEMORY = 40  # points for which a trend is assumed to go on
-TREND_SPAN = 8
 
 RETURN_REACHES = 2.5  # one point ends a slowdown that is this many times the fast reach
 SPIKE_POINTS = 3  # a slowdown that ends within so many points was a spike
@@ -57,41 +61,10 @@ class _EarlierLevel(msgspec.Struct, array_like=True):
     left_at_point: int
 
 
-class Detector(msgspec.Struct, array_like=True):
-    """All that is known of one series. Levels are logarithms, in the units of `noise.py`."""
+class Detector(Baseline):
+    """All that is known of one series: its baseline, and the levels it may come back to."""
 
-    points: int = 0
-    values: list[int] = []  # the latest points since the last step
-    labels: list[int] = []
-    scatter: Noise = msgspec.field(default_factory=Noise)
-    centre: int = 0
-    support: int = 0  # points at this level, not counting pending ones
-    band: int = 0
-    until_refresh: int = 0
-    pending: int = 0  # the latest points, which are held back while they may be a change
-    direction: int = 0
-    evidence: float = 0.0
-    suspect: bool = False
-    anchor: int = 0  # the level last reported, from which drift is measured
-    anchor_support: int = 0
-    calm_labels: tuple[int, int] = (0, 0)  # the last point known to be at the anchor, and the next
-    drifting_until: int = 0
-    earlier: list[_EarlierLevel] = []  # levels that slowdowns have left, fastest first
-
-    @property
-    def level(self) -> float:
-        return exp(self.centre / UNIT)
-
-    @property
-    def noise(self) -> float:
-        """Relative sigma."""
-        return self._known_noise().sigma / UNIT
-
-    def is_unusual(self, value: float) -> bool:
-        """Whether a value is slower than the level by well more than this series' noise."""
-        if not self.points or value <= 0:
-            return False
-        return log(value) * UNIT - self.centre > UNUSUAL_SIGMAS * self._known_noise().wide_sigma
+    earlier: list[_EarlierLevel] = msgspec.field(default_factory=list)  # fastest first
 
     def step(
         self, value: float, at: int, min_change: float = 0.03, large_ratio: float = 1.5, caution: float = 0.0
@@ -111,8 +84,9 @@ class Detector(msgspec.Struct, array_like=True):
             return None
 
         smallest = max(round(log1p(min_change) * UNIT) - ROUNDING, 1)
+        large = max(round(log(large_ratio) * UNIT) - ROUNDING, smallest)
         if self.points <= WARM_UP:
-            return self._warm_up(smallest, max(round(log(large_ratio) * UNIT) - ROUNDING, smallest))
+            return self._warm_up(smallest, large)
         if self.points <= OPENING and (change := self._look_back(smallest, caution)):
             return change
         self.pending += 1
@@ -120,12 +94,7 @@ class Detector(msgspec.Struct, array_like=True):
             return self._accept(smallest, caution)
         if deviation < 0 and self.earlier and (change := self._return_at_once(smallest)):
             return change
-        return self._weigh(deviation, smallest, caution)
-
-    def _known_noise(self) -> Noise:
-        if self.points >= WARM_UP or not self.values:
-            return self.scatter
-        return Noise(sorted(value - self.centre for value in without_cold_start(self.values)))
+        return self._weigh(deviation, smallest, large, caution)
 
     def _warm_up(self, smallest: int, large: int) -> Change | None:
         self.pending = 1
@@ -145,7 +114,7 @@ class Detector(msgspec.Struct, array_like=True):
     def _look_back(self, smallest: int, caution: float) -> Change | None:
         if len(self.values) < self.points or max(self.values) - min(self.values) < smallest:
             return None
-        found = early_step(self.values, smallest, 1 + CAUTION_CLEAR * caution)
+        found = early_step(self.values, smallest, 1 + CAUTION_SHARE * caution)
         if not found:
             return None
         start, before = found
@@ -162,12 +131,11 @@ class Detector(msgspec.Struct, array_like=True):
         self.centre, self.support = before, start
         return self._raise_step(start)
 
-    def _weigh(self, deviation: int, smallest: int, caution: float) -> Change | None:
+    def _weigh(self, deviation: int, smallest: int, large: int, caution: float) -> Change | None:
         """Add a point that is out of the ordinary, or follows one, to the case for a change."""
         scatter, values = self.scatter, self.values
-        clear = deviation >= smallest and deviation >= CLEAR * (1 + CAUTION_CLEAR * caution) * scatter.reach(
-            1
-        )
+        reaches = (CLEAR_IF_LARGE if deviation >= large else CLEAR) + CAUTION_CLEAR * caution
+        clear = deviation >= smallest and deviation >= reaches * scatter.reach(1)
         if clear and values[-1] - values[-2] >= max(deviation / 2, smallest * 0.75):
             return self._raise_step(len(values) - 1)
         side = 1 if deviation > 0 else -1
@@ -178,7 +146,7 @@ class Detector(msgspec.Struct, array_like=True):
         sign = self.direction
         gain = -WRONG_SIDE_COST
         if side == sign:
-            gain = SURPRISE_WEIGHT * scatter.surprise(deviation, sign) - POINT_COST
+            gain = SURPRISE_WEIGHT * self._surprise(values[-1]) - POINT_COST
             if gain <= 0 and sign * deviation > UNUSUAL_SIGMAS * scatter.sigma:
                 gain = 0.01  # a known spike says little, but a run of them must stay in view
         self.evidence += gain
@@ -196,13 +164,21 @@ class Detector(msgspec.Struct, array_like=True):
             return self._shift(smallest, caution) if convinced else self._accept(smallest, caution)
         return None
 
+    def _surprise(self, point: int) -> float:
+        """Error in the level and slow wander are shared by all pending points, so none gets credit for them."""
+        shared = (
+            LEVEL_SLACK / sqrt(min(self.support, len(self.scatter.sample))) + WANDER_SLACK * self._wander()
+        )
+        slack = int(shared * self.scatter.sigma)
+        return self.scatter.surprise(point - self.centre - self.direction * slack, self.direction)
+
     def _run_evidence(self) -> float:
         """The chance that every pending point strays as far as the mildest of them does."""
         if self.pending < MIN_IMPROVEMENT_POINTS:
             return 0.0
         held = self.values[-self.pending :]
         mildest = min(held) if self.direction > 0 else max(held)
-        return self.pending * self.scatter.surprise(mildest - self.centre, self.direction) - RUN_COST
+        return self.pending * self._surprise(mildest) - RUN_COST
 
     def _conclude(self, smallest: int, caution: float) -> Change | None:
         """The pending points are no accident: are they a step, drift, or too small to report?"""
@@ -213,74 +189,50 @@ class Detector(msgspec.Struct, array_like=True):
             shape = fit_shape(level, sign, self.scatter.sigma)
             start = shape.step_start
             jump = sign * (median(level[start:]) - median(level[:start][-max(self.support, 1) :]))
-            beyond_doubt = jump >= 2 * smallest and not slope
-            if shape.ramp_lead < (SHAPE_MARGIN if beyond_doubt else -SHAPE_MARGIN):
+            margin = -SHAPE_MARGIN
+            if jump >= BOLD_STEP * smallest and not slope:
+                abrupt = len(values) - shape.ramp_start < TREND_SPAN and jump >= 2 * smallest
+                margin = SHAPE_MARGIN if abrupt else -BOLD_MARGIN
+            if shape.ramp_lead < margin:
                 lasted = sign > 0 or len(values) - start >= MIN_IMPROVEMENT_POINTS
-                if jump >= smallest and lasted and sign * (median(values[start:]) - self.centre) >= smallest:
+                error = self._error(self.scatter.sigma, self.support, len(values) - start)
+                size = min(jump, median_low(sign * (value - self.centre) for value in values[start:]))
+                if lasted and size >= max(smallest, STEP_ERRORS * error):
                     return self._raise_step(start)
-            if shape.ramp_lead < SHAPE_MARGIN and self.pending < MAX_PENDING:
+            if shape.ramp_lead < SHAPE_MARGIN and self.pending < (TREND_SPAN if slope else MAX_PENDING):
                 return None
         return self._shift(smallest, caution) if self.pending >= MIN_SHIFT_POINTS else None
 
     def _shift(self, smallest: int, caution: float) -> Change | None:
         """Move the level to the pending points without calling it a step."""
         held = self.values[-self.pending :]
+        if abs(self.centre - self.anchor) < smallest * CALM:
+            self.calm_labels = (self.labels[-self.pending - 1], self.labels[-self.pending])
         recent = held[-max(MIN_SHIFT_POINTS, len(held) // 2) :]
         self._learn_around(recent, median(recent))
-        self._settle(median(recent), len(recent))
+        quiet = self.scatter.sigma < smallest * CALM
+        self._settle(median(recent[-3:] if quiet else recent), len(recent))
         return self._check_drift(smallest, caution)
-
-    def _absorb(self, keep: int = 0) -> None:
-        """Count the pending points, but for the last `keep`, as noise."""
-        for value in self.values[-self.pending : len(self.values) - keep]:
-            self.scatter.learn(value - self.centre)
-        self.support += self.pending - keep
-        self.until_refresh -= self.pending - keep
-        self.pending, self.evidence, self.suspect = keep, 0.0, False
-        if keep:
-            del self.values[: -WINDOW - REFRESH], self.labels[: -WINDOW - REFRESH]
 
     def _accept(self, smallest: int, caution: float) -> Change | None:
         self._absorb()
         if self.until_refresh > 0:
             return None
-        if slope := self._trend():
-            centre = median(self.values[-TREND_SPAN:]) + slope * TREND_SPAN // 2
-        elif self.support < 3:
-            centre = min(self.values[-self.support :], key=lambda value: abs(value - self.centre))
-        else:
-            centre = median(self.values[-min(self.support, WINDOW) :])
-        self._settle(centre, self.support)
-        unshifted = self.support == len(self.values) <= WINDOW and self.points > self.drifting_until
-        if unshifted and (self.anchor_support < WARM_UP or self._error(self.anchor_support) > smallest / 8):
-            self._drop_anchor()
-        change = self._check_drift(smallest, caution)
-        del self.values[:-WINDOW], self.labels[:-WINDOW]
-        return change
-
-    def _trend(self) -> int:
-        """The slope of the points before the pending ones, while drift is going on."""
-        end = len(self.values) - self.pending
-        if self.points > self.drifting_until or end < 2 * TREND_SPAN:
-            return 0
-        stretch = self.values[end - 2 * TREND_SPAN : end]
-        return (median(stretch[TREND_SPAN:]) - median(stretch[:TREND_SPAN])) // TREND_SPAN
-
-    def _error(self, support: int) -> float:
-        """The standard error of a median of so many points."""
-        return 1.25 * self.scatter.wide_sigma / sqrt(min(support, WINDOW))
+        self._refresh(smallest)
+        return self._check_drift(smallest, caution)
 
     def _check_drift(self, smallest: int, caution: float) -> Change | None:
         """Report the distance between the level and its anchor, once that is large and certain."""
         values, labels = self.values, self.labels
+        del values[: -WINDOW - REFRESH], labels[: -WINDOW - REFRESH]
         total = abs(self.centre - self.anchor)
         if total < smallest:
-            if total < smallest // 8 and len(labels) > 1:
+            if total < smallest * CALM and len(labels) > 1:
                 middle = max(min(self.support, len(labels)) // 2, 1)
                 self.calm_labels = (labels[-middle - 1], labels[-middle])
             return None
-        error = sqrt(self._error(self.support) ** 2 + self._error(self.anchor_support) ** 2)
-        if total < DRIFT_ERRORS * (1 + CAUTION_CLEAR * caution) * error or len(values) <= WARM_UP:
+        error = self._error(self.scatter.wide_sigma, self.support, self.anchor_support)
+        if total < DRIFT_ERRORS * (1 + CAUTION_SHARE * caution) * error or len(values) <= WARM_UP:
             return None
         sign = 1 if self.centre > self.anchor else -1
         last_good, first = self.calm_labels
@@ -294,7 +246,7 @@ class Detector(msgspec.Struct, array_like=True):
                 self.centre = self.anchor
                 return self._raise_step(start)
             start = shape.ramp_start
-            if sign * (median(values[:start]) - self.anchor) < total / 8:
+            if labels[start] > first and sign * (median(values[:start]) - self.anchor) < total * CALM:
                 last_good, first = labels[start - 1], labels[start]
             if sign > 0:
                 self._remember(self.anchor, self.anchor_support)
@@ -341,20 +293,6 @@ class Detector(msgspec.Struct, array_like=True):
         self.earlier.append(_EarlierLevel(centre, support, self.points))
         if len(self.earlier) > MAX_EARLIER:
             del self.earlier[1]
-
-    def _settle(self, centre: int, support: int) -> None:
-        self.centre, self.support = centre, support
-        self.pending, self.evidence, self.suspect = 0, 0.0, False
-        self.band = self.scatter.half_range(8)
-        self.until_refresh = 1 if support < REFRESH or self.points <= self.drifting_until else REFRESH
-
-    def _drop_anchor(self) -> None:
-        self.anchor, self.anchor_support = self.centre, max(self.support, 1)
-        self.calm_labels = (self.labels[-1], self.labels[-1])
-
-    def _learn_around(self, values: list[int], centre: int) -> None:
-        for value in values:
-            self.scatter.learn(value - centre)
 
     def _change(self, before: int, last_good: int, first: int, drift: bool = False) -> Change:
         self.earlier = [old for old in self.earlier if old.centre < self.centre]
