@@ -7,8 +7,9 @@ from kernelwatch.monitors.detector.noise import MIN_SIGMA, median
 WARM_UP = 5  # with fewer earlier points, only large changes count
 SCATTER_MARGIN = 2  # a large change must also be this many times the earlier points' range
 MIN_POINTS_AFTER = 3
-SEPARATION = 8.0  # standard errors between the two sides of an early step
-LONE_POINT_SEPARATION = 16.0  # when one side is just the first point, which may be an outlier
+SEPARATION = 5.0  # standard errors between the two sides of an early step
+LONE_POINT_SEPARATION = 10.0  # when one side is just the first point, which may be an outlier
+FEW_POINTS = 2.5  # both double at this many degrees of freedom, as the noise is barely known
 
 
 def without_cold_start(values: list[int]) -> list[int]:
@@ -40,7 +41,8 @@ def early_step(values: list[int], smallest: int, strictness: float) -> tuple[int
         if abs(new - old) < smallest or not (max(before) < min(after) or min(before) > max(after)):
             continue
         squares = sum((x - old) ** 2 for x in before) + sum((x - new) ** 2 for x in after)
-        sigma = max(sqrt(squares / (len(before) + len(after) - 2)), MIN_SIGMA)
+        freedom = len(before) + len(after) - 2
+        sigma = max(sqrt(squares / freedom), MIN_SIGMA) * (1 + FEW_POINTS / freedom)
         needed = strictness * (SEPARATION if len(before) > 1 else LONE_POINT_SEPARATION)
         if abs(new - old) >= needed * sigma * sqrt(1 / len(before) + 1 / len(after)):
             return start, old
