@@ -43,6 +43,7 @@ class Run:
     launches: pl.DataFrame
     transfers: pl.DataFrame
     metrics: pl.DataFrame
+    code: pl.DataFrame
     gpu: Gpu
     timing: Timing
     formats: list[str]

@@ -1,6 +1,6 @@
 """From the store's state to messages sent."""
 
-from kernelwatch.monitors.notifiers.news import post_findings
+from kernelwatch.monitors.notifiers.news import baseline_notices, post_findings, post_notices
 from kernelwatch.monitors.notifiers.outbox import ChannelState, Outbox
 from kernelwatch.monitors.wording import counted
 from kernelwatch.workspace import Workspace, log
@@ -13,6 +13,7 @@ def post_news(workspace: Workspace) -> None:
         return
     with workspace.record.writing(), workspace.record.files.lock("news"), workspace.open() as db:
         post_findings(db, outbox, settings)
+        post_notices(baseline_notices(db, settings.url), outbox, settings)
 
 
 def deliver(workspace: Workspace, *, back_off: bool) -> dict[str, ChannelState]:

@@ -79,11 +79,12 @@ class Store:
         time: datetime | None = None,
         labels: Mapping[str, str] | None = None,
         log: PathName | None = None,
+        code: PathName | Iterable[PathName] = (),
     ) -> str:
         """Store the paths as one run, and return its id."""
         revisions = {UNNAMED_REVISION: revision} if isinstance(revision, str) else revision or {}
         provenance = Provenance(Group(benchmark, runner, variant), revisions, labels or {}, time)
-        run = self._workspace.read(_paths(paths), benchmark, _paths(log or ()))
+        run = self._workspace.read(_paths(paths), benchmark, _paths(log or ()), _paths(code))
         run_id, _ = self._workspace.add(run, provenance)
         self._workspace.refresh()
         return run_id

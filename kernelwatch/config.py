@@ -14,7 +14,7 @@ from kernelwatch.ingest.figures import FigureRule
 from kernelwatch.ingest.identity import Alias
 from kernelwatch.ingest.settings import Settings, UserPath, as_list
 from kernelwatch.monitors.notifiers.settings import NotifySettings
-from kernelwatch.monitors.settings import DetectionSettings
+from kernelwatch.monitors.settings import DetectionSettings, Pair, Repositories
 
 DEFAULT_FILE = Path("kernelwatch.toml")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
@@ -24,7 +24,9 @@ class Config(Settings):
     store: UserPath = Field(Path(".kernelwatch"), validate_default=True)
     alias: Annotated[tuple[Alias, ...], BeforeValidator(as_list)] = ()
     figure: Annotated[tuple[FigureRule, ...], BeforeValidator(as_list)] = ()
-    detection: DetectionSettings = Field(default_factory=lambda: DetectionSettings.model_validate({}))
+    detection: DetectionSettings = Field(default_factory=DetectionSettings)
+    pair: Annotated[tuple[Pair, ...], BeforeValidator(as_list)] = ()
+    repositories: Repositories = Field(default_factory=dict)
     notify: NotifySettings = Field(default_factory=NotifySettings)
 
 

@@ -12,6 +12,7 @@ from kernelwatch.ingest.store.catalog import Catalog
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.evaluation import Evaluation
+from kernelwatch.monitors.settings import MonitorSettings
 
 if TYPE_CHECKING:
     from kernelwatch.ingest.readers.source import Progress
@@ -24,7 +25,10 @@ class Workspace:
     def __init__(self, config: Config, store: Path | None = None) -> None:
         self.config = config
         self.record = Record(store or config.store)
-        self.catalog = Catalog(self.record, config.alias, Evaluation(config.detection), log.warning)
+        evaluation = Evaluation(
+            self.record, MonitorSettings(config.detection, config.pair, config.repositories)
+        )
+        self.catalog = Catalog(self.record, config.alias, evaluation, log.warning)
 
     @classmethod
     def load(cls, store: Path | None, config_file: Path | None) -> "Workspace":
@@ -42,6 +46,7 @@ class Workspace:
         paths: Sequence[Path],
         benchmark: str = "",
         logs: Sequence[Path] = (),
+        code: Sequence[Path] = (),
         progress: "Progress | None" = None,
     ) -> "Run":
         # Imported here, since commands that read no trace need not wait for polars.
@@ -51,6 +56,7 @@ class Workspace:
         run = read_run(
             paths,
             logs=logs,
+            code=code,
             benchmark=benchmark,
             figure_rules=self.config.figure,
             progress=progress or no_progress,

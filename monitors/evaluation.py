@@ -1,106 +1,120 @@
-"""Keeping the `findings` table up to date with the runs."""
+"""Keeping the monitors' tables up to date with the runs, the decisions and the settings."""
 
 from collections.abc import Sequence
-from statistics import median
 
 import msgspec
 
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.checkpoints import IN_GROUP, Checkpoint, digest, runs_by_group
-from kernelwatch.ingest.store.database import Database, Table, listed, table
-from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.ingest.store.database import Database, Table, listed
+from kernelwatch.ingest.store.record import Record
+from kernelwatch.monitors.anchors import locate
+from kernelwatch.monitors.decisions import Decision, Decisions
+from kernelwatch.monitors.evidence.runners import explain_other_runners
 from kernelwatch.monitors.finding import FINDINGS, Finding
-from kernelwatch.monitors.settings import DetectionSettings
+from kernelwatch.monitors.pairs import judge_pair
+from kernelwatch.monitors.replay import replay
+from kernelwatch.monitors.runs import RunInfo, load_runs
+from kernelwatch.monitors.settings import MonitorSettings
+from kernelwatch.monitors.tables import HISTORY, RAISED, SERIES, VARIANT_RATIOS
 
-SERIES = table(
-    "series",
-    "The latest state of each subject.",
-    """benchmark VARCHAR The benchmark.
-    runner VARCHAR The runner.
-    variant VARCHAR The variant.
-    subject VARCHAR The kernel.
-    value DOUBLE Its latest time.
-    baseline DOUBLE Its usual time.""",
-)
-_BASELINE_RUNS = 10
+JUDGING_VERSION = 1
+"""Raise it with any change to what is judged, or to the state that is saved, so that stores are replayed."""
 
-
-class _Series(msgspec.Struct):
-    good: list[float] = []
-    latest: float = 0
-    last_good: tuple[str, str | None] | None = None
-    findings: list[Finding] = []
+_MOST_SET_AGAINST_OTHER_RUNNERS = 100
 
 
 class Evaluation:
-    tables: Sequence[Table] = (FINDINGS, SERIES)
+    tables: Sequence[Table] = (FINDINGS, HISTORY, SERIES, VARIANT_RATIOS, RAISED)
 
-    def __init__(self, settings: DetectionSettings) -> None:
+    def __init__(self, record: Record, settings: MonitorSettings) -> None:
+        self._record = record
         self._settings = settings
+        self._decisions = Decisions(record)
 
     def fingerprint(self) -> str:
-        return self._settings.model_dump_json()
+        return digest([str(JUDGING_VERSION), repr(self._settings), *self._decisions.names()])
 
     def update(self, db: Database, naming: str) -> None:
-        for group, run_ids in runs_by_group(db).items():
-            checkpoint = Checkpoint(db, "detection", group, naming + self.fingerprint(), run_ids)
-            if checkpoint.up_to_date:
-                continue
-            saved = checkpoint.state()
-            kernels = msgspec.msgpack.decode(saved, type=dict[str, _Series]) if saved else {}
-            for run_id, revision, started_at, kernel, raw_name, seconds in db.rows(
-                f"""SELECT run_id, revision, started_at, kernel, min(raw_name), sum(total_ns) / 1e9
-                FROM runs JOIN kernel_stats USING (run_id) WHERE run_id IN {listed(checkpoint.remaining)}
-                GROUP BY ingested_at, run_id, revision, started_at, kernel ORDER BY {RUN_ORDER}"""
-            ):
-                series = kernels.setdefault(kernel, _Series())
-                series.latest = seconds
-                baseline = median(series.good or [seconds])
-                current = [finding for finding in series.findings if finding.is_open]
-                if not baseline or seconds / baseline < self._settings.critical_ratio:
-                    series.good = [*series.good, seconds][-_BASELINE_RUNS:]
-                    series.last_good = run_id, revision
-                    for finding in current:
-                        finding.status, finding.resolved_run = "resolved", run_id
-                        finding.resolved_revision, finding.resolved_at = revision, started_at
-                elif not current and series.last_good:
-                    finding = Finding(
-                        id=digest([run_id, raw_name])[:8],
-                        benchmark=group.benchmark,
-                        runner=group.runner,
-                        variant=group.variant,
-                        subject=kernel,
-                        kind="kernel",
-                        change="step",
-                        severity="critical",
-                        ratio=seconds / baseline,
-                        before=baseline,
-                        after=seconds,
-                        unit="s",
-                        time_lost_s=seconds - baseline,
-                        last_good_run=series.last_good[0],
-                        last_good_revision=series.last_good[1],
-                        first_bad_run=run_id,
-                        first_bad_revision=revision,
-                        raised_run=run_id,
-                        raised_revision=revision,
-                        raised_at=started_at,
-                        raw_name=raw_name,
-                        evidence=[f"The baseline is the median of {len(series.good)} earlier run(s)."],
-                    )
-                    series.findings.append(finding)
-            checkpoint.save(msgspec.msgpack.encode(kernels))
-            for derived in self.tables:
-                db.rows(f"DELETE FROM {derived.name} WHERE {IN_GROUP}", *group)
-            db.insert(FINDINGS, [finding for series in kernels.values() for finding in series.findings])
-            db.insert(
-                SERIES,
-                [
-                    {
-                        **group._asdict(),
-                        "subject": kernel,
-                        "value": series.latest,
-                        "baseline": median(series.good),
-                    }
-                    for kernel, series in kernels.items()
-                ],
+        fingerprint = naming + self.fingerprint()
+        decisions = self._decisions.in_force()
+        excluded = f"run_id IN {listed(d.run_id for d in decisions if d.action == 'exclude')} IS TRUE"
+        db.rows(f"UPDATE runs SET excluded = {excluded} WHERE excluded IS DISTINCT FROM ({excluded})")
+        groups = runs_by_group(db)
+        self._forget_what_is_gone(db)
+
+        settings = repr([JUDGING_VERSION, naming, self._settings.detection, self._settings.repositories])
+        for group, run_ids in groups.items():
+            own = set(run_ids)
+            shaping = [
+                decision for decision in decisions if decision.action != "ack" and decision.run_id in own
+            ]
+            checkpoint = Checkpoint(db, "judging", group, settings + repr(shaping), run_ids)
+            if not checkpoint.up_to_date:
+                replay(db, self._record, load_runs(db, IN_GROUP, *group), checkpoint, self._settings, shaping)
+        for benchmark in {group.benchmark for group in groups}:
+            run_ids = [
+                run_id for group in sorted(groups) if group.benchmark == benchmark for run_id in groups[group]
+            ]
+            checkpoint = Checkpoint(db, "publishing", Group(benchmark, "", ""), fingerprint, run_ids)
+            if not checkpoint.up_to_date:
+                self._publish(db, benchmark, decisions)
+                checkpoint.save(b"")
+
+    def _forget_what_is_gone(self, db: Database) -> None:
+        """A run's folder can be deleted from the record."""
+        if db.column("SELECT count(*) FROM series WHERE run_id NOT IN (SELECT run_id FROM runs)") != [0]:
+            db.rows("DELETE FROM history WHERE run_id NOT IN (SELECT run_id FROM runs)")
+        for derived in (FINDINGS, SERIES, VARIANT_RATIOS, RAISED):
+            db.rows(
+                f"""DELETE FROM {derived.name} d WHERE NOT EXISTS (
+                FROM runs r WHERE r.benchmark = d.benchmark AND r.runner = d.runner AND r.variant = d.variant)"""
             )
+
+    def _publish(self, db: Database, benchmark: str, decisions: Sequence[Decision]) -> None:
+        """Add what depends on a benchmark's other groups, and on acknowledgements."""
+        runs: dict[Group, list[RunInfo]] = {}
+        for run in load_runs(db, "benchmark = ?", benchmark):
+            runs.setdefault(run.group, []).append(run)
+        findings = [
+            finding
+            for content in db.column(f"SELECT findings FROM {RAISED.name} WHERE benchmark = ?", benchmark)
+            for finding in msgspec.msgpack.decode(content, type=list[Finding])
+        ]
+        newest = sorted(
+            (f for f in findings if f.severity != "info"), key=lambda f: (f.is_open, f.raised_at, f.id)
+        )
+        for finding in newest[-_MOST_SET_AGAINST_OTHER_RUNNERS:]:
+            limits = self._settings.detection.limits(benchmark, finding.kind, finding.subject)
+            finding.evidence += explain_other_runners(db, finding, runs, limits.min_change)
+
+        db.rows(f"DELETE FROM {VARIANT_RATIOS.name} WHERE benchmark = ?", benchmark)
+        gaps = []
+        for pair in self._settings.pairs:
+            for more_gaps, more_findings in judge_pair(db, pair, runs, self._settings.detection):
+                gaps += more_gaps
+                findings += more_findings
+        db.insert(VARIANT_RATIOS, gaps)
+
+        findings = list({finding.id: finding for finding in findings}.values())
+        _apply(db, decisions, findings)
+        db.rows("DELETE FROM findings WHERE benchmark = ?", benchmark)
+        db.insert(FINDINGS, findings)
+
+
+def _apply(db: Database, decisions: Sequence[Decision], findings: Sequence[Finding]) -> None:
+    located = locate(db, [decision.anchor for decision in decisions if decision.anchor], findings)
+    for decision in decisions:
+        if decision.anchor and (finding := located.get(decision.anchor)):
+            finding.id = decision.anchor.finding_id
+            if finding.is_open:
+                # An accepted step has been closed by the judge, which had to move the baseline too.
+                finding.status = (
+                    "accepted" if decision.action == "accept" and finding.change == "gap" else "acknowledged"
+                )
+            said = "Acknowledged" if decision.action == "ack" else "Accepted"
+            by, note = (
+                f" by {decision.by}" if decision.by else "",
+                f": {decision.note}" if decision.note else ".",
+            )
+            finding.decision = f"{said}{by} on {decision.at:%Y-%m-%d}{note}"

@@ -20,7 +20,7 @@ class _StoreCollector(Collector):
             "kernelwatch_kernel_slowdown_ratio", "Latest time over baseline.", labels=[*_GROUP, "kernel"]
         )
         for *labels, value in self._db.rows(
-            "SELECT benchmark, runner, variant, subject, value / baseline FROM series WHERE baseline > 0"
+            "SELECT benchmark, runner, variant, subject, ratio FROM series WHERE kind = 'kernel'"
         ):
             ratio.add_metric(labels, value)
         last_run = GaugeMetricFamily(

@@ -44,6 +44,8 @@ FINDINGS = table(
     resolved_run VARCHAR The run at which the time came back.
     raised_at TIMESTAMP When raised_run started, in UTC.
     resolved_at TIMESTAMP When resolved_run started, in UTC.
+    resolution VARCHAR Why it is resolved, if not because the time came back.
+    decision VARCHAR Who acknowledged or accepted it, when and why.
     raw_name VARCHAR The subject's name in the trace of the first bad run.
     compare_url VARCHAR The commits between the last good and the first bad revision.
     evidence VARCHAR[] Sentences that state what was measured.""",
@@ -78,6 +80,8 @@ class Finding(msgspec.Struct, kw_only=True):
     resolved_run: str | None = None
     raised_at: datetime
     resolved_at: datetime | None = None
+    resolution: str | None = None
+    decision: str | None = None
     raw_name: str
     compare_url: str | None = None
     evidence: list[str] = []
@@ -99,6 +103,8 @@ class Finding(msgspec.Struct, kw_only=True):
         """What happened to the subject, without its name."""
         if self.change == "vanished":
             return f"no longer runs (it took {quantity(self.before, self.unit)})"
+        if self.change == "replaced" and self.severity == "info":
+            return f"replaces another kernel ({quantity(self.before, self.unit)} → {quantity(self.after, self.unit)})"
         worse = "slower" if self.unit == "s" else "worse"
         what = {
             "launches": "more launches",

@@ -1,9 +1,73 @@
 """What counts as a regression."""
 
-from pydantic import Field
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
 
-from kernelwatch.ingest.settings import Settings
+from pydantic import BeforeValidator, Field
+
+from kernelwatch.ingest.patterns import matches
+from kernelwatch.ingest.settings import Settings, WebAddress, as_list
+from kernelwatch.monitors.finding import Kind
+
+_LARGE_RATIO = 1.5
+_LARGE_HOST_RATIO = 2.0
+
+
+class Limits(NamedTuple):
+    """The settings in force for one subject."""
+
+    min_change: float
+    critical_ratio: float
+    large_ratio: float
+    """What is raised even with fewer than five earlier runs."""
+    watch: bool | None
+
+
+class Override(Settings):
+    benchmark: str = "*"
+    kernel: str = "*"
+    min_change: float | None = Field(default=None, gt=0, lt=100)
+    critical_ratio: float | None = Field(default=None, gt=1)
+    watch: bool | None = None
 
 
 class DetectionSettings(Settings):
-    critical_ratio: float = Field(1.5, gt=1)
+    min_change: float = Field(default=0.03, gt=0, lt=1)
+    host_min_change: float = Field(default=0.25, gt=0, lt=100)
+    critical_ratio: float = Field(default=1.5, gt=1)
+    min_share: float = Field(default=0.001, ge=0, lt=1)
+    override: Annotated[tuple[Override, ...], BeforeValidator(as_list)] = ()
+
+    def limits(self, benchmark: str, kind: Kind, subject: str) -> Limits:
+        host_bound = kind in ("transfer", "idle")
+        min_change = max(self.min_change, self.host_min_change) if host_bound else self.min_change
+        critical_ratio, watch = self.critical_ratio, None
+        for rule in self.override:
+            # A rule for a whole benchmark must not make its wandering copy times as touchy as its kernels.
+            if matches(rule.benchmark, benchmark) and matches(rule.kernel, subject):
+                if rule.min_change is not None:
+                    sweeping = host_bound and rule.kernel == "*"
+                    min_change = max(rule.min_change, min_change) if sweeping else rule.min_change
+                critical_ratio = rule.critical_ratio or critical_ratio
+                watch = watch if rule.watch is None else rule.watch
+        large_ratio = _LARGE_HOST_RATIO if host_bound else min(critical_ratio, _LARGE_RATIO)
+        return Limits(min_change, critical_ratio, max(large_ratio, 1 + min_change), watch)
+
+
+class Pair(Settings):
+    benchmark: str
+    variant: str
+    reference: str
+    subject: str = "*"
+    runner: str = "*"
+    limit: float = Field(default=1.1, gt=0)
+
+
+Repositories = dict[str, WebAddress]
+
+
+@dataclass(frozen=True)
+class MonitorSettings:
+    detection: DetectionSettings
+    pairs: tuple[Pair, ...]
+    repositories: Repositories

@@ -60,6 +60,12 @@ def test_two_regions_of_a_function_stay_two_kernels(cli):
     assert [(finding["before"], finding["after"]) for finding in cli.findings()] == [(4, 8)]
 
 
+def test_exactly_the_threshold_is_critical(cli):
+    for total_ns in (1e9, 1.5e9):
+        cli("ingest", write_stats("r.stats.csv", {"k": (7, total_ns)}), "--benchmark", "b")
+    assert [finding["severity"] for finding in cli.findings()] == ["critical"]
+
+
 def test_promtool_accepts_the_metrics(cli):
     ingest_case_one(cli)
     text = cli("metrics").out

@@ -9,6 +9,7 @@ import polars as pl
 
 from kernelwatch.ingest.assembly import activity, statistics
 from kernelwatch.ingest.assembly.folders import read_paths
+from kernelwatch.ingest.code import find_code, read_code
 from kernelwatch.ingest.figures import Figure, FigureRule, read_figures
 from kernelwatch.ingest.gpu import Gpu
 from kernelwatch.ingest.readers.source import Progress, no_progress
@@ -25,12 +26,22 @@ _METRICS = {
     "watched": pl.Boolean(),
     "resolution": pl.Float64(),
 }
+_CODE = {
+    "symbol": pl.String(),
+    "arch": pl.String(),
+    **dict.fromkeys(
+        ("registers", "accum_registers", "scalar_registers", "shared_bytes", "scratch_bytes"), pl.Int64()
+    ),
+    **dict.fromkeys(("spills", "scalar_spills", "spill_bytes", "wave_size"), pl.Int64()),
+    "instructions": pl.List(pl.Struct({"key": pl.String(), "value": pl.Int64()})),
+}
 
 
 def read_run(
     paths: Sequence[Path],
     *,
     logs: Sequence[Path] = (),
+    code: Sequence[Path] = (),
     benchmark: str = "",
     figure_rules: Sequence[FigureRule] = (),
     progress: Progress = no_progress,
@@ -54,6 +65,7 @@ def read_run(
         launches=tables.launches,
         transfers=activity.transfer_totals(traces),
         metrics=pl.DataFrame([asdict(figure) for figure in figures], schema=_METRICS),
+        code=_code(code, tables.kernels["raw_name"].to_list(), warnings),
         gpu=_gpu(traces),
         timing=traces[0].timing,
         formats=sorted({trace.format for trace in traces}),
@@ -101,6 +113,18 @@ def _figures(
             by_name.setdefault(figure.name, []).append(figure)
     middle = {name: median_low(figure.value for figure in same) for name, same in by_name.items()}
     return [next(f for f in same if f.value == middle[name]) for name, same in by_name.items()]
+
+
+def _code(paths: Sequence[Path], raw_names: Sequence[str], warnings: list[str]) -> pl.DataFrame:
+    codes = [code for path in paths for code in read_code(path)]
+    if codes and not any(find_code(codes, raw_name, codes[0].arch) for raw_name in raw_names):
+        warnings.append(f"{paths[0]}: none of its kernels, such as {codes[0].symbol}, is in the trace")
+    rows = [
+        asdict(code)
+        | {"instructions": [{"key": key, "value": n} for key, n in sorted(code.instructions.items())]}
+        for code in codes
+    ]
+    return pl.DataFrame(rows, schema=_CODE)
 
 
 def _gpu(traces: Sequence[Trace]) -> Gpu:

@@ -30,6 +30,7 @@ def identify(run: Run, provenance: Provenance) -> str:
         run.launches["start_ns"].max(),
         sorted(run.transfers.select("direction", "calls", "total_ns").rows()),
         sorted(run.metrics.select("name", "value").rows()),
+        run.code.rows(),
     ]
     # The letter keeps engines that guess a partition's type from reading "12e45…" as a number.
     return "r" + hashlib.sha256(json.dumps([names, data]).encode()).hexdigest()[:15]
@@ -72,6 +73,7 @@ def run_tables(run: Run, provenance: Provenance, arrival: datetime) -> dict[str,
         "launches": run.launches,
         "transfers": run.transfers,
         "metrics": run.metrics,
+        "code": run.code,
     }
 
 

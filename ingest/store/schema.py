@@ -58,6 +58,10 @@ RUNS = table(
     compute_units BIGINT Its number of CUs or SMs.
     purpose VARCHAR regular, confirmation or bisect.
     wrong_result BOOLEAN The job's validation failed, which keeps the run out of baselines.
+    excluded BOOLEAN Someone took the run out of baselines and findings.
+    disturbed BOOLEAN Many kernels were slower at once with nothing else changed; the run is out of baselines.
+    note VARCHAR Why a new baseline starts with this run.
+    suspects VARCHAR[] Subjects that looked slower in this run, on which a rerun would shed light.
     collection_id VARCHAR The collection that made the run; null for an ingested one.
     command VARCHAR The command that the collector ran.
     timing VARCHAR How times were taken: trace, counters or ncu. These never share a baseline.
@@ -106,6 +110,23 @@ METRICS = table(
     watched BOOLEAN Whether a change raises a finding by default.
     resolution DOUBLE The step of its last printed digit.""",
 )
+KERNEL_CODE = table(
+    "kernel_code",
+    "What assembly or a ptxas log, given with --code, says of each kernel.",
+    f"""{_RUN_ID}
+    symbol VARCHAR The kernel's symbol.
+    arch VARCHAR The architecture that it was compiled for.
+    registers BIGINT Registers per thread, or VGPRs, exactly.
+    accum_registers BIGINT Accumulation VGPRs.
+    scalar_registers BIGINT SGPRs.
+    shared_bytes BIGINT Static shared memory or LDS per block.
+    scratch_bytes BIGINT Scratch or stack per thread.
+    spills BIGINT Spilled VGPRs.
+    scalar_spills BIGINT Spilled SGPRs.
+    spill_bytes BIGINT Bytes of spill stores and loads (ptxas).
+    wave_size BIGINT Threads of a wavefront.
+    instructions MAP(VARCHAR,BIGINT) How often each instruction occurs.""",
+)
 LAUNCHES = table(
     "launches",
     "Every kernel launch. This view reads the runs' files: filter it by run_id.",
@@ -121,7 +142,14 @@ SHAPE_STATS = table(
     steady_ns DOUBLE The mean launch with a slow first call or one hiccup tamed. This is what is judged.""",
 )
 
-COPIED = {"run": RUNS, "kernels": KERNEL_STATS, "transfers": TRANSFERS, "metrics": METRICS}
+COPIED = {
+    "run": RUNS,
+    "kernels": KERNEL_STATS,
+    "transfers": TRANSFERS,
+    "metrics": METRICS,
+    "code": KERNEL_CODE,
+}
+_DERIVED = ("kernel", "excluded", "disturbed", "note", "suspects")
 VIEWS = {"launches": LAUNCHES, "shapes": SHAPE_STATS}
 
 
@@ -129,16 +157,21 @@ def parquet_scan(record: Record, file: str, run_ids: Sequence[str] | None = None
     """A table expression for one file of these runs, or of all, with a `run_id` column."""
     runs = glob_escape(record.root / "runs")
     paths = ", ".join(literal(f"{runs}/run_id={run_id}/{file}.parquet") for run_id in run_ids or ["*"])
-    return f"read_parquet([{paths}], hive_partitioning=true, hive_types_autocast=false)"
+    # Hive partitioning would let a folder such as benchmark=x above the store overwrite that column.
+    return (
+        "(SELECT regexp_extract(filename, 'run_id=([^/]*)/[^/]*$', 1) AS run_id, * "
+        f"FROM read_parquet([{paths}], filename=true, hive_partitioning=false))"
+    )
 
 
 def copy_query(record: Record, file: str, run_ids: Sequence[str]) -> str:
     target = COPIED[file]
-    columns = ", ".join(
-        f'map_from_entries("{column.name}")' if column.type == PAIRS else f'"{column.name}"'
-        for column in target.columns
-    ).replace('"kernel"', "NULL")
-    return f"INSERT INTO {target.name} SELECT {columns} FROM {parquet_scan(record, file, run_ids)}"
+    stored = [column for column in target.columns if column.name not in _DERIVED]
+    names = ", ".join(f'"{column.name}"' for column in stored)
+    values = ", ".join(
+        f'map_from_entries("{c.name}")' if c.type.startswith("MAP") else f'"{c.name}"' for c in stored
+    )
+    return f"INSERT INTO {target.name} ({names}) SELECT {values} FROM {parquet_scan(record, file, run_ids)}"
 
 
 def view_query(record: Record, file: str, view: Table, *, has_runs: bool) -> str:

@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from kernelwatch.cli import checking, ingesting, publishing, querying
+from kernelwatch.cli import checking, comparing, deciding, ingesting, plotting, publishing, querying
 from kernelwatch.cli.options import EXIT_BAD_INPUT
 from kernelwatch.cli.terminal import TerminalLog
 from kernelwatch.ingest.errors import KernelwatchError
@@ -24,6 +24,11 @@ for command in (
     publishing.demo,
     ingesting.ingest,
     checking.check,
+    comparing.compare,
+    plotting.history,
+    deciding.ack,
+    deciding.accept,
+    deciding.exclude,
     querying.runs,
     querying.sql,
     publishing.metrics,

@@ -22,6 +22,8 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.wording import counted, one_line
 
 if TYPE_CHECKING:
+    from kernelwatch.ingest.run import Group
+    from kernelwatch.ingest.store.database import Database
     from kernelwatch.monitors.finding import Finding
 
 
@@ -43,6 +45,7 @@ def check(
     """
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS
     from kernelwatch.monitors.finding import load_findings
+    from kernelwatch.workspace import log
 
     workspace = open_workspace(store, config)
     if notify and not workspace.config.notify.channels:
@@ -51,8 +54,12 @@ def check(
         query = f"SELECT benchmark, runner, variant, count(*) FROM runs WHERE {MATCHING_GROUPS} GROUP BY ALL"
         run_counts = {row[:3]: row[3] for row in db.rows(query, benchmark, runner, variant)}
         findings = [finding for finding in load_findings(db, closed=closed) if finding.group in run_counts]
+        notes = _notes(db)
     if not run_counts:
         raise KernelwatchError(f"{workspace.record.root}: no runs to check")
+    for group, note in notes:
+        if group in run_counts:
+            log.warning(f"{group}: {note}")
     print_findings(findings, output)
     if output is Format.TABLE:
         still_open = sum(finding.is_open for finding in findings)
@@ -67,6 +74,17 @@ def check(
         raise typer.Exit(EXIT_REGRESSION)
     if undelivered:
         raise typer.Exit(EXIT_BAD_INPUT)
+
+
+def _notes(db: "Database") -> list[tuple["Group", str]]:
+    """Why a group may have no finding though something has changed."""
+    from kernelwatch.monitors.baselines import latest_disturbed, recent_restarts
+
+    notes = [(restart.group, restart.note) for restart in recent_restarts(db)]
+    return notes + [
+        (group, "The latest run was disturbed, as on a shared GPU, and is not judged.")
+        for group in latest_disturbed(db)
+    ]
 
 
 def print_findings(findings: Sequence["Finding"], output: Format) -> None:
@@ -100,7 +118,13 @@ def print_findings(findings: Sequence["Finding"], output: Format) -> None:
                 f"  {finding.subject}: {finding.headline}",
                 *(
                     f"  - {line}"
-                    for line in (revision_range(finding), *finding.evidence, finding.compare_url)
+                    for line in (
+                        revision_range(finding),
+                        *finding.evidence,
+                        finding.compare_url,
+                        finding.resolution,
+                        finding.decision,
+                    )
                     if line
                 ),
             ]

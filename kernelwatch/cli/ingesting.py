@@ -27,6 +27,9 @@ def ingest(
     ] = None,
     label: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Anything else. Repeatable.")] = None,
     log: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="What the program printed.")] = None,
+    code: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="AMDGPU assembly or a ptxas -v log. Repeatable.")
+    ] = None,
     each: Annotated[bool, typer.Option("--each", help="Every path is a run of its own.")] = False,
     store: StoreOption = None,
     config: ConfigOption = None,
@@ -35,6 +38,7 @@ def ingest(
 
     kernelwatch ingest out/ --benchmark openmc --runner mi250 --revision llvm=7dbd6cd
     """
+    from kernelwatch.ingest.store.database import listed
     from kernelwatch.workspace import log as messages
 
     if each and len(paths) > 1 and log:
@@ -42,19 +46,20 @@ def ingest(
     group, started_at = Group(benchmark, runner, variant), _parse_time(time)
     revisions, labels = _pairs("--revision", revision, UNNAMED_REVISION), _pairs("--label", label)
     workspace = open_workspace(store, config)
-    stored = failed = 0
+    stored: list[str] = []
+    failed = False
     for run_paths in [[path] for path in paths] if each else [paths]:
         own_name = {UNNAMED_REVISION: Path(os.path.abspath(run_paths[0])).name} if each else {}  # noqa: PTH100
         provenance = Provenance(group, revisions or own_name, labels, started_at)
         try:
             with progress_bar() as progress:
-                run = workspace.read(run_paths, benchmark, log or (), progress)
+                run = workspace.read(run_paths, benchmark, log or (), code or (), progress)
         except InputError as error:
             messages.error(str(error))
-            failed += 1
+            failed = True
             continue
         run_id, is_new = workspace.add(run, provenance)
-        stored += 1
+        stored.append(run_id)
         contents = (
             f"{counted(run.kernels.height, 'kernel')}, {counted(run.calls, 'launch', 'launches')}, "
             f"{quantity(run.total_ns / 1e9, 's')}"
@@ -64,7 +69,10 @@ def ingest(
             flush=True,
         )
     if stored:
-        workspace.refresh()
+        with workspace.open() as db:
+            query = f"SELECT run_id, note FROM runs WHERE note IS NOT NULL AND run_id IN {listed(stored)}"
+            for run_id, note in db.rows(query):
+                messages.warning(f"{run_id}: {note}")
     if failed:
         raise typer.Exit(EXIT_BAD_INPUT)
 

@@ -25,7 +25,8 @@ on one NVIDIA H100. The timings are real. The program borrows kernel names from 
 is none of them, and the slowdown was planted: from run030 one kernel is built with more registers."""
 _NEXT = (
     "check",
-    "runs",
+    "history process_calculate_xs_events_fuel",
+    "compare run029 run030",
     'sql "SELECT revision, total_ns / 1e6 AS ms, registers FROM kernel_stats JOIN runs USING (run_id) '
     "WHERE kernel LIKE '%_fuel' ORDER BY started_at\"",
     "metrics",

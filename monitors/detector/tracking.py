@@ -67,9 +67,18 @@ class Detector(Baseline):
     earlier: list[_EarlierLevel] = msgspec.field(default_factory=list)  # fastest first
 
     def step(
-        self, value: float, at: int, min_change: float = 0.03, large_ratio: float = 1.5, caution: float = 0.0
+        self,
+        value: float,
+        at: int,
+        min_change: float = 0.03,
+        large_ratio: float = 1.5,
+        caution: float = 0.0,
+        rebuilt: bool = False,
     ) -> Change | None:
-        """Take the next positive, finite value. `caution` is log10 of the number of series watched."""
+        """Take the next positive, finite value. `caution` is log10 of the number of series watched.
+
+        `rebuilt` says that the code is known to differ from the last point's, so a jump is no spike.
+        """
         point = round(log(value) * UNIT)
         self.points += 1
         self.values.append(point)
@@ -85,6 +94,9 @@ class Detector(Baseline):
 
         smallest = max(round(log1p(min_change) * UNIT) - ROUNDING, 1)
         large = max(round(log(large_ratio) * UNIT) - ROUNDING, smallest)
+        if rebuilt:
+            for old in self.earlier:
+                old.left_at_point = -SPIKE_POINTS
         if self.points <= WARM_UP:
             return self._warm_up(smallest, large)
         if self.points <= OPENING and (change := self._look_back(smallest, caution)):
@@ -92,6 +104,9 @@ class Detector(Baseline):
         self.pending += 1
         if ordinary:
             return self._accept(smallest, caution)
+        jump = min(deviation, point - self.values[-2]) if rebuilt else 0
+        if jump >= max(smallest, CLEAR * self.scatter.sigma):
+            return self._raise_step(len(self.values) - 1)
         if deviation < 0 and self.earlier and (change := self._return_at_once(smallest)):
             return change
         return self._weigh(deviation, smallest, large, caution)

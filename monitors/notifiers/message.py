@@ -59,9 +59,9 @@ def about_resolutions(findings: Sequence[Finding], url: str | None = None) -> Me
     first = findings[0]
     sections = [
         section(
-            f"{finding.subject} is back at its earlier level",
+            f"{finding.subject}: {finding.resolution or 'It is back at its earlier level.'}",
             [
-                f"It was {finding.headline} from {_name(finding.first_bad_revision, finding.first_bad_run)}.",
+                f"From {_name(finding.first_bad_revision, finding.first_bad_run)}: {finding.headline}.",
                 f"Finding {finding.id} is resolved at {_name(finding.resolved_revision, finding.resolved_run)}.",
             ],
         )

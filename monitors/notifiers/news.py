@@ -1,19 +1,25 @@
 """Deciding what each channel has yet to hear."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.anchors import Anchor, locate
+from kernelwatch.monitors.baselines import recent_restarts
 from kernelwatch.monitors.finding import Finding, load_findings
-from kernelwatch.monitors.notifiers.message import Message, about_regressions, about_resolutions
+from kernelwatch.monitors.notifiers.message import (
+    Message,
+    about_regressions,
+    about_resolutions,
+    notice,
+    section,
+)
 from kernelwatch.monitors.notifiers.outbox import Outbox
 from kernelwatch.monitors.notifiers.settings import NotifySettings
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     """A message about something other than a finding. It is sent once for each key."""
 
     key: str
@@ -56,11 +62,18 @@ def post_findings(db: Database, outbox: Outbox, settings: NotifySettings) -> Non
             outbox.post(message_id, label, message, [Anchor.of(finding) for finding in same])
 
 
+def baseline_notices(db: Database, url: str | None) -> Iterator[Notice]:
+    for group, run_id, note in recent_restarts(db):
+        details = section(note, ["Later runs are compared with this one, and not with those before it."])
+        message = notice("baseline", "warning", f"[notice] {group}: a new baseline starts", details, url)
+        yield Notice(f"baseline {run_id}", [group.benchmark], message)
+
+
 def post_notices(notices: Iterable[Notice], outbox: Outbox, settings: NotifySettings) -> None:
-    for notice in notices:
+    for key, benchmarks, message in notices:
         for channel in settings.channels:
-            if any(channel.carries(benchmark, notice.message.severity) for benchmark in notice.benchmarks):
-                outbox.post(_message_id(channel.label, notice.key), channel.label, notice.message)
+            if any(channel.carries(benchmark, message.severity) for benchmark in benchmarks):
+                outbox.post(_message_id(channel.label, key), channel.label, message)
 
 
 def _by_run(findings: Sequence[Finding], run_of: Callable[[Finding], str | None]) -> list[list[Finding]]:

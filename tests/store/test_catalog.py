@@ -91,11 +91,12 @@ def test_a_harmed_catalog_is_rebuilt(cli, harm):
 
 def test_a_store_moved_to_an_awkward_path_is_repaired(cli):
     add_run(cli, 1)
-    moved = "it's [a] store*/kernel=x"
+    moved = "it's [a] store*/benchmark=x"
     Path(moved).parent.mkdir()
     Path(".kernelwatch").rename(moved)
     add_run(cli, 2, "--store", moved)
     assert cli.sql("SELECT count(*), min(kernel) FROM launches", "--store", moved) == [(6, "axpy")]
+    assert cli.sql("SELECT DISTINCT benchmark FROM runs", "--store", moved) == [("b",)]
 
 
 def test_a_newer_format_is_refused_untouched(cli):

@@ -1,0 +1,119 @@
+"""`compare`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kernelwatch.cli.options import (
+    EXIT_REGRESSION,
+    BenchmarkFilter,
+    ConfigOption,
+    Format,
+    FormatOption,
+    RunnerFilter,
+    StoreOption,
+    VariantFilter,
+    open_workspace,
+)
+from kernelwatch.cli.output import print_json, print_rows
+from kernelwatch.monitors.wording import counted, factor, markdown_text, one_line, quantity
+
+if TYPE_CHECKING:
+    from kernelwatch.monitors.comparison import Comparison, Difference
+    from kernelwatch.monitors.runs import RunInfo
+
+_COLUMNS = ("verdict", "subject", "before", "after", "ratio")
+_MOST_ROWS_IN_A_COMMENT = 30
+_SIDE = "A trace file, a run's folder, a run id, a revision or a variant."
+
+
+def compare(
+    before: Annotated[str, typer.Argument(help=_SIDE)],
+    after: Annotated[str, typer.Argument(help=_SIDE)],
+    benchmark: BenchmarkFilter = None,
+    runner: RunnerFilter = None,
+    variant: VariantFilter = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Set two runs side by side, and exit 1 on a regression.
+
+    kernelwatch compare main/ branch/ --format markdown
+    """
+    import msgspec
+
+    from kernelwatch.sides import compare_sides
+    from kernelwatch.workspace import log
+
+    comparisons = compare_sides(open_workspace(store, config), before, after, (benchmark, runner, variant))
+    rows = []
+    for comparison in comparisons:
+        old, new = comparison.before[-1], comparison.after[-1]
+        if not old.is_comparable_to(new):
+            log.warning(
+                f"{before} and {after} differ in GPU or in the way of timing, which alone can explain a change"
+            )
+        for difference in comparison.differences:
+            context = comparison.context if difference.verdict != "same" else []
+            row = msgspec.to_builtins(difference) | {"evidence": [*difference.evidence, *context]}
+            rows.append(row | new.group._asdict())
+        if output in (Format.TABLE, Format.MARKDOWN):
+            (_print_table if output is Format.TABLE else _print_markdown)(comparison)
+    if output is Format.JSON:
+        print_json(rows)
+    elif output is Format.CSV and rows:
+        print_rows(list(rows[0]), [list(row.values()) for row in rows], output)
+    if any(row["regression"] for row in rows):
+        raise typer.Exit(EXIT_REGRESSION)
+
+
+def _print_table(comparison: "Comparison") -> None:
+    print("\n".join(map(one_line, [_title(comparison), *comparison.context])), end="\n\n")
+    print_rows(_COLUMNS, [_cells(difference) for difference in comparison.differences], Format.TABLE)
+    for difference in comparison.differences:
+        if difference.regression and difference.evidence:
+            print("\n" + "\n  - ".join(map(one_line, [difference.subject, *difference.evidence])))
+    print()
+
+
+def _print_markdown(comparison: "Comparison") -> None:
+    changed = [difference for difference in comparison.differences if difference.verdict != "same"]
+    print(f"### {markdown_text(_title(comparison))}\n")
+    if comparison.context:
+        print(markdown_text(" ".join(comparison.context)), end="\n\n")
+    if shown := changed[:_MOST_ROWS_IN_A_COMMENT]:
+        print_rows(
+            (*_COLUMNS, "evidence"), [(*_cells(d), " ".join(d.evidence)) for d in shown], Format.MARKDOWN
+        )
+        print()
+    left_out = (
+        f" {len(changed) - len(shown)} smaller changes are not shown." if len(changed) > len(shown) else ""
+    )
+    print(f"{counted(len(comparison.differences) - len(changed), 'subject')} unchanged.{left_out}\n")
+
+
+def _title(comparison: "Comparison") -> str:
+    old, new = comparison.before[-1].group, comparison.after[-1].group
+
+    def side(runs: Sequence["RunInfo"]) -> str:
+        name = runs[-1].name if old == new else f"{runs[-1].group} at {runs[-1].name}"
+        return name + (f" ({len(runs)} runs)" if len(runs) > 1 else "")
+
+    count = sum(difference.regression for difference in comparison.differences)
+    where = f"{new}: " if old == new and str(new) != "default" else ""
+    result = counted(count, "regression") if count else "no regression"
+    return f"{where}{side(comparison.before)} → {side(comparison.after)}: {result}"
+
+
+def _cells(difference: "Difference") -> list[str]:
+    values = [
+        quantity(value, difference.unit) if value else "" for value in (difference.before, difference.after)
+    ]
+    return [
+        difference.verdict,
+        difference.subject,
+        *values,
+        factor(difference.ratio) if difference.ratio else "",
+    ]

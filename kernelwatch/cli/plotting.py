@@ -1,0 +1,109 @@
+"""`history`."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Annotated, Any
+
+import typer
+
+from kernelwatch.cli.options import (
+    BenchmarkFilter,
+    ConfigOption,
+    Format,
+    FormatOption,
+    RunnerFilter,
+    StoreOption,
+    VariantFilter,
+    open_workspace,
+)
+from kernelwatch.cli.output import print_rows
+from kernelwatch.ingest.run import Group
+from kernelwatch.monitors.wording import counted, one_line, quantity, short_revision
+
+_HEIGHT = 12
+_LABEL_WIDTH = 22
+_SMALLEST_RANGE = 0.05
+
+Point = Mapping[str, Any]
+
+
+def history(
+    kernel: Annotated[str, typer.Argument(help="A kernel, transfer or figure: its name, or a part of it.")],
+    benchmark: BenchmarkFilter = None,
+    runner: RunnerFilter = None,
+    variant: VariantFilter = None,
+    output: FormatOption = Format.TABLE,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Plot a kernel's time over the runs.
+
+    kernelwatch history process_calculate_xs_events_fuel
+    """
+    from kernelwatch.ingest.store.schema import MATCHING_GROUPS, RUN_ORDER
+    from kernelwatch.lookup import subject_called
+    from kernelwatch.monitors.finding import load_findings
+
+    filters = (benchmark, runner, variant)
+    source = f"history JOIN runs USING (run_id) WHERE {MATCHING_GROUPS}"
+    with open_workspace(store, config).open() as db:
+        subject = subject_called(
+            kernel, db.column(f"SELECT DISTINCT subject FROM {source} ORDER BY 1", *filters)
+        )
+        points = db.records(
+            f"""SELECT benchmark, runner, variant, subject, run_id, revision, started_at, value, baseline, ratio, unit,
+            disturbed FROM {source} AND subject = ? ORDER BY benchmark, runner, variant, {RUN_ORDER}""",
+            *filters,
+            subject,
+        )
+        findings = [finding for finding in load_findings(db) if finding.subject == subject]
+    if output is not Format.TABLE:
+        print_rows(list(points[0]), [list(point.values()) for point in points], output)
+        return
+    for group, own in groupby(
+        points, lambda point: Group(point["benchmark"], point["runner"], point["variant"])
+    ):
+        series, related = list(own), [finding for finding in findings if finding.group == group]
+        print(one_line(f"{subject} in {group}, {counted(len(series), 'run')}"))
+        print(
+            plot(series, {finding.first_bad_run for finding in related}, shutil.get_terminal_size().columns)
+        )
+        for finding in related:
+            since = short_revision(finding.first_bad_revision or finding.first_bad_run)
+            print(
+                one_line(
+                    f"{finding.id}  {finding.severity}  {finding.status}  from {since}: {finding.headline}"
+                )
+            )
+        print()
+
+
+def plot(points: Sequence[Point], first_bad_runs: set[str], columns: int) -> str:
+    """Where runs outnumber columns, several share one and all are drawn. Disturbed runs do not set the scale."""
+    values = [
+        point[key] for point in points for key in ("baseline", "value")[: 1 if point["disturbed"] else 2]
+    ]
+    middle = (min(values) + max(values)) / 2
+    half_range = max(max(values) - middle, middle * _SMALLEST_RANGE / 2)
+    low, step = middle - half_range, 2 * half_range / (_HEIGHT - 1)
+    labels = [quantity(low + row * step, points[0]["unit"]) for row in range(_HEIGHT)]
+    margin = max(map(len, labels))
+    width = max(min(columns - margin - 3, 3 * len(points)), 2 * _LABEL_WIDTH)
+    canvas, axis = [[" "] * width for _ in range(_HEIGHT)], ["─"] * width
+    for key in ("baseline", "value"):
+        for index, point in enumerate(points):
+            column = index * (width - 1) // max(len(points) - 1, 1)
+            mark = "·" if key == "baseline" else "x" if point["disturbed"] else "●"
+            canvas[min(max(round((point[key] - low) / step), 0), _HEIGHT - 1)][column] = mark
+            if point["run_id"] in first_bad_runs:
+                axis[column] = "▲"
+    lines = [f"{labels[row]:>{margin}} ┤{''.join(canvas[row])}".rstrip() for row in reversed(range(_HEIGHT))]
+    first, last = (
+        one_line(short_revision(point["revision"] or f"{point['started_at']:%Y-%m-%d}"))[: _LABEL_WIDTH - 1]
+        for point in (points[0], points[-1])
+    )
+    below = [first + last.rjust(width - len(first)), "● run  · baseline  x disturbed  ▲ first bad run"]
+    return "\n".join(
+        [*lines, f"{'':{margin}} └{''.join(axis)}", *(f"{'':{margin}}  {line}" for line in below)]
+    )

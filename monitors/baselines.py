@@ -1,0 +1,31 @@
+"""When a run has no baseline to be judged against, or stays out of it. Neither may pass in silence."""
+
+from typing import NamedTuple
+
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.schema import RUN_ORDER
+
+_RECENT_RUNS = 5
+
+
+class Restart(NamedTuple):
+    group: Group
+    run_id: str
+    note: str
+
+
+def recent_restarts(db: Database) -> list[Restart]:
+    """Those among each group's last few runs, while little history backs the new baseline."""
+    rows = db.rows(
+        f"""SELECT benchmark, runner, variant, run_id, note FROM runs QUALIFY note IS NOT NULL AND {_RECENT_RUNS} >=
+        count(*) OVER (PARTITION BY benchmark, runner, variant ORDER BY {RUN_ORDER} ROWS BETWEEN CURRENT ROW AND
+        UNBOUNDED FOLLOWING) ORDER BY {RUN_ORDER}"""
+    )
+    return [Restart(Group(*row[:3]), *row[3:]) for row in rows]
+
+
+def latest_disturbed(db: Database) -> list[Group]:
+    query = f"""SELECT benchmark, runner, variant FROM runs WHERE purpose <> 'bisect'
+        GROUP BY ALL HAVING last(disturbed ORDER BY {RUN_ORDER}) ORDER BY ALL"""
+    return [Group(*row) for row in db.rows(query)]

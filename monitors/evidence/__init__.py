@@ -1,0 +1,1 @@
+"""Why a kernel slowed, as far as it was measured."""

@@ -1,0 +1,74 @@
+"""Whether the same benchmark moved on the other runners over a finding's revisions."""
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.monitors.evidence.context import changed_revisions
+from kernelwatch.monitors.finding import Finding
+from kernelwatch.monitors.runs import RunInfo
+from kernelwatch.monitors.wording import factor
+
+_MOST_RUNNERS = 4
+_RUNS_A_SIDE = 3
+_MOVED_SHARE = 1 / 3
+
+
+def explain_other_runners(
+    db: Database, finding: Finding, runs: Mapping[Group, Sequence[RunInfo]], min_change: float
+) -> list[str]:
+    own = runs[finding.group]
+    position = {run.run_id: index for index, run in enumerate(own)}
+    if finding.last_good_run is None or finding.change not in ("step", "drift", "launches"):
+        return []
+    good, bad = (
+        position[finding.last_good_run],
+        position[finding.raised_run if finding.change == "drift" else finding.first_bad_run],
+    )
+    names = list(changed_revisions(own[good], own[bad]))
+
+    def version(run: RunInfo) -> tuple[str | None, ...]:
+        return tuple(run.revisions.get(name) for name in names)
+
+    regular = [(index, version(run)) for index, run in enumerate(own) if run.purpose == "regular"]
+    good_versions = {seen for index, seen in regular if index <= good}
+    bad_versions = {
+        seen for index, seen in regular if bad <= index < position.get(finding.resolved_run or "", len(own))
+    }
+    bad_versions -= good_versions
+    others = [g for g in sorted(runs) if g.runner != finding.runner and g.variant == finding.variant]
+    sentences = []
+    for other in others[:_MOST_RUNNERS] if names else ():
+        usable = [
+            run for run in runs[other] if run.is_judged and run.purpose == "regular" and not run.disturbed
+        ]
+        after = [run for run in usable if version(run) in bad_versions][:_RUNS_A_SIDE]
+        if not after:
+            sentences.append(f"{other.runner} has not run these revisions yet.")
+            continue
+        before = [run for run in usable if version(run) in good_versions and run.is_comparable_to(after[0])]
+        ratio = _ratio(db, finding, before[-_RUNS_A_SIDE:], after)
+        if ratio is None:
+            sentences.append(f"{other.runner} has no measurement of it on both sides of these revisions.")
+        elif ratio - 1 >= max(min_change, (finding.ratio - 1) * _MOVED_SHARE):
+            sentences.append(f"It also moved on {other.runner} over these revisions: {factor(ratio)}.")
+        elif abs(ratio - 1) < min_change:
+            sentences.append(f"It did not move on {other.runner} over these revisions ({factor(ratio)}).")
+        else:
+            sentences.append(f"On {other.runner} it went to {factor(ratio)} over these revisions.")
+    return sentences
+
+
+def _ratio(
+    db: Database, finding: Finding, before: Sequence[RunInfo], after: Sequence[RunInfo]
+) -> float | None:
+    measured = "value" if finding.change == "launches" or finding.kind != "kernel" else "speed_index"
+    query = f"""SELECT run_id, {measured} FROM history
+        WHERE run_id IN {listed(run.run_id for run in (*before, *after))} AND kind = ? AND subject = ?"""
+    values: dict[str, float] = dict(db.rows(query, finding.kind, finding.subject))
+    old, new = ([values[run.run_id] for run in side if run.run_id in values] for side in (before, after))
+    if not (old and new):
+        return None
+    ratio = float(median(new) / median(old))
+    return 1 / ratio if finding.after < finding.before else ratio

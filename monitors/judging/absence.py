@@ -1,0 +1,123 @@
+"""Kernels that stop running, and what runs in their place."""
+
+from collections.abc import Callable, Mapping
+
+from kernelwatch.monitors.judging.cases import Docket, Gauge, quieten
+from kernelwatch.monitors.judging.state import Case, KernelSeries, Track
+from kernelwatch.monitors.settings import Limits
+from kernelwatch.monitors.turnover import Swap, Work, find_swaps, named
+from kernelwatch.monitors.yardstick import Measure
+
+_IMPORTANT_SHARE = 0.01
+_IMPORTANT_SHARE_EARLY = 0.1
+_ESTABLISHED_RUNS = 5
+_REESTABLISHED_RUNS = 30
+_SLOWER_SUCCESSOR = 1.1
+_GONE_RUNS = 3
+_FORGOTTEN_RUNS = 200
+_NOTE_RUNS = 20
+
+
+class Absences:
+    """Use it once the kernels that did run have taken in the run."""
+
+    def __init__(
+        self, track: Track, docket: Docket, measures: Mapping[str, Measure], limits: Callable[[str], Limits]
+    ) -> None:
+        self._track = track
+        self._docket = docket
+        self._measures = measures
+        self._limits = limits
+
+    def judge(self, arrivals: list[str]) -> None:
+        """`arrivals` are the kernels that were not in the previous run."""
+        track = self._track
+        absent = track.kernels.keys() - self._measures.keys()
+        gone = {
+            name: Work(self._usual_seconds(series), series.calls)
+            for name in sorted(absent)
+            if self._was_regular(series := track.kernels[name]) and self._limits(name).watch is not False
+        }
+        if gone:
+            new = {name: Work(self._measures[name].seconds, self._measures[name].calls) for name in arrivals}
+            whole = sum(self._usual_seconds(s) for s in track.kernels.values() if s.last_seen >= track.latest)
+            for swap in find_swaps(gone, new):
+                self._open(swap, sum(gone[name].seconds for name in swap.old), whole)
+        self._close(absent)
+
+    def _usual_seconds(self, series: KernelSeries) -> float:
+        return series.scale * self._docket.baseline(series)
+
+    def _was_regular(self, series: KernelSeries) -> bool:
+        needed = _REESTABLISHED_RUNS if series.comes_and_goes else min(_ESTABLISHED_RUNS, self._track.runs)
+        return series.last_seen == self._track.latest and series.streak >= needed
+
+    def _open(self, swap: Swap, before: float, whole: float) -> None:
+        track, docket = self._track, self._docket
+        share = _IMPORTANT_SHARE if track.runs >= _ESTABLISHED_RUNS else _IMPORTANT_SHARE_EARLY
+        important = before >= whole * share
+        case = Case(
+            kind="kernel",
+            subject=(swap.new or swap.old)[0],
+            change="replaced" if swap.new else "vanished",
+            last_good=track.latest,
+            first_bad=docket.at,
+            raised=docket.at,
+        )
+        if not swap.new:
+            if important:
+                case.ratio, case.before, case.severity = 0, before, "warning"
+                case.notes = [
+                    f"It had {before / whole:.0%} of kernel time, and no new kernel runs in its place."
+                ]
+                docket.add(track.unattached, case)
+            return
+        limits, series = self._limits(case.subject), track.kernels[case.subject]
+        after = sum(self._measures[name].seconds for name in swap.new)
+        case.predecessor, case.level_before = swap.old[0], series.detector.level * before / after
+        case.notes = [
+            f"{named(swap.old)} no longer runs, and {named(swap.new)} is new. "
+            "If it is one kernel under a new name, an [[alias]] joins the histories."
+        ]
+        docket.set_figures(case, before, after, Gauge("kernel", case.subject, limits))
+        slower = max(_SLOWER_SUCCESSOR, 1 + limits.min_change)
+        if (
+            case.ratio >= (slower if track.runs >= _ESTABLISHED_RUNS else limits.large_ratio)
+            and case.severity != "info"
+        ):
+            # Only a single successor's own series can tell when the time has come back.
+            docket.add(series.open if len(swap.new) == 1 else track.unattached, case)
+            case.members = dict.fromkeys(swap.new, (0, 0)) if len(swap.new) > 1 else {}
+            for name in swap.old:
+                self._close_all(track.kernels[name], f"The kernel was replaced by {case.subject}.")
+        elif important:
+            quieten(case, "That is not slower by enough to count.")
+            docket.add(track.unattached, case)
+
+    def _close(self, absent: set[str]) -> None:
+        track, docket = self._track, self._docket
+        for index in list(track.unattached):
+            case = docket.cases[index]
+            if case.change == "vanished" and case.subject in self._measures:
+                docket.close(track.unattached, index, "The kernel runs again.")
+            elif case.quiet and docket.at - case.raised >= _NOTE_RUNS:
+                docket.close(track.unattached, index, "This note has lapsed.")
+            elif case.change == "replaced" and case.members:
+                seconds = sum(self._measures[name].seconds for name in case.members if name in self._measures)
+                if docket.has_recovered(case, seconds / case.before, self._limits(case.subject)):
+                    docket.close(track.unattached, index)
+        for name in absent:
+            series = track.kernels[name]
+            runs_absent = docket.at - series.last_seen
+            old_one_is_back = any(docket.cases[index].predecessor in self._measures for index in series.open)
+            if old_one_is_back or runs_absent >= (
+                _REESTABLISHED_RUNS if series.comes_and_goes else _GONE_RUNS
+            ):
+                self._close_all(series, "The kernel no longer runs.")
+            if runs_absent >= _FORGOTTEN_RUNS:
+                del track.kernels[name]
+
+    def _close_all(self, series: KernelSeries, resolution: str) -> None:
+        for holder in (series.open, series.launches.open if series.launches else []):
+            for index in list(holder):
+                self._docket.close(holder, index, resolution)

@@ -1,0 +1,92 @@
+"""Runs in which many kernels are slower at once though nothing about them changed, as on a shared GPU."""
+
+from collections.abc import Mapping
+
+from kernelwatch.monitors.judging.cases import Docket, Gauge
+from kernelwatch.monitors.judging.state import Case, Track
+from kernelwatch.monitors.observation import Observation
+from kernelwatch.monitors.settings import Limits
+from kernelwatch.monitors.yardstick import Measure
+
+ALL_KERNELS = "all kernels"
+LASTING_RUNS = 3
+
+_SLOWER = 1.05
+_MANY = 3
+_MANY_SHARE = 0.2
+_MOST_OF_THE_TIME = 0.5
+_FASTEST_KEPT = 0.25
+_SETTLING_RUNS = 20
+
+
+def disturbed_kernels(
+    track: Track, observation: Observation, measures: Mapping[str, Measure], floor: float
+) -> list[str]:
+    """The slower kernels if the run is disturbed, else none."""
+    weighty, slower = 0, []
+    for name, measure in measures.items():
+        detector = track.kernels[name].detector
+        if measure.seconds >= floor and detector.points:
+            weighty += 1
+            if measure.index > detector.level * _SLOWER and detector.is_unusual(measure.index):
+                slower.append(name)
+    if len(slower) < (2 if weighty == 2 else _MANY):
+        return []
+    slower_seconds = sum(measures[name].seconds for name in slower)
+    if len(slower) < weighty * _MANY_SHARE and slower_seconds < _MOST_OF_THE_TIME * sum(
+        measure.seconds for measure in measures.values()
+    ):
+        return []
+    votes = []
+    for name in slower:
+        series, measure = track.kernels[name], measures[name]
+        if measure.by_total or observation.kernels[name].resources != series.resources:
+            votes.append(False)
+        elif measure.fastest and series.fastest:
+            slowdown = measure.index / series.detector.level - 1
+            votes.append(measure.fastest / series.fastest - 1 < _FASTEST_KEPT * slowdown)
+    return slower if sum(votes) >= max(2, len(votes) / 2) else []
+
+
+def open_widespread(track: Track, docket: Docket, slower: list[str], kernels: int) -> None:
+    case = Case(
+        kind="kernel",
+        subject=ALL_KERNELS,
+        change="widespread",
+        last_good=track.latest,
+        first_bad=track.disturbed[0],
+        raised=docket.at,
+        members={
+            name: (track.kernels[name].detector.level, track.kernels[name].resources) for name in slower
+        },
+        notes=[
+            f"{len(slower)} of {kernels} kernels were slower for {LASTING_RUNS} runs in a row, while most kept "
+            "their fastest launch and their resources, as happens when a GPU is shared."
+        ],
+    )
+    docket.add(track.unattached, case)
+
+
+def follow_widespread(track: Track, docket: Docket, measures: Mapping[str, Measure], limits: Limits) -> None:
+    for index in list(track.unattached):
+        case = docket.cases[index]
+        if case.change != "widespread":
+            continue
+        after = docket.impact.kernel_seconds
+        before = after - sum(
+            measures[name].seconds * (1 - level / measures[name].index)
+            for name, (level, _) in case.members.items()
+            if name in measures
+        )
+        if case.raised < docket.at and (not before or docket.has_recovered(case, after / before, limits)):
+            docket.close(track.unattached, index)
+        else:
+            docket.set_figures(case, before, after, Gauge("kernel", ALL_KERNELS, limits))
+
+
+def settling(track: Track, docket: Docket) -> Case | None:
+    """A widespread slowdown so recent that the series have yet to learn its level and its noise."""
+    cases = (docket.cases[index] for index in reversed(track.unattached))
+    return next(
+        (c for c in cases if c.change == "widespread" and docket.at - c.raised < _SETTLING_RUNS), None
+    )

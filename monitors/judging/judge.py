@@ -1,0 +1,303 @@
+"""One step of judging: a run goes in; cases open and close, and each series gains a point."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import NamedTuple
+
+import msgspec
+
+from kernelwatch.ingest.gpu import Gpu
+from kernelwatch.monitors.anchors import aspect
+from kernelwatch.monitors.finding import Kind
+from kernelwatch.monitors.impact import Impact
+from kernelwatch.monitors.judging import disturbance
+from kernelwatch.monitors.judging.absence import Absences
+from kernelwatch.monitors.judging.cases import Docket, Gauge
+from kernelwatch.monitors.judging.figures import gauge_of, judge_figure
+from kernelwatch.monitors.judging.launches import all_scaled_alike, judge_launches
+from kernelwatch.monitors.judging.state import FigureSeries, GroupState, KernelSeries, Series, Track
+from kernelwatch.monitors.observation import Figure, Observation
+from kernelwatch.monitors.runs import RunInfo
+from kernelwatch.monitors.settings import DetectionSettings
+from kernelwatch.monitors.yardstick import Measure
+
+_WAYS_OF_TIMING = {"trace": "a plain trace", "counters": "counter collection", "ncu": "Nsight Compute"}
+
+
+class Point(msgspec.Struct, gc=False):
+    """A row of `history`."""
+
+    run_id: str
+    kind: Kind
+    subject: str
+    value: float
+    baseline: float
+    ratio: float
+    unit: str
+    speed_index: float | None = None
+
+
+class Acceptance(NamedTuple):
+    """Whatever had gone wrong with this subject in the run at `bad` is intended."""
+
+    kind: Kind
+    subject: str
+    aspect: str
+    bad: int
+
+
+@dataclass
+class Verdict:
+    points: list[Point] = field(default_factory=list)
+    disturbed: bool = False
+    note: str | None = None
+    suspects: list[str] = field(default_factory=list)
+    """Subjects on which a rerun would shed light."""
+
+
+class Judge:
+    def __init__(self, benchmark: str, settings: DetectionSettings, state: GroupState) -> None:
+        self.state = state
+        self._settings = settings
+        self._limits = cache(partial(settings.limits, benchmark))
+        self._kernel_limits = cache(partial(settings.limits, benchmark, "kernel"))
+
+    def step(
+        self, at: int, run: RunInfo, observation: Observation, acceptances: Sequence[Acceptance] = ()
+    ) -> Verdict:
+        verdict = Verdict()
+        track = self._track(run, verdict)
+        for name in observation.kernels.keys() - track.kernels.keys():
+            track.kernels[name] = KernelSeries()
+        kernels = track.kernels
+        measures = {
+            name: kernels[name].yardstick.measure(times.shapes) for name, times in observation.kernels.items()
+        }
+        seconds = [measure.seconds for measure in measures.values()]
+        docket = Docket(self.state.cases, at, Impact.of(seconds, observation, self._settings.min_share))
+        figures = [figure for figure in observation.figures if self._is_watched(figure)]
+
+        # A rerun only adds evidence on what is in doubt, unless it stands in for a disturbed run.
+        only_doubts = run.purpose == "confirmation" and not track.disturbed and track.runs > 0
+        if self._is_disturbed(track, docket, run, observation, measures):
+            verdict.disturbed, verdict.suspects = True, [disturbance.ALL_KERNELS]
+        elif only_doubts:
+            doubted = {n: m for n, m in measures.items() if self._is_in_doubt(kernels[n], track)}
+            self._judge_kernels(track, docket, observation, doubted, regular=False)
+            in_doubt = [f for f in figures if self._is_in_doubt(track.figures.get(_key(f)), track)]
+            self._judge_figures(track, docket, observation, in_doubt)
+        else:
+            arrivals = [name for name in measures if kernels[name].last_seen != track.latest]
+            disturbance.follow_widespread(
+                track, docket, measures, self._kernel_limits(disturbance.ALL_KERNELS)
+            )
+            self._judge_kernels(track, docket, observation, measures, regular=True)
+            self._judge_figures(track, docket, observation, figures)
+            if track.runs:
+                Absences(track, docket, measures, self._kernel_limits).judge(arrivals)
+            track.runs, track.latest, track.disturbed = track.runs + 1, at, []
+        docket.quieten_returns()
+        for acceptance in acceptances:
+            self.accept(acceptance, at)
+        if not only_doubts:
+            verdict.points = self._points(track, docket, run, measures, figures)
+        if not verdict.disturbed:
+            verdict.suspects = self._suspects(track, docket, measures, figures)
+        for name in [name for name in measures if not kernels[name].detector.points]:
+            del kernels[name]
+        return verdict
+
+    def accept(self, acceptance: Acceptance, at: int) -> None:
+        holders: list[tuple[Series | None, list[int]]] = []
+        for track in self.state.tracks:
+            kernel = track.kernels.get(acceptance.subject)
+            own = [
+                kernel,
+                kernel and kernel.launches,
+                track.figures.get(f"{acceptance.kind} {acceptance.subject}"),
+            ]
+            holders += [(None, track.unattached), *((series, series.open) for series in own if series)]
+        for series, holder in holders:
+            for index in reversed(holder):
+                case = self.state.cases[index]
+                if (case.kind, case.subject, aspect(case.change)) == acceptance[
+                    :3
+                ] and case.last_good < acceptance.bad:
+                    holder.remove(index)
+                    case.closed, case.accepted = at, True
+                    if series:
+                        series.accepted = at, series.detector.level
+                        # The accepted step must not be counted against the cases beneath it.
+                        for beneath in (self.state.cases[other] for other in holder if other < index):
+                            beneath.level_before *= case.ratio
+                    return
+
+    def _track(self, run: RunInfo, verdict: Verdict) -> Track:
+        tracks = sorted(self.state.tracks, key=lambda track: -track.latest)
+        for track in tracks:
+            if track.timing == run.timing and not track.gpu.differs_from(run.gpu):
+                known, seen = track.gpu, run.gpu
+                track.gpu = Gpu(
+                    known.name or seen.name,
+                    known.arch or seen.arch,
+                    known.compute_units or seen.compute_units,
+                )
+                return track
+        if tracks:
+            verdict.note = f"A new baseline starts here: {_difference(tracks[0], run)}."
+        self.state.tracks.append(Track(gpu=run.gpu, timing=run.timing))
+        return self.state.tracks[-1]
+
+    def _is_watched(self, figure: Figure) -> bool:
+        watch = self._limits(figure.kind, figure.subject).watch
+        return figure.watched if watch is None else watch
+
+    def _is_disturbed(
+        self,
+        track: Track,
+        docket: Docket,
+        run: RunInfo,
+        observation: Observation,
+        measures: Mapping[str, Measure],
+    ) -> bool:
+        if disturbance.settling(track, docket):
+            return False
+        slower = disturbance.disturbed_kernels(track, observation, measures, docket.impact.kernel_floor)
+        if not slower or run.purpose == "confirmation":
+            return bool(slower)
+        track.disturbed.append(docket.at)
+        if len(track.disturbed) < disturbance.LASTING_RUNS:
+            return True
+        disturbance.open_widespread(track, docket, slower, len(measures))
+        return False
+
+    def _is_in_doubt(self, series: Series | None, track: Track) -> bool:
+        if series is None:
+            return False
+        return series.detector.suspect or any(self.state.cases[i].raised >= track.latest for i in series.open)
+
+    def _judge_kernels(
+        self,
+        track: Track,
+        docket: Docket,
+        observation: Observation,
+        measures: Mapping[str, Measure],
+        *,
+        regular: bool,
+    ) -> None:
+        at, floor, caution = docket.at, docket.impact.kernel_floor, _caution(observation)
+        widespread = disturbance.settling(track, docket)
+        in_step = all_scaled_alike(track.kernels, measures)
+        for name, measure in measures.items():
+            series, times, limits = track.kernels[name], observation.kernels[name], self._kernel_limits(name)
+            watched, scale = limits.watch is not False, measure.seconds / measure.index
+            if regular and watched and series.calls and (series.launches or measure.calls != series.calls):
+                judge_launches(name, series, measure, limits, docket, caution, in_step)
+            # A change that loses less time than the floor is looked for only if it is large, and is then a note.
+            usual_seconds = scale * series.detector.level if series.detector.points else measure.seconds
+            min_change = max(limits.min_change, min(floor / usual_seconds, limits.large_ratio - 1))
+            rebuilt = times.resources != series.resources
+            change = series.detector.step(measure.index, at, min_change, limits.large_ratio, caution, rebuilt)
+            if measure.by_total:
+                series.reshaped = at
+            if watched and (change or series.open):
+                gauge = Gauge("kernel", name, limits, scale)
+                change = docket.follow(series, change, gauge)
+                absorbed = (
+                    widespread
+                    and name in widespread.members
+                    and widespread.members[name][1] == times.resources
+                )
+                case = docket.open(series, change, gauge) if change and not absorbed else None
+                if case and series.reshaped >= case.first_bad:
+                    case.notes.append("Few launch shapes are as before, so the total time is compared.")
+            if regular:
+                series.yardstick.learn(times.shapes, measure)
+                series.resources, series.fastest, series.scale = times.resources, measure.fastest, scale
+                series.same_calls = series.same_calls + 1 if measure.calls == series.calls else 1
+                if series.last_seen != track.latest:
+                    series.streak, series.comes_and_goes = 0, series.last_seen >= 0
+                series.calls, series.last_seen, series.streak = measure.calls, at, series.streak + 1
+
+    def _judge_figures(
+        self, track: Track, docket: Docket, observation: Observation, figures: Sequence[Figure]
+    ) -> None:
+        absorbed = disturbance.settling(track, docket)
+        for figure in figures:
+            series, limits = track.figures.setdefault(_key(figure), FigureSeries()), self._limits(*figure[:2])
+            change = judge_figure(figure, series, observation, limits, docket, _caution(observation))
+            if change and not absorbed:
+                docket.open(series, change, gauge_of(figure, limits))
+
+    def _points(
+        self,
+        track: Track,
+        docket: Docket,
+        run: RunInfo,
+        measures: Mapping[str, Measure],
+        figures: Sequence[Figure],
+    ) -> list[Point]:
+        before_widespread = {
+            name: level
+            for case in (self.state.cases[index] for index in reversed(track.unattached))
+            if case.change == "widespread"
+            for name, (level, _) in case.members.items()
+        }
+        points = []
+        for name, measure in measures.items():
+            series = track.kernels[name]
+            level = docket.baseline(series) if series.open else series.detector.level
+            ratio = measure.index / before_widespread.get(name, level) if series.detector.points else 1
+            points.append(
+                Point(
+                    run.run_id,
+                    "kernel",
+                    name,
+                    measure.seconds,
+                    measure.seconds / ratio,
+                    ratio,
+                    "s",
+                    measure.index,
+                )
+            )
+        for figure in figures:
+            if known := track.figures.get(_key(figure)):
+                level = docket.baseline(known)
+                baseline = 1 / level if figure.higher_is_better else level
+                points.append(Point(run.run_id, *figure[:3], baseline, figure.cost / level, figure.unit))
+        return points
+
+    def _suspects(
+        self, track: Track, docket: Docket, measures: Mapping[str, Measure], figures: Sequence[Figure]
+    ) -> list[str]:
+        values = [(name, track.kernels[name].detector, measure.index) for name, measure in measures.items()]
+        values += [
+            (f.subject, known.detector, f.cost) for f in figures if (known := track.figures.get(_key(f)))
+        ]
+        suspects = [
+            name for name, detector, value in values if detector.suspect and detector.is_unusual(value)
+        ]
+        for case in reversed(docket.cases):
+            if case.raised < docket.at:
+                break
+            if case.severity == "warning" and case.change == "step":
+                suspects.append(case.subject)
+        return suspects
+
+
+def _key(figure: Figure) -> str:
+    return f"{figure.kind} {figure.subject}"
+
+
+def _caution(observation: Observation) -> float:
+    return math.log10(max(len(observation.kernels) + len(observation.figures), 1))
+
+
+def _difference(track: Track, run: RunInfo) -> str:
+    if track.timing != run.timing:
+        return f"these times come from {_WAYS_OF_TIMING[run.timing]}, the earlier from {_WAYS_OF_TIMING[track.timing]}"
+    if str(track.gpu) == str(run.gpu):
+        return f"the {run.gpu} has {run.gpu.compute_units} compute units, and had {track.gpu.compute_units}"
+    return f"the GPU is {run.gpu}, and was {track.gpu}"

@@ -1,0 +1,95 @@
+"""All that is remembered between runs. Runs are known by their position in the group's history."""
+
+import msgspec
+
+from kernelwatch.ingest.gpu import Gpu
+from kernelwatch.monitors.detector import Change, Detector
+from kernelwatch.monitors.finding import Change as ChangeType
+from kernelwatch.monitors.finding import Kind, Severity
+from kernelwatch.monitors.yardstick import Yardstick
+
+
+class Case(msgspec.Struct, kw_only=True):
+    """A finding in the making."""
+
+    kind: Kind
+    subject: str
+    change: ChangeType
+    last_good: int
+    first_bad: int
+    raised: int
+    closed: int | None = None
+    accepted: bool = False
+    resolution: str | None = None
+    level_before: float = 0
+    """In the units of its series' detector."""
+    ratio: float = 1
+    before: float = 0
+    after: float = 0
+    unit: str = "s"
+    time_lost: float | None = None
+    share: float | None = None
+    severity: Severity = "info"
+    quiet: bool = False
+    """A note, which stays `info` and lapses by itself."""
+    predecessor: str | None = None
+    members: dict[str, tuple[float, int]] = {}
+    """Of a widespread slowdown: each slower kernel's level and resources before it."""
+    notes: list[str] = []
+    raw_name: str | None = None
+    evidence: list[str] = []
+
+
+class Series(msgspec.Struct, kw_only=True):
+    detector: Detector = msgspec.field(default_factory=Detector)
+    open: list[int] = []
+    """Indices of its open cases, oldest first."""
+    gain: Change | None = None
+    """Its latest improvement."""
+    accepted: tuple[int, float] | None = None
+    """Position and level of its latest acceptance."""
+
+
+class FigureSeries(Series):
+    recent: list[tuple[int, float, int, float]] = []
+    """Position, value, the run's launches and its span, for telling what else moved with it."""
+
+
+class KernelSeries(Series):
+    yardstick: Yardstick = msgspec.field(default_factory=Yardstick)
+    resources: int = 0
+    fastest: float | None = None
+    scale: float = 0
+    """Seconds in its latest run, over its index."""
+    reshaped: int = -1
+    """The latest run that was judged by total time."""
+    calls: int = 0
+    same_calls: int = 0
+    """Runs in a row with that number of launches."""
+    launches: Series | None = None
+    """Made only once the number of launches varies."""
+    unconfirmed: Change | None = None
+    last_seen: int = -1
+    streak: int = 0
+    comes_and_goes: bool = False
+
+
+class Track(msgspec.Struct, kw_only=True):
+    """The series of runs that are comparable: one GPU model, one way of timing."""
+
+    gpu: Gpu
+    timing: str
+    runs: int = 0
+    latest: int = -1
+    """The latest run that entered the baselines."""
+    disturbed: list[int] = []
+    """Regular runs that were disturbed, since then."""
+    kernels: dict[str, KernelSeries] = {}
+    figures: dict[str, FigureSeries] = {}
+    unattached: list[int] = []
+    """Open cases that belong to no one series: vanished kernels and widespread slowdowns."""
+
+
+class GroupState(msgspec.Struct):
+    tracks: list[Track] = []
+    cases: list[Case] = []

@@ -1,0 +1,83 @@
+"""A run's timings, in the form in which they are judged."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.record import Record
+from kernelwatch.ingest.store.schema import parquet_scan
+from kernelwatch.monitors.finding import Kind
+
+IDLE = "GPU idle time"
+
+ShapeTime = tuple[int, int, int, float, float | None]
+"""Lane (a rank on a GPU), shape, launches, seconds for a steady launch, seconds for the fastest."""
+
+
+class KernelTimes(msgspec.Struct, gc=False):
+    resources: int
+    """Equal for equal registers, shared memory and scratch."""
+    shapes: list[ShapeTime]
+
+
+class Figure(NamedTuple):
+    """A subject that is one number a run."""
+
+    kind: Kind
+    subject: str
+    value: float
+    unit: str
+    higher_is_better: bool = False
+    watched: bool = True
+    resolution: float = 0
+
+    @property
+    def cost(self) -> float:
+        """Higher is worse."""
+        return 1 / self.value if self.higher_is_better else self.value
+
+
+class Observation(msgspec.Struct):
+    launches: int
+    span: float | None
+    kernels: dict[str, KernelTimes] = {}
+    figures: list[Figure] = []
+
+
+def load_observations(db: Database, record: Record, run_ids: Sequence[str]) -> dict[str, Observation]:
+    if not run_ids:
+        return {}
+    chosen = f"run_id IN {listed(run_ids)}"
+    observations = {}
+    for run_id, launches, span, idle in db.rows(
+        f"SELECT run_id, launch_count, span_ns / 1e9, idle_ns / 1e9 FROM runs WHERE {chosen}"
+    ):
+        observations[run_id] = Observation(
+            launches, span, {}, [Figure("idle", IDLE, idle, "s")] if idle else []
+        )
+    for run_id, *figure in db.rows(
+        f"""SELECT * FROM (
+            SELECT run_id, 'transfer', direction, slowest_rank_ns / 1e9 AS value, 's', false, true, 0 FROM transfers
+            UNION ALL
+            SELECT run_id, 'metric', name, value, unit, better = 'higher', watched, resolution FROM metrics
+        ) WHERE {chosen} AND value > 0 AND isfinite(1 / value) ORDER BY ALL"""
+    ):
+        observations[run_id].figures.append(Figure(*figure))
+    # A shape is its numbers of blocks and threads, since some profilers give no more. A summary has shape 0.
+    for row in db.rows(
+        f"""SELECT s.run_id, kernel, hash(registers, accum_registers, shared_bytes, scratch_bytes),
+            s.rank::BIGINT * 65536 + coalesce(device, 0),
+            coalesce(hash(grid_x::DOUBLE * grid_y * grid_z, block_x::BIGINT * block_y * block_z), 0),
+            s.calls, steady_ns / 1e9, s.min_ns / 1e9
+        FROM {parquet_scan(record, "shapes", run_ids)} s
+        JOIN (FROM kernel_stats WHERE {chosen}) k ON k.run_id = s.run_id AND k.kernel_index = s.kernel_index
+        WHERE steady_ns > 0 ORDER BY s.run_id, s.kernel_index, 4, 5, 6, 7"""
+    ):
+        kernels = observations[row[0]].kernels
+        if times := kernels.get(row[1]):
+            times.shapes.append(row[3:])
+        else:
+            kernels[row[1]] = KernelTimes(row[2], [row[3:]])
+    return observations

@@ -1,0 +1,38 @@
+"""The tables that the monitors add to the catalog, besides `findings`."""
+
+from kernelwatch.ingest.store.database import table
+
+_GROUP = """benchmark VARCHAR The benchmark.
+    runner VARCHAR The runner.
+    variant VARCHAR The variant."""
+_SUBJECT = """
+    kind VARCHAR kernel, transfer, idle or metric.
+    subject VARCHAR The kernel, transfer direction or printed figure."""
+_POINT = f"""run_id VARCHAR The run.{_SUBJECT}
+    value DOUBLE What was judged. For a kernel, its steady time on the slowest rank.
+    baseline DOUBLE The value to expect as of this run, had no open finding happened.
+    ratio DOUBLE The value against the baseline. Above 1 is worse.
+    unit VARCHAR The unit of value and baseline.
+    speed_index DOUBLE For a kernel, its time per launch with shapes held fixed, relative to its first run."""
+
+HISTORY = table("history", "One row for each watched subject of each judged run.", _POINT)
+SERIES = table(
+    "series", "The rows of history for each group's latest undisturbed run.", f"{_GROUP}\n{_POINT}"
+)
+VARIANT_RATIOS = table(
+    "variant_ratios",
+    "One row for each subject and run of each configured pair of variants.",
+    f"""{_GROUP}
+    reference VARCHAR The variant that it is held against.{_SUBJECT}
+    run_id VARCHAR The variant's run.
+    reference_run_id VARCHAR The reference's run.
+    value DOUBLE The variant's value.
+    reference_value DOUBLE The reference's value.
+    unit VARCHAR The unit of both.
+    ratio DOUBLE Above 1, the variant is worse.""",
+)
+RAISED = table(
+    "internal.raised",
+    "Each group's findings, before acknowledgements and other runners are taken into account.",
+    f"{_GROUP}\nfindings BLOB The findings.",
+)

@@ -1,0 +1,47 @@
+"""Matching kernels that are gone with those that came in their place."""
+
+from collections.abc import Mapping
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+_ALIKE_NAMES = 0.6
+_MOST_PAIRED = 50
+
+
+class Work(NamedTuple):
+    seconds: float
+    calls: int
+
+
+class Swap(NamedTuple):
+    """Heaviest first. `new` is empty for a kernel that simply vanished."""
+
+    old: list[str]
+    new: list[str]
+
+
+def find_swaps(gone: Mapping[str, Work], new: Mapping[str, Work]) -> list[Swap]:
+    """Pairs kernels that are alike in name and launches. The rest are taken together."""
+    old_names, new_names = (
+        sorted(side, key=lambda name: (-side[name].seconds, name)) for side in (gone, new)
+    )
+    candidates = []
+    for old in old_names[:_MOST_PAIRED]:
+        for successor in new_names[:_MOST_PAIRED]:
+            likeness = SequenceMatcher(None, old, successor).ratio()
+            if likeness >= _ALIKE_NAMES and gone[old].calls == new[successor].calls:
+                candidates.append((likeness, old, successor))
+    # Where several pairings are plausible, as with a library's tuned kernels, a wrong one would invent a slowdown.
+    olds, successors = [c[1] for c in candidates], [c[2] for c in candidates]
+    swaps = [Swap([old], [to]) for _, old, to in candidates if olds.count(old) == successors.count(to) == 1]
+    rest = Swap(
+        [name for name in old_names if all(name not in swap.old for swap in swaps)],
+        [name for name in new_names if all(name not in swap.new for swap in swaps)],
+    )
+    if rest.old and rest.new:
+        return [*swaps, rest]
+    return [*swaps, *(Swap([name], []) for name in rest.old)]
+
+
+def named(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"

@@ -1,0 +1,67 @@
+"""Real runs with known changes, and real runs with none."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.histories import alerts, said
+from tests.support.traces import FUEL
+
+
+def test_the_planted_changes_are_found_and_nothing_else(cli, recordings):
+    cli("ingest", *sorted(recordings("history").iterdir()), "--each", "--benchmark", "h")
+    found = {finding["subject"]: finding for finding in alerts(cli)}
+    kernels = [finding["subject"] for finding in alerts(cli) if finding["kind"] != "metric"]
+    assert len(kernels) == len(set(kernels))
+    expected = {
+        FUEL: ("run030", "critical", "resolved", 1.96, "Registers rose from 48 to 128"),
+        "rng::generate_long_kernel<normal_double, 128>": (
+            "run042",
+            "warning",
+            "open",
+            1.16,
+            "Occupancy fell from 25%",
+        ),
+        "GPU idle time": ("run060", "critical", "open", 10.5, "Each run loses"),
+        "Transfer bandwidth": ("run060", "critical", "open", 7.5, ""),
+        "openmc::process_tally_events": ("run075", "critical", "open", 2.0, "more launches"),
+        "ReconstructFluxX": (
+            "run100",
+            "critical",
+            "open",
+            2.8,
+            "ReconstructFluxXVendorWrapper no longer runs",
+        ),
+    }
+    for subject, (run, severity, status, ratio, words) in expected.items():
+        finding = found.pop(subject)
+        assert (finding["first_bad_revision"], finding["raised_revision"]) == (run, run), subject
+        assert (finding["severity"], finding["status"]) == (severity, status), subject
+        assert finding["ratio"] == pytest.approx(ratio, rel=0.08), subject
+        assert words in said(finding)
+        assert finding["resolved_revision"] == ("run050" if subject == FUEL else None)
+    drift = found.pop("smooth")
+    assert drift["change"] == "drift" and "run080" < drift["raised_revision"] <= "run100"
+    assert {finding["kind"] for finding in found.values()} == {"metric"}
+    assert {finding["first_bad_revision"] for finding in found.values()} <= {"run030", "run042", "run075"}
+    assert cli.sql("SELECT revision FROM runs WHERE disturbed ORDER BY 1") == [("run020",), ("run090",)]
+
+    ids = {finding["id"] for finding in alerts(cli)}
+    Path("kernelwatch.toml").write_text('[[alias]]\nkernel = "flux"\nmatch = ["ReconstructFluxX*"]')
+    (flux,) = [finding for finding in alerts(cli) if finding["subject"] == "flux"]
+    assert (flux["change"], flux["first_bad_revision"]) == ("step", "run100")
+    assert {finding["id"] for finding in alerts(cli)} == ids
+    assert len(cli("history", "flux", "--format", "json").json()) == 120
+
+
+def test_a_steady_training_step_gives_no_finding(cli, recordings):
+    cli("ingest", *sorted(recordings("steady").glob("*.json")), "--each", "--benchmark", "s")
+    assert cli.findings("--all") == []
+    assert cli.sql("SELECT count(*) FILTER (NOT disturbed) FROM runs") == [(78,)]
+
+
+@pytest.mark.parametrize("file", ["", "results.stats.csv"])
+def test_repeated_stencil_runs_give_no_finding(cli, corpus, file):
+    runs = sorted(folder / file for folder in (corpus / "amd/rocprof1").glob("stencils-*"))
+    cli("ingest", *runs, "--each", "--benchmark", "s")
+    assert (len(runs), cli.findings("--all")) == (7, [])
