@@ -4,7 +4,10 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+_DURATION_PART = r"(\d+(?:\.\d+)?) ?([smhd]) ?"
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 class Settings(BaseModel):
@@ -18,7 +21,7 @@ def as_list(value: object) -> object:
     return [value] if isinstance(value, str | dict) else value
 
 
-def _beside_the_configuration(path: Path, info: ValidationInfo) -> Path:
+def beside_the_configuration(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
     return folder / path.expanduser()
 
@@ -35,6 +38,15 @@ def _web_address(text: str) -> str:
     return text
 
 
-UserPath = Annotated[Path, AfterValidator(_beside_the_configuration)]
+def as_seconds(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", value.strip()):
+        raise ValueError('should be a number of seconds, or a time such as "90s", "30m", "1h30m" or "2d"')
+    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(_DURATION_PART, value))
+
+
+Seconds = Annotated[float, BeforeValidator(as_seconds), Field(gt=0, lt=1e10)]
+UserPath = Annotated[Path, AfterValidator(beside_the_configuration)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]

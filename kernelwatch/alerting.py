@@ -1,7 +1,11 @@
 """From the store's state to messages sent."""
 
+from datetime import UTC, datetime
+
+from kernelwatch.config import Config
 from kernelwatch.monitors.notifiers.news import baseline_notices, post_findings, post_notices
 from kernelwatch.monitors.notifiers.outbox import ChannelState, Outbox
+from kernelwatch.monitors.notifiers.troubles import build_notices, collection_notices, stale_notices
 from kernelwatch.monitors.wording import counted
 from kernelwatch.workspace import Workspace, log
 
@@ -13,7 +17,24 @@ def post_news(workspace: Workspace) -> None:
         return
     with workspace.record.writing(), workspace.record.files.lock("news"), workspace.open() as db:
         post_findings(db, outbox, settings)
-        post_notices(baseline_notices(db, settings.url), outbox, settings)
+        now, store = datetime.now(UTC), workspace.record.root
+        notices = [
+            *baseline_notices(db, settings.url),
+            *build_notices(db, store, settings, _benchmarks_by_build(workspace.config)),
+            *collection_notices(db, store, settings),
+            *stale_notices(workspace.expectations(db, now), settings, now),
+        ]
+        post_notices(notices, outbox, settings)
+
+
+def _benchmarks_by_build(config: Config) -> dict[str, list[str]]:
+    users: dict[str, list[str]] = {}
+    for name, job in config.jobs.items():
+        for build in config.build_order(
+            build for runner in job.runners for build in job.on_runner(runner).builds
+        ):
+            users.setdefault(build, []).append(config.benchmark_of(name))
+    return users
 
 
 def deliver(workspace: Workspace, *, back_off: bool) -> dict[str, ChannelState]:

@@ -6,21 +6,23 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 from pydantic_core import ErrorDetails
 
+from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.figures import FigureRule
 from kernelwatch.ingest.identity import Alias
-from kernelwatch.ingest.settings import Settings, UserPath, as_list
+from kernelwatch.ingest.settings import UserPath, as_list
 from kernelwatch.monitors.notifiers.settings import NotifySettings
 from kernelwatch.monitors.settings import DetectionSettings, Pair, Repositories
+from kernelwatch.service.settings import ServerSettings
 
 DEFAULT_FILE = Path("kernelwatch.toml")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
-class Config(Settings):
+class Config(CollectionSettings):
     store: UserPath = Field(Path(".kernelwatch"), validate_default=True)
     alias: Annotated[tuple[Alias, ...], BeforeValidator(as_list)] = ()
     figure: Annotated[tuple[FigureRule, ...], BeforeValidator(as_list)] = ()
@@ -28,6 +30,21 @@ class Config(Settings):
     pair: Annotated[tuple[Pair, ...], BeforeValidator(as_list)] = ()
     repositories: Repositories = Field(default_factory=dict)
     notify: NotifySettings = Field(default_factory=NotifySettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
+
+    _folder: Path = PrivateAttr()
+
+    def model_post_init(self, context: Any) -> None:
+        self._folder = (context or {}).get("folder", Path.cwd())
+
+    @property
+    def folder(self) -> Path:
+        """Where the file is."""
+        return self._folder
+
+    @property
+    def secret_variables(self) -> set[str]:
+        return {value for channel in self.notify.channels for key, value in channel if key.endswith("_env")}
 
 
 def load_config(path: Path | None) -> Config:
@@ -72,9 +89,11 @@ def _explain(fault: ErrorDetails, document: dict[str, Any]) -> str:
 def _place(location: Sequence[int | str], node: Any) -> str:
     place = ""
     for step in location:
+        if isinstance(step, str) and not isinstance(node, dict):
+            break  # What follows names one alternative of a union.
         if isinstance(step, str):
             place += f".{step}" if place and step != "[key]" else step.removeprefix("[key]")
-            node = node.get(step) if isinstance(node, dict) else None
+            node = node.get(step)
         elif isinstance(node, list):
             place += f"[{step + 1}]"
             node = node[step]

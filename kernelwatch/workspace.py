@@ -8,10 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kernelwatch.config import Config, load_config
+from kernelwatch.ingest.collecting.schedule import Timetable
+from kernelwatch.ingest.collecting.table import Collections
+from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.store.catalog import Catalog
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.evaluation import Evaluation
+from kernelwatch.monitors.health import Expectation, expectations
 from kernelwatch.monitors.settings import MonitorSettings
 
 if TYPE_CHECKING:
@@ -28,7 +32,9 @@ class Workspace:
         evaluation = Evaluation(
             self.record, MonitorSettings(config.detection, config.pair, config.repositories)
         )
-        self.catalog = Catalog(self.record, config.alias, evaluation, log.warning)
+        self.catalog = Catalog(
+            self.record, config.alias, [evaluation, Collections(Ledger(self.record))], log.warning
+        )
 
     @classmethod
     def load(cls, store: Path | None, config_file: Path | None) -> "Workspace":
@@ -40,6 +46,10 @@ class Workspace:
     def refresh(self) -> None:
         with self.open():
             pass
+
+    def expectations(self, db: Database, now: datetime) -> list[Expectation]:
+        timetable = Timetable(self.record, self.config)
+        return list(expectations(db, self.config, timetable, self.config.notify.stale_after, now))
 
     def read(
         self,

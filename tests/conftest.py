@@ -7,6 +7,7 @@ from hypothesis import settings
 from tests.support.cli import Cli
 from tests.support.needs import shared_folder
 from tests.support.receivers import smtp_server, webhook_receiver
+from tests.support.sites import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -61,3 +62,8 @@ def slack(monkeypatch):
 def mailbox():
     with smtp_server() as server:
         yield server
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)

@@ -45,15 +45,24 @@ class Derivation(Protocol):
 
 class Catalog:
     def __init__(
-        self, record: Record, aliases: Sequence[Alias], derivation: Derivation, warn: Callable[[str], None]
+        self,
+        record: Record,
+        aliases: Sequence[Alias],
+        derivations: Sequence[Derivation],
+        warn: Callable[[str], None],
     ) -> None:
         self._record = record
         self._aliases = aliases
-        self._derivation = derivation
+        self._derivations = derivations
         self._warn = warn
         self.path = record.root / CATALOG_FILE
         self._log = record.root / f"{CATALOG_FILE}.wal"
-        self._tables = [_STATE, CHECKPOINTS, *schema.COPIED.values(), *derivation.tables]
+        self._tables = [
+            _STATE,
+            CHECKPOINTS,
+            *schema.COPIED.values(),
+            *(t for d in derivations for t in d.tables),
+        ]
         self._layout = digest(map(repr, [*self._tables, *schema.VIEWS.values()]))
 
     @contextmanager
@@ -76,7 +85,11 @@ class Catalog:
             for run_id in unreadable
             for path in sorted(self._record.run_folder(run_id).glob("*"))
         ]
-        settings = [self._layout, naming_settings(self._aliases), self._derivation.fingerprint()]
+        settings = [
+            self._layout,
+            naming_settings(self._aliases),
+            *(d.fingerprint() for d in self._derivations),
+        ]
         return digest([str(self._record.root), *settings, *self._record.run_ids(), *repairs])
 
     def _attach_if_current(self, stack: ExitStack) -> Database | None:
@@ -146,7 +159,8 @@ class Catalog:
             stamp = self.stamp(list(unreadable))
         db.rows("BEGIN")
         name_kernels(db, self._aliases)
-        self._derivation.update(db, naming_settings(self._aliases))
+        for derivation in self._derivations:
+            derivation.update(db, naming_settings(self._aliases))
         db.rows(f"DELETE FROM {_STATE.name}")
         db.rows(f"INSERT INTO {_STATE.name} VALUES (?, ?, ?)", self._layout, stamp, json.dumps(unreadable))
         db.rows("COMMIT")

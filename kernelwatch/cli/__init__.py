@@ -7,7 +7,17 @@ import traceback
 
 import typer
 
-from kernelwatch.cli import checking, comparing, deciding, ingesting, plotting, publishing, querying
+from kernelwatch.cli import (
+    checking,
+    collecting,
+    comparing,
+    deciding,
+    ingesting,
+    operating,
+    plotting,
+    publishing,
+    querying,
+)
 from kernelwatch.cli.options import EXIT_BAD_INPUT
 from kernelwatch.cli.terminal import TerminalLog
 from kernelwatch.ingest.errors import KernelwatchError
@@ -31,6 +41,11 @@ for command in (
     deciding.exclude,
     querying.runs,
     querying.sql,
+    operating.init,
+    operating.doctor,
+    collecting.collect,
+    collecting.serve,
+    collecting.tick,
     publishing.metrics,
 ):
     app.command()(command)

@@ -25,6 +25,9 @@ ConfigOption = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The configuration. [default: kernelwatch.toml]")
 ]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+ListenOption = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Where to serve. [default: 127.0.0.1:9469]")
+]
 BenchmarkFilter = Annotated[str | None, typer.Option("--benchmark", help="Only this benchmark.")]
 RunnerFilter = Annotated[str | None, typer.Option("--runner", help="Only this runner.")]
 VariantFilter = Annotated[str | None, typer.Option("--variant", help="Only this variant.")]

@@ -1,7 +1,8 @@
 """Email, as text and HTML."""
 
 import smtplib
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from email.message import EmailMessage
 from email.utils import formatdate, parseaddr
 from typing import Annotated, Literal, Self
@@ -47,10 +48,18 @@ class Email(Channel):
         return self
 
     def check(self) -> None:
-        if self.username:
-            read_secret(self.password_env, self.password_file)
+        with self._session() as server:
+            server.noop()
 
     def send(self, message: Message, message_id: str) -> None:
+        mail = self._mail(message, message_id)
+        with self._session() as server:
+            refused = server.send_message(mail)
+        if refused:
+            raise DeliveryError(f"{self.host} refused the recipients {', '.join(refused)}", partly_sent=True)
+
+    @contextmanager
+    def _session(self) -> Iterator[smtplib.SMTP]:
         place = f"{self.host}:{self._port}"
         try:
             with closing(self._connect()) as server:
@@ -58,7 +67,7 @@ class Email(Channel):
                     server.starttls(context=tls_context(self.ca_file))
                 if self.username:
                     server.login(self.username, read_secret(self.password_env, self.password_file))
-                refused = server.send_message(self._mail(message, message_id))
+                yield server
                 with suppress(OSError):
                     server.quit()
         except (smtplib.SMTPAuthenticationError, UnicodeError):
@@ -67,8 +76,6 @@ class Email(Channel):
             raise DeliveryError(
                 f"{place}: {error}", refused=isinstance(error, smtplib.SMTPDataError)
             ) from None
-        if refused:
-            raise DeliveryError(f"{place} refused the recipients {', '.join(refused)}", partly_sent=True)
 
     @property
     def _port(self) -> int:

@@ -93,7 +93,8 @@ class Outbox:
 
     def deliver(self, channels: Sequence[Channel], *, back_off: bool) -> dict[str, ChannelState]:
         """Try what waits, each channel on its own. A server's `Retry-After` holds even without `back_off`."""
-        waiting = self.waiting()
+        if not (waiting := self.waiting()):
+            return {}
 
         def deliver_to(channel: Channel) -> ChannelState:
             return self._deliver_in_order(

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from kernelwatch.ingest.settings import Settings, WebAddress, as_list
+from kernelwatch.ingest.settings import Seconds, Settings, WebAddress, as_list
 from kernelwatch.monitors.notifiers.channel import Channel
 from kernelwatch.monitors.notifiers.mail import Email
 from kernelwatch.monitors.notifiers.slack import Slack
@@ -13,6 +13,8 @@ from kernelwatch.monitors.notifiers.webhook import Webhook
 
 class NotifySettings(Settings):
     url: WebAddress | None = None
+    failures: int = Field(default=2, ge=1)
+    stale_after: Seconds | None = None
     slack: Annotated[tuple[Slack, ...], BeforeValidator(as_list)] = ()
     email: Annotated[tuple[Email, ...], BeforeValidator(as_list)] = ()
     webhook: Annotated[tuple[Webhook, ...], BeforeValidator(as_list)] = ()

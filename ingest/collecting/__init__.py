@@ -1,0 +1,1 @@
+"""Running benchmarks on GPU machines, and bringing their traces home."""

@@ -1,0 +1,211 @@
+"""Moving one runner's tasks along. Each step is saved before the next, and is harmless to repeat."""
+
+import tempfile
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
+
+from kernelwatch.ingest.collecting import quoting
+from kernelwatch.ingest.collecting.gathering import Gatherer, unrun
+from kernelwatch.ingest.collecting.processes import CommandError
+from kernelwatch.ingest.collecting.retention import surplus_builds
+from kernelwatch.ingest.collecting.runners.base import Executor
+from kernelwatch.ingest.collecting.settings import CollectionSettings
+from kernelwatch.ingest.collecting.tasks import BuildState, Ledger, Outcome, Task
+
+MOST_INTERRUPTIONS = 3
+
+_PRIORITY = ("confirmation", "regular", "bisect")
+_PATIENCE_BY_HAND_SECONDS = 3
+_MISSING_SECONDS = 90
+_SHORTEST_PAUSE_SECONDS = 0.2
+_PAUSE_SHARE = 0.1
+_TIDYING_PAUSE_SECONDS = 300
+_TIDYING_GIVEN_UP_SECONDS = 30 * 86400
+_REMOVAL_SECONDS = 1800
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        name: str,
+        settings: CollectionSettings,
+        executor: Executor,
+        ledger: Ledger,
+        gatherer: Gatherer,
+        report: Callable[[Task, Outcome | None], None],
+    ) -> None:
+        """`report` hears of each start, and of each new outcome."""
+        self._name, self._settings, self._executor = name, settings, executor
+        self._ledger, self._gatherer, self._report = ledger, gatherer, report
+        self._next_look: dict[str, float] = {}
+
+    def advance(self, only: Collection[str] | None = None) -> bool:
+        """Gather what has ended and start what may start, or `only` these. True if a task started or finished."""
+        if not any(task.order.runner == self._name for task in self._ledger.tasks.entries()):
+            return False
+        with (
+            self._ledger.record.writing(),
+            self._ledger.record.files.lock(f"runner-{self._name}", wait=False) as held,
+        ):
+            if not held:
+                return False
+            before = {task.id: task.state for task in self._own()}
+            self._next_look = {key: at for key, at in self._next_look.items() if key in before}
+            for task in self._own():
+                if task.state != "waiting" and self._is_due(task):
+                    self._attempt(task)
+            for task in self._startable(only):
+                if self._is_due(task):
+                    self._attempt(task)
+            return before != {task.id: task.state for task in self._own()}
+
+    def withdraw(self, chosen: Callable[[Task], bool], *, for_good: bool) -> None:
+        """Stop tasks, and either cancel them or put them back to wait."""
+        with self._ledger.record.writing(), self._ledger.record.files.lock(f"runner-{self._name}"):
+            for task in filter(chosen, self._own()):
+                if for_good and task.state != "finished":
+                    self._finish(task, unrun(task, "cancelled", "it was cancelled"))
+                elif task.state in ("starting", "started"):
+                    with suppress(CommandError):
+                        self._executor.stop(task)
+                        self._save(task, state="waiting")
+
+    def _own(self) -> list[Task]:
+        own = [task for task in self._ledger.tasks.entries() if task.order.runner == self._name]
+        return sorted(own, key=lambda task: (_PRIORITY.index(task.order.purpose), task.created_at))
+
+    def _is_due(self, task: Task) -> bool:
+        return time.monotonic() >= self._next_look.get(task.id, 0)
+
+    def _startable(self, only: Collection[str] | None) -> list[Task]:
+        own = self._own()
+        # Listed after the tasks were read: a build is submitted before what needs it, so none is missed.
+        queued = set(self._ledger.tasks.names())
+        active = [task for task in own if task.state in ("starting", "started")]
+        chosen: list[Task] = []
+        for task in (task for task in own if task.state == "waiting" and (only is None or task.id in only)):
+            if not queued.isdisjoint(task.needs) or self._fails_with_its_build(task):
+                continue
+            shares_folder = task.workdir and any(
+                other.workdir == task.workdir for other in (*active, *chosen)
+            )
+            if len(active) + len(chosen) < self._executor.capacity and not shares_folder:
+                chosen.append(task)
+        return chosen
+
+    def _fails_with_its_build(self, task: Task) -> bool:
+        for build in filter(None, map(self._ledger.builds.get, task.needs)):
+            if build.status != "ok":
+                broke = build.status in ("failed", "timeout", "build failed")
+                cause = f"the build {build.order.name} is not there: {build.cause}"
+                self._finish(task, unrun(task, "build failed" if broke else "failed", cause))
+                return True
+        return False
+
+    def _attempt(self, task: Task) -> None:
+        now = time.time()
+        try:
+            if task.state == "finished":
+                self._tidy(task)
+            elif task.state == "started":
+                self._look(task)
+            else:
+                self._save(task, state="starting", submitted_at=now)
+                self._executor.start(task)
+                self._save(task, state="started", unreachable_since=None, missing_since=None)
+                self._report(task, None)
+        except CommandError as error:
+            self._miss(task, str(error))
+        age = now - (task.unreachable_since or task.submitted_at)
+        pause = min(max(age * _PAUSE_SHARE, _SHORTEST_PAUSE_SECONDS), self._executor.longest_pause)
+        self._next_look[task.id] = time.monotonic() + (
+            _TIDYING_PAUSE_SECONDS if task.state == "finished" else pause
+        )
+
+    def _miss(self, task: Task, cause: str) -> None:
+        now, since = time.time(), task.unreachable_since or time.time()
+        patience = self._settings.runners[self._name].patience
+        if task.state == "started":
+            # It may well be running, and enforces its own timeout.
+            patience += task.timeout
+        elif task.by_hand:
+            patience = min(patience, _PATIENCE_BY_HAND_SECONDS)
+        if task.state == "finished" and now - since > _TIDYING_GIVEN_UP_SECONDS:
+            self._ledger.tasks.remove(task.id)
+        elif task.state == "finished" or now - since <= patience:
+            self._save(task, unreachable_since=since)
+        else:
+            self._finish(task, unrun(task, "unreachable", f"{self._name} did not take or return it: {cause}"))
+
+    def _look(self, task: Task) -> None:
+        state, detail = self._executor.look(task)
+        if state == "missing":
+            self._save(task, missing_since=task.missing_since or time.time())
+            if time.time() - (task.missing_since or 0) < _MISSING_SECONDS:
+                return
+        if state == "active":
+            if task.unreachable_since:
+                self._save(task, unreachable_since=None)
+        elif state in ("interrupted", "missing") and task.interruptions < MOST_INTERRUPTIONS:
+            self._save(task, state="starting", interruptions=task.interruptions + 1, unreachable_since=None)
+        else:
+            self._finish(task, self._gather(task, detail or None))
+
+    def _gather(self, task: Task, killed: str | None) -> Outcome:
+        with tempfile.TemporaryDirectory(prefix="kernelwatch-") as out:
+            try:
+                self._executor.shell.fetch(f"{task.folder}/out", Path(out))
+            except CommandError:
+                if not killed:
+                    raise
+                return unrun(task, "failed", killed)
+            return self._gatherer.gather(task, Path(out), killed)
+
+    def _finish(self, task: Task, outcome: Outcome) -> None:
+        if self._ledger.outcomes.add(outcome.id, outcome):
+            self._report(task, outcome)
+        if task.order.kind == "build":
+            self._finish_build(task, outcome)
+        elif task.state == "waiting" and not task.submitted_at:
+            self._ledger.tasks.remove(task.id)
+        else:
+            self._save(task, state="finished")
+            with suppress(CommandError):
+                self._tidy(task)
+
+    def _finish_build(self, task: Task, outcome: Outcome) -> None:
+        if task.submitted_at and not outcome.has_log:
+            with suppress(CommandError):
+                self._executor.stop(task)
+        state = BuildState(
+            id=task.id,
+            order=task.order,
+            folder=task.folder,
+            needs=task.needs,
+            status=outcome.status,
+            cause=outcome.cause,
+            used_at=time.time(),
+        )
+        self._ledger.builds.put(task.id, state)
+        self._ledger.tasks.remove(task.id)
+        with suppress(CommandError):
+            for old in surplus_builds(self._ledger, self._settings, self._name) if outcome.has_log else ():
+                self._remove(old.folder)
+                self._ledger.builds.remove(old.id)
+
+    def _tidy(self, task: Task) -> None:
+        self._executor.stop(task)
+        self._remove(task.folder)
+        self._ledger.tasks.remove(task.id)
+
+    def _remove(self, folder: str) -> None:
+        """With its status gone first, a half-removed build is never reused."""
+        path = quoting.folder(folder)
+        self._executor.shell.run(f"rm -f {path}/status && rm -rf {path}", _REMOVAL_SECONDS)
+
+    def _save(self, task: Task, **changes: object) -> None:
+        for name, value in changes.items():
+            setattr(task, name, value)
+        self._ledger.tasks.put(task.id, task)

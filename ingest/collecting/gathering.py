@@ -1,0 +1,157 @@
+"""From the files of a task that has ended to its outcome, and to a run if it earned one."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kernelwatch.ingest.code import read_code
+from kernelwatch.ingest.collecting.processes import last_words
+from kernelwatch.ingest.collecting.tasks import Outcome, Status, Task
+from kernelwatch.ingest.errors import InputError
+from kernelwatch.ingest.run import Group, Provenance, Run
+from kernelwatch.ingest.store.record import Record
+
+ReadRun = Callable[[Sequence[Path], str, Sequence[Path], Sequence[Path]], Run]
+"""Takes the paths, the benchmark, logs and code."""
+AddRun = Callable[[Run, Provenance], tuple[str, bool]]
+
+_LOG_BYTES = 4 << 20
+_MOST_REVISION_CHARACTERS = 200
+
+
+def log_path(record: Record, outcome_id: str) -> Path:
+    return record.root / "logs" / f"{outcome_id}.log"
+
+
+def artifacts_path(record: Record, outcome_id: str) -> Path:
+    return record.root / "artifacts" / outcome_id
+
+
+def unrun(task: Task, status: Status, cause: str) -> Outcome:
+    """The outcome of a task that left nothing to read."""
+    outcome_id = task.id if task.order.kind == "collection" else f"{task.id}-{task.created_at:.0f}"
+    return Outcome(
+        id=outcome_id,
+        task_id=task.id,
+        order=task.order,
+        status=status,
+        cause=cause,
+        finished_at=datetime.now(UTC),
+    )
+
+
+class Gatherer:
+    def __init__(self, record: Record, read: ReadRun, add: AddRun) -> None:
+        self._record, self._read, self._add = record, read, add
+
+    def gather(self, task: Task, out: Path, killed: str | None = None) -> Outcome:
+        """`out` is a copy of the task's output. `killed` says why it did not end by itself."""
+        started = _text(out / "started")
+        started_at = datetime.fromtimestamp(int(started), UTC) if started.isdecimal() else None
+        # A reused build has the start of its first time, and so is recorded only once.
+        outcome_id = task.id if task.order.kind == "collection" else f"{task.id}-{started}"
+        status, cause = ("failed", killed) if killed else _verdict(task, out)
+        self._keep_files(outcome_id, out)
+        run_id = None
+        if task.order.kind == "collection" and status in ("ok", "wrong result"):
+            try:
+                run_id = self._store_run(task, out, started_at, wrong_result=status != "ok")
+            except InputError as error:
+                if status == "ok":
+                    status, cause = "failed", str(error).replace(f"{out}/", "")
+        return Outcome(
+            id=outcome_id,
+            task_id=task.id,
+            order=task.order,
+            status=status,
+            cause=cause,
+            run_id=run_id,
+            started_at=started_at,
+            finished_at=datetime.now(UTC),
+            has_log=True,
+        )
+
+    def _keep_files(self, outcome_id: str, out: Path) -> None:
+        """Never the traces, which hold the process's whole environment."""
+        files = self._record.files
+        log = _tail(out / "log")
+        if printed := _tail(out / "trace/stdout.log"):
+            log += b"--- the benchmark's standard output ---\n" + printed
+        files.folder("logs")
+        files.replace(log_path(self._record, outcome_id), log)
+        for kind in ("code", "artifacts"):
+            for file in sorted(path for path in (out / kind).rglob("*") if path.is_file()):
+                parents = file.relative_to(out / kind).parts[:-1]
+                target = files.folder("artifacts", outcome_id, *parents) / file.name
+                target.unlink(missing_ok=True)
+                shutil.copyfile(file, target)
+                files.seal(target)
+
+    def _store_run(self, task: Task, out: Path, started_at: datetime | None, *, wrong_result: bool) -> str:
+        order, warnings, code = task.order, _text(out / "warnings").splitlines(), []
+        for path in sorted((out / "code").glob("*")):
+            try:
+                read_code(path)
+                code.append(path)
+            except InputError as error:
+                warnings.append(f"{path.name}: {error.cause}")
+        revisions = dict(order.commits)
+        for name in task.revision_names:
+            if not (lines := _text(out / f"revision.{name}").splitlines()):
+                raise InputError(f"revisions.{name}", "the command printed nothing")
+            revisions[name] = lines[0].strip()[:_MOST_REVISION_CHARACTERS]
+        benchmark = order.benchmark or order.name
+        run = self._read([out / "trace"], benchmark, (), code)
+        versions = {
+            path.suffix[1:]: text.splitlines()[0]
+            for path in sorted(out.glob("version.*"))
+            if (text := _text(path))
+        }
+        run = replace(
+            run,
+            node=run.node or _text(out / "node") or None,
+            versions=run.versions | versions,
+            warnings=[warning.replace(f"{out}/", "") for warning in (*run.warnings, *warnings)],
+        )
+        provenance = Provenance(
+            Group(benchmark, order.runner, order.variant),
+            revisions,
+            task.labels,
+            started_at,
+            purpose=order.purpose,
+            collection_id=task.id,
+            command=task.command,
+            wrong_result=wrong_result,
+        )
+        return self._add(run, provenance)[0]
+
+
+def _verdict(task: Task, out: Path) -> tuple[Status, str | None]:
+    ending, phase = _text(out / "status"), _text(out / "phase") or "script"
+    said = last_words(_tail(out / "log")) or last_words(_tail(out / "trace/stdout.log"))
+    if ending == "timeout":
+        return "timeout", f"the {phase} was stopped at the limit of {task.timeout:g} s"
+    if ending == "exit 0":
+        # Some launchers report only their first rank's status.
+        failed = [
+            f"{path.parent.name} exited with {code}"
+            for path in sorted(out.glob("trace/*/exit"))
+            if (code := _text(path)) != "0"
+        ]
+        return ("failed", f"the benchmark's {failed[0]}") if failed else ("ok", None)
+    cause = f"the {phase} exited with {ending.removeprefix('exit ')}" + (f": {said}" if said else "")
+    return "wrong result" if phase == "validation" else "failed", cause
+
+
+def _text(path: Path) -> str:
+    return _tail(path).decode(errors="replace").strip()
+
+
+def _tail(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _LOG_BYTES, 0))
+        return file.read()

@@ -1,0 +1,58 @@
+"""How each profiler is called, with the flags that disturb the program least."""
+
+from dataclasses import dataclass
+from shlex import join
+
+from kernelwatch.ingest.collecting import quoting
+from kernelwatch.ingest.collecting.settings import ProfilerName, Runner
+
+_AMD_VERSIONS = {
+    "driver": "cat /sys/module/amdgpu/version",
+    "rocm": 'cat "${ROCM_PATH:-/opt/rocm}/.info/version"',
+}
+
+
+@dataclass(frozen=True)
+class Profiler:
+    """Shell text, in which `$out` is one rank's folder and `$profiler` the program."""
+
+    flags: str
+    separator: str
+    versions: dict[str, str]
+    afterwards: str = ""
+
+
+PROFILERS: dict[ProfilerName, Profiler] = {
+    "nsys": Profiler(
+        'profile -t cuda -s none --cpuctxsw=none --cuda-graph-trace=node -f true -o "$out/report" --export=sqlite',
+        "",
+        {
+            "driver": "nvidia-smi --query-gpu=driver_version --format=csv,noheader",
+            "profiler": '"$profiler" --version | sed "s/.*version /nsys /"',
+        },
+        """[ -s "$out/report.sqlite" ] ||
+    "$profiler" export -t sqlite -f true -o "$out/report.sqlite" "$out/report.nsys-rep"
+[ -s "$out/report.sqlite" ] || { echo "kernelwatch: nsys left no SQLite export" >&2; [ "$code" != 0 ] || code=1; }
+rm -f "$out/report.nsys-rep" "$out/report.qdstrm\"""",
+    ),
+    "rocprofv3": Profiler(
+        '--kernel-trace --memory-copy-trace --stats --output-format csv -d "$out"',
+        "--",
+        _AMD_VERSIONS | {"profiler": '"$profiler" --version | sed -n "s/^ *version: */rocprofv3 /p"'},
+    ),
+    "rocprof": Profiler('--stats -o "$out/results.csv"', "", _AMD_VERSIONS | {"profiler": "echo rocprof"}),
+}
+
+
+def profiler_of(runner: Runner) -> Profiler:
+    assert runner.profiler, "the settings require one of every runner that has a job"
+    return PROFILERS[runner.profiler]
+
+
+def program(runner: Runner) -> str:
+    return quoting.expandable(runner.profiler_path or runner.profiler or "")
+
+
+def arguments(runner: Runner, extra: tuple[str, ...]) -> str:
+    profiler = profiler_of(runner)
+    return " ".join(filter(None, [profiler.flags, join([*runner.profiler_args, *extra]), profiler.separator]))

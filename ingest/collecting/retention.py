@@ -1,0 +1,24 @@
+"""Which builds are no longer worth their disk space."""
+
+from collections import Counter
+
+from kernelwatch.ingest.collecting.settings import CollectionSettings
+from kernelwatch.ingest.collecting.tasks import BuildState, Ledger
+
+
+def surplus_builds(ledger: Ledger, settings: CollectionSettings, runner: str) -> list[BuildState]:
+    """All but the `keep` most recently used of each build, and whatever those or queued tasks need.
+
+    Failed builds and a bisection's builds are counted apart, so that neither pushes out last night's.
+    """
+    builds = sorted(ledger.builds.entries(), key=lambda build: -build.used_at)
+    needed = {build_id for task in ledger.tasks.entries() for build_id in (task.id, *task.needs)}
+    seen: Counter[tuple[object, ...]] = Counter()
+    for build in builds:
+        order = build.order
+        kind = (order.name, order.runner, order.purpose == "bisect", build.status == "ok")
+        seen[kind] += 1
+        keep = settings.builds[order.name].keep if order.name in settings.builds else 0
+        if seen[kind] <= (keep if build.status == "ok" else min(keep, 1)):
+            needed |= {build.id, *build.needs}
+    return [build for build in builds if build.order.runner == runner and build.id not in needed]

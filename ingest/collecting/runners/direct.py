@@ -1,0 +1,52 @@
+"""A machine that runs one task at a time: this one, or one behind SSH."""
+
+from kernelwatch.ingest.collecting import quoting, scripts
+from kernelwatch.ingest.collecting.runners.base import Sighting, has_ended, installing, reading_status
+from kernelwatch.ingest.collecting.runners.shell import Shell
+from kernelwatch.ingest.collecting.settings import Runner
+from kernelwatch.ingest.collecting.tasks import Task
+
+
+class Direct:
+    capacity = 1
+
+    def __init__(self, runner: Runner, shell: Shell) -> None:
+        self.shell = shell
+        self.longest_pause = 30.0 if runner.host else 5.0
+
+    def start(self, task: Task) -> None:
+        self.shell.run(
+            f"""{_liveness(task)}
+alive && exit 0
+{scripts.reaper()}
+reap {task.id}
+{installing(task)}
+rm -f status
+$(command -v setsid) sh "$PWD/job.sh" </dev/null >supervisor.log 2>&1 &
+echo $! > pid"""
+        )
+
+    def look(self, task: Task) -> Sighting:
+        answer = self.shell.run(
+            f"{_liveness(task)}\nif alive; then echo alive; else {reading_status(task)}; fi"
+        )
+        if answer == "alive" or has_ended(answer):
+            return Sighting("active" if answer == "alive" else "ended")
+        return Sighting("interrupted", "it was stopped on the runner" if answer else "its process is gone")
+
+    def stop(self, task: Task) -> None:
+        self.shell.run(
+            f"""{_liveness(task)}
+{scripts.reaper()}
+alive && kill "$pid"
+waited=0
+while alive && [ $((waited += 1)) -le 100 ]; do sleep 0.1; done
+alive && kill -s KILL "$pid"
+reap {task.id}"""
+        )
+
+
+def _liveness(task: Task) -> str:
+    """After a reboot the id may be another process's, so its command line has to name the task."""
+    return f"""pid=$(cat {quoting.folder(task.folder)}/pid 2>/dev/null)
+alive() {{ [ -n "$pid" ] && grep -qaF {task.id} "/proc/$pid/cmdline" 2>/dev/null; }}"""

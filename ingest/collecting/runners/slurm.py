@@ -1,0 +1,83 @@
+"""A Slurm cluster, from here or through a login node. It needs `sbatch`, `squeue` and `scancel`, not `sacct`."""
+
+import math
+from shlex import join
+
+from kernelwatch.ingest.collecting import quoting
+from kernelwatch.ingest.collecting.runners.base import Sighting, has_ended, installing, reading_status
+from kernelwatch.ingest.collecting.runners.shell import Shell
+from kernelwatch.ingest.collecting.settings import Runner
+from kernelwatch.ingest.collecting.tasks import Task
+
+_SPARE_MINUTES = 5
+_SUBMIT_SECONDS = 3600
+_WORTH_A_RETRY = {"PREEMPTED", "NODE_FAIL", "BOOT_FAIL"}
+_KILLED = {"CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "DEADLINE"}
+_OVER = _WORTH_A_RETRY | _KILLED | {"COMPLETED", "FAILED"}
+
+
+class Slurm:
+    longest_pause = 60.0
+
+    def __init__(self, runner: Runner, shell: Shell) -> None:
+        self.shell = shell
+        self.capacity = runner.max_jobs
+
+    def start(self, task: Task) -> None:
+        # The job is looked for by name, which holds even if its id was lost with a connection.
+        self.shell.run(
+            f"""queued=$(squeue {_selection(task)} --noheader --format=%i) || exit
+[ -z "$queued" ] || exit 0
+{installing(task)}
+({task.prepare or ":"}) >/dev/null 2>&1
+rm -f status
+{submission(task)} > job-id""",
+            _SUBMIT_SECONDS,
+        )
+
+    def look(self, task: Task) -> Sighting:
+        answer = self.shell.run(
+            f"""squeue {_selection(task)} --noheader --states=all --format='job %i %T' || exit
+echo "status $({reading_status(task)})\""""
+        )
+        *lines, status = answer.splitlines()
+        jobs = [line.split()[1:] for line in lines if line.startswith("job ")]
+        state = max(jobs, key=lambda job: job[0].zfill(20))[1] if jobs else ""
+        status = status.removeprefix("status").strip()
+        if any(job[1] not in _OVER for job in jobs):
+            return Sighting("active")
+        if status in ("exit 0", "timeout"):
+            return Sighting("ended")
+        if state in _WORTH_A_RETRY | _KILLED:
+            return Sighting(
+                "killed" if state in _KILLED else "interrupted", f"Slurm ended the job as {state}"
+            )
+        if has_ended(status):
+            return Sighting("ended")
+        if status:
+            return Sighting("interrupted", "Slurm stopped the job")
+        return Sighting(
+            "missing", "the Slurm job left no status; is the runner's directory shared with its nodes?"
+        )
+
+    def stop(self, task: Task) -> None:
+        self.shell.run(f"scancel {_selection(task)}")
+
+
+def submission(task: Task) -> str:
+    """The site's arguments may set another time limit, but not the name or the output."""
+    limit = f"--time={math.ceil(task.timeout / 60) + _SPARE_MINUTES}"
+    arguments = join([limit, *task.sbatch_args, "--parsable", f"--job-name={_job_name(task)}"])
+    return f"sbatch {arguments} --output={quoting.folder(task.folder)}/supervisor.log job.sh"
+
+
+def _job_name(task: Task) -> str:
+    return f"kernelwatch-{task.id}"
+
+
+def _selection(task: Task) -> str:
+    clusters = []
+    for argument, following in zip(task.sbatch_args, [*task.sbatch_args[1:], ""], strict=False):
+        if argument.startswith(("-M", "--cluster")) and not argument.startswith("--cluster-"):
+            clusters += [argument, following] if argument in ("-M", "--cluster", "--clusters") else [argument]
+    return f'{join([*clusters, f"--name={_job_name(task)}"])} --user="$(id -u)"'

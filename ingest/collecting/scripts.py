@@ -1,0 +1,115 @@
+"""The scripts that runners execute. They need a POSIX shell and Linux's usual tools, and prefer bash."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from shlex import quote
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kernelwatch.ingest.collecting import profilers, quoting
+from kernelwatch.ingest.collecting.settings import Build, Runner, Steps
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("kernelwatch.ingest.collecting"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        comment_start_string="{##",
+    )
+    templates.filters |= {"quote": quote, "folder": quoting.folder, "here_document": quoting.here_document}
+    return templates
+
+
+def _render(template: str, **values: object) -> str:
+    return _templates().get_template(f"{template}.sh").render(**values)
+
+
+def reaper() -> str:
+    """Defines `reap TASK [GROUP]`, which ends all processes of a task."""
+    return _render("reaper").rstrip()
+
+
+def supervised(task_id: str, title: str, folder: str, timeout: float, files: Mapping[str, str]) -> str:
+    """A script that writes `files`, runs `work.sh` within the timeout, and leaves a `status` and nothing running."""
+    values = {
+        "title": " ".join(title.split()),
+        "folder": folder,
+        "timeout": math.ceil(timeout),
+        "files": files,
+    }
+    return _render("supervisor", id=task_id, reaper=reaper(), **values)
+
+
+def preamble(runner: Runner) -> str:
+    """Exports the runner's variables, and defines `setup`."""
+    return _render("preamble", variables=_quoted(runner.env), setup=runner.setup.strip())
+
+
+def collection_files(
+    runner: Runner, steps: Steps, variables: Mapping[str, str], builds: Mapping[str, str]
+) -> dict[str, str]:
+    """`builds` maps each build's name to its folder."""
+    profiler = profilers.profiler_of(runner)
+    launcher = (runner.launcher if steps.launcher is None else steps.launcher).strip()
+    kept = {"code": steps.code, "artifacts": steps.artifacts}
+    common = _common(runner, steps.env | dict(variables), builds, steps.setup)
+    work = _render(
+        "collection",
+        **common,
+        profiler=profilers.program(runner),
+        versions=profiler.versions,
+        workdir=quoting.expandable(steps.workdir or "$KERNELWATCH_FOLDER/work"),
+        revisions=steps.revisions,
+        launcher=launcher and launcher + " ",
+        warmup=steps.warmup,
+        kept={
+            into: " ".join(quoting.expandable(g, glob=True) for g in globs)
+            for into, globs in kept.items()
+            if globs
+        },
+        validation=steps.validation,
+    )
+    return {
+        "command.sh": _render("command", **common, command=steps.command),
+        "rank.sh": _render(
+            "rank", arguments=profilers.arguments(runner, steps.profiler_args), afterwards=profiler.afterwards
+        ),
+        "work.sh": work,
+    }
+
+
+def build_scripts(
+    runner: Runner,
+    build: Build,
+    commit: str,
+    mirror: str,
+    variables: Mapping[str, str],
+    builds: Mapping[str, str],
+) -> tuple[dict[str, str], str]:
+    """The build's files, and a script that only fetches its commit."""
+    refspec = f"+refs/heads/{build.branch}:refs/heads/{build.branch}"
+    source = {"mirror": mirror, "repository": build.repository, "refspec": refspec, "commit": commit}
+    common = _common(runner, build.env | dict(variables), builds, "")
+    return {"work.sh": _render("build", **common, **source, command=build.command)}, _render(
+        "fetch", **source
+    )
+
+
+def _common(
+    runner: Runner, variables: Mapping[str, str], builds: Mapping[str, str], setup: str
+) -> dict[str, object]:
+    paths = {name: quoting.folder(f"{folder}/work") for name, folder in builds.items()}
+    exported = {f"KERNELWATCH_BUILD_{quoting.variable_name(name)}": path for name, path in paths.items()}
+    return {
+        "builds": paths,
+        "variables": exported | _quoted(runner.env | dict(variables)),
+        "setup": "\n".join(filter(None, [runner.setup.strip(), setup.strip()])),
+    }
+
+
+def _quoted(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: quote(value) for name, value in variables.items()}

@@ -1,0 +1,209 @@
+"""Runners, builds and jobs."""
+
+import re
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+
+from kernelwatch.ingest.collecting.cron import Cron
+from kernelwatch.ingest.run import DEFAULT_NAME
+from kernelwatch.ingest.settings import Seconds, Settings, VariableName, as_list, beside_the_configuration
+
+ProfilerName = Literal["rocprofv3", "rocprof", "nsys"]
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]*", text):
+        raise ValueError("should be a name of letters, digits, '_', '.', '+' and '-'")
+    return text
+
+
+def _schedule(text: str) -> str:
+    Cron(text)
+    return text
+
+
+def _zone(text: str) -> str:
+    try:
+        ZoneInfo(text)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("should be a time zone such as UTC or Europe/Berlin") from None
+    return text
+
+
+def _as_text(value: object) -> object:
+    return (
+        str(value).lower()
+        if isinstance(value, bool)
+        else str(value)
+        if isinstance(value, int | float)
+        else value
+    )
+
+
+def _repository(text: str, info: ValidationInfo) -> str:
+    return str(beside_the_configuration(Path(text), info)) if text.startswith((".", "~")) else text
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Text = Annotated[str, BeforeValidator(_as_text)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+Command = Annotated[str, Field(pattern=r"\S")]
+NoOption = Annotated[str, Field(pattern=r"^[^-\s]")]
+Zone = Annotated[str, AfterValidator(_zone)]
+Environment = dict[VariableName, Text]
+Matrix = dict[
+    VariableName, Annotated[list[Text], Field(min_length=1)] | Annotated[dict[str, Text], Field(min_length=1)]
+]
+
+
+class Runner(Settings):
+    kind: Literal["local", "ssh", "slurm"] = "local"
+    profiler: ProfilerName | None = None
+    profiler_path: str | None = None
+    profiler_args: Texts = ()
+    host: NoOption | None = None
+    ssh_args: Texts = ()
+    sbatch_args: Texts = ()
+    max_jobs: int = Field(default=8, ge=1)
+    launcher: str = ""
+    setup: str = ""
+    env: Environment = Field(default_factory=dict)
+    directory: Annotated[str, Field(pattern=r"^(/|~/)")] | None = None
+    patience: Seconds = 300
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        if self.kind == "ssh" and not self.host:
+            raise ValueError('kind = "ssh" needs a host')
+        if self.kind == "local" and self.host:
+            raise ValueError('a host needs kind = "ssh", or "slurm" for a login node')
+        if self.kind != "slurm" and self.sbatch_args:
+            raise ValueError('sbatch_args needs kind = "slurm"')
+        return self
+
+
+class Build(Settings):
+    repository: Annotated[NoOption, AfterValidator(_repository)]
+    branch: NoOption = "main"
+    command: Command
+    needs: Texts = ()
+    runner: str | None = None
+    env: Environment = Field(default_factory=dict)
+    sbatch_args: Texts = ()
+    timeout: Seconds = 8 * 3600
+    keep: int = Field(default=3, ge=1)
+
+
+class Steps(Settings):
+    """What a job does. Each runner may override any of it."""
+
+    command: Command | None = None
+    workdir: str | None = None
+    setup: str = ""
+    env: Environment = Field(default_factory=dict)
+    labels: dict[str, Text] = Field(default_factory=dict)
+    launcher: str | None = None
+    profiler_args: Texts = ()
+    sbatch_args: Texts = ()
+    builds: Texts = ()
+    revisions: dict[Name, Command] = Field(default_factory=dict)
+    matrix: Matrix = Field(default_factory=dict)
+    variant: Command | None = None
+    repeats: int = Field(default=1, ge=1, le=1000)
+    timeout: Seconds = 3600
+    warmup: bool | Command = False
+    validation: Command | None = Field(default=None, alias="validate")
+    code: Texts = ()
+    artifacts: Texts = ()
+
+    def variants(self) -> dict[str, dict[str, str]]:
+        """Each point of the matrix by its variant's name, with its variables."""
+        axes = [
+            [(label, name, value) for label, value in values.items()]
+            if isinstance(values, dict)
+            else [(f"{name}={value}", name, value) for value in values]
+            for name, values in self.matrix.items()
+        ]
+        prefix = [self.variant] if self.variant else []
+        return {
+            ",".join([*prefix, *(label for label, _, _ in point)]) or DEFAULT_NAME: {
+                n: v for _, n, v in point
+            }
+            for point in product(*axes)
+        }
+
+
+class Job(Steps):
+    runners: Annotated[Texts, Field(min_length=1)]
+    benchmark: Command | None = None
+    schedule: Annotated[str, AfterValidator(_schedule)] | None = None
+    timezone: Zone | None = None
+    on: dict[str, Steps] = Field(default_factory=dict)
+
+    def on_runner(self, runner: str) -> Steps:
+        """Tables of variables, labels and revisions are merged. Anything else is replaced."""
+        override = self.on.get(runner, Steps())
+        changes: dict[str, Any] = {key: getattr(override, key) for key in override.model_fields_set}
+        for key in changes.keys() & {"env", "labels", "revisions"}:
+            changes[key] = getattr(self, key) | changes[key]
+        return self.model_copy(update=changes)
+
+
+class CollectionSettings(Settings):
+    timezone: Zone = "UTC"
+    runners: dict[Name, Runner] = Field(default_factory=dict)
+    builds: dict[Name, Build] = Field(default_factory=dict)
+    jobs: dict[Name, Job] = Field(default_factory=dict)
+
+    def benchmark_of(self, job: str) -> str:
+        return self.jobs[job].benchmark or job
+
+    def zone_of(self, job: str) -> ZoneInfo:
+        return ZoneInfo(self.jobs[job].timezone or self.timezone)
+
+    def build_order(self, names: Iterable[str], above: tuple[str, ...] = ()) -> list[str]:
+        """These builds and all that they need, each after its own needs."""
+        order: list[str] = []
+        for name in names:
+            if name in above:
+                raise ValueError(f"builds.{name}.needs: goes in a circle, {' → '.join([*above, name])}")
+            order += [*self.build_order(self.builds[name].needs, (*above, name)), name]
+        return list(dict.fromkeys(order))
+
+    @model_validator(mode="after")
+    def _names_refer_to_something(self) -> Self:
+        for name, build in self.builds.items():
+            require_known(f"builds.{name}.needs", "build", build.needs, self.builds)
+            require_known(f"builds.{name}.runner", "runner", filter(None, [build.runner]), self.runners)
+        self.build_order(self.builds)
+        for name, job in self.jobs.items():
+            require_known(f"jobs.{name}.runners", "runner", job.runners, self.runners)
+            require_known(f"jobs.{name}.on", "runner of this job", job.on, job.runners)
+            for runner in job.runners:
+                steps = job.on_runner(runner)
+                require_known(f"jobs.{name}.builds", "build", steps.builds, self.builds)
+                if not steps.command:
+                    raise ValueError(f"jobs.{name}.command: is required")
+                if not self.runners[runner].profiler:
+                    raise ValueError(
+                        f"runners.{runner}.profiler: is required, since the job {name} runs there"
+                    )
+                if clash := set(steps.revisions) & set(self.build_order(steps.builds)):
+                    raise ValueError(
+                        f"jobs.{name}.revisions.{min(clash)}: its build records that revision already"
+                    )
+        return self
+
+
+def require_known(place: str, what: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name, known, n=1)
+            hint = f"did you mean '{close[0]}'?" if close else f"there are: {', '.join(known) or 'none'}"
+            raise ValueError(f"{place}: no {what} is called '{name}'; {hint}")

@@ -1,0 +1,52 @@
+"""The `collections` table."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from kernelwatch.ingest.collecting.tasks import Ledger, Outcome
+from kernelwatch.ingest.store.checkpoints import digest
+from kernelwatch.ingest.store.database import Database, Table, listed, table
+
+COLLECTIONS = table(
+    "collections",
+    "One row for each collection and each build, whatever came of it.",
+    """id VARCHAR As in runs.collection_id. Kept artifacts are in artifacts/ID in the store.
+    task_id VARCHAR The same for all attempts at one build.
+    kind VARCHAR collection or build.
+    name VARCHAR The job or the build.
+    runner VARCHAR The runner.
+    benchmark VARCHAR The benchmark of a collection.
+    variant VARCHAR Its variant.
+    purpose VARCHAR regular, confirmation or bisect.
+    origin VARCHAR What asked for it. Those of one firing of a schedule share it.
+    commits MAP(VARCHAR,VARCHAR) The commits of its builds.
+    status VARCHAR ok, failed, timeout, wrong result, build failed, unreachable or cancelled.
+    cause VARCHAR What went wrong.
+    run_id VARCHAR The run that it gave.
+    started_at TIMESTAMP When it started on the runner, after any queue, in UTC.
+    finished_at TIMESTAMP When it was gathered, in UTC.
+    log VARCHAR Its log, relative to the store.""",
+)
+
+
+class Collections:
+    tables: Sequence[Table] = (COLLECTIONS,)
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._outcomes = ledger.outcomes
+
+    def fingerprint(self) -> str:
+        return digest(self._outcomes.names())
+
+    def update(self, db: Database, naming: str) -> None:
+        recorded, known = set(self._outcomes.names()), set(db.column("SELECT id FROM collections"))
+        if known - recorded:
+            db.rows(f"DELETE FROM collections WHERE id IN {listed(known - recorded)}")
+        if recorded - known:
+            db.insert(COLLECTIONS, map(_row, filter(None, map(self._outcomes.get, sorted(recorded - known)))))
+
+
+def _row(outcome: Outcome) -> dict[str, object]:
+    log = f"logs/{outcome.id}.log" if outcome.has_log else None
+    return msgspec.structs.asdict(outcome) | msgspec.structs.asdict(outcome.order) | {"log": log}

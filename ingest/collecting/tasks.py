@@ -1,0 +1,96 @@
+"""Work for a runner, and what came of it. Both are kept in the store, so any process can carry on."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from kernelwatch.ingest.run import DEFAULT_NAME, Purpose
+from kernelwatch.ingest.store.record import Record
+
+Status = Literal["ok", "failed", "timeout", "wrong result", "build failed", "unreachable", "cancelled"]
+
+
+class Order(msgspec.Struct, frozen=True, kw_only=True):
+    """What was asked for, and why."""
+
+    kind: Literal["build", "collection"]
+    name: str
+    """Of the job or the build."""
+    runner: str
+    benchmark: str | None = None
+    variant: str = DEFAULT_NAME
+    purpose: Purpose = "regular"
+    origin: str
+    """What asked for it: one firing of a schedule, one `collect`, one run to confirm, one bisection."""
+    commits: dict[str, str] = {}
+    """Of its builds, by name."""
+
+
+class Task(msgspec.Struct, kw_only=True):
+    id: str
+    order: Order
+    folder: str
+    """On the runner."""
+    script: str
+    prepare: str = ""
+    """For a Slurm login node to run first, as compute nodes often have no network."""
+    sbatch_args: list[str] = []
+    timeout: float
+    needs: list[str] = []
+    """Ids of builds."""
+    workdir: str | None = None
+    command: str | None = None
+    labels: dict[str, str] = {}
+    revision_names: list[str] = []
+    by_hand: bool = False
+    created_at: float
+    state: Literal["waiting", "starting", "started", "finished"] = "waiting"
+    """A finished task stays until its folder on the runner is removed."""
+    submitted_at: float = 0
+    interruptions: int = 0
+    unreachable_since: float | None = None
+    missing_since: float | None = None
+
+
+class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    task_id: str
+    order: Order
+    status: Status
+    cause: str | None = None
+    run_id: str | None = None
+    started_at: datetime | None = None
+    finished_at: datetime
+    has_log: bool = False
+
+
+class BuildState(msgspec.Struct, frozen=True, kw_only=True):
+    """The latest that is known of one build folder."""
+
+    id: str
+    order: Order
+    folder: str
+    needs: list[str]
+    status: Status
+    cause: str | None
+    used_at: float
+
+
+class Ledger:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.tasks = record.journal("queue", Task)
+        self.outcomes = record.journal("collections", Outcome)
+        self.builds = record.journal("builds", BuildState)
+
+    def unfinished(self) -> list[Task]:
+        return [task for task in self.tasks.entries() if task.state != "finished"]
+
+    def submit(self, tasks: list[Task]) -> None:
+        """Submitting a task again changes nothing, whether it is waiting, running or done."""
+        wanted = [t for t in tasks if t.order.kind == "collection" and self.outcomes.get(t.id) is None]
+        needed = {build for task in wanted for build in task.needs}
+        with self.record.writing():
+            for task in [task for task in tasks if task.id in needed] + wanted:
+                self.tasks.add(task.id, task)

@@ -1,0 +1,13 @@
+{% for name, value in variables.items() %}
+export {{ name }}={{ value }}
+{% endfor %}
+{% if setup %}
+{% if "module" in setup %}
+command -v module >/dev/null || . /etc/profile || true
+{% endif %}
+setup() {
+{{ setup }}
+}
+{% else %}
+setup() { :; }
+{% endif %}

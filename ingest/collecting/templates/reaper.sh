@@ -1,0 +1,11 @@
+# Launchers and profilers start sessions of their own, so a task's processes are known by their environment.
+marked() {
+    grep -lzx "KERNELWATCH_TASK=$1" /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3
+}
+reap() {
+    kill -s TERM -- $(marked "$1") ${2:+"-$2"} 2>/dev/null
+    tenths=0
+    while [ -n "$(marked "$1")" ] && [ $((tenths += 1)) -le 50 ]; do sleep 0.1; done
+    kill -s KILL -- $(marked "$1") ${2:+"-$2"} 2>/dev/null
+    return 0
+}

@@ -1,0 +1,46 @@
+"""Checking an installation, and saying how to mend what is wrong."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from kernelwatch.collector import Collector
+from kernelwatch.doctor.check import Check
+from kernelwatch.doctor.runners import check_build, check_runner
+from kernelwatch.doctor.store import check_store
+from kernelwatch.ingest.errors import StoreError
+from kernelwatch.monitors.notifiers.channel import DeliveryError
+from kernelwatch.monitors.notifiers.outbox import Outbox
+from kernelwatch.monitors.wording import counted
+from kernelwatch.workspace import Workspace
+
+
+def examine(workspace: Workspace) -> Iterator[Check]:
+    """Sends nothing, and starts no job."""
+    config, collector = workspace.config, Collector(workspace, threading.Event())
+    parts = (config.runners, "runner"), (config.jobs, "job"), (config.notify.channels, "channel")
+    yield Check("configuration", ", ".join(counted(len(entries), noun) for entries, noun in parts))
+    try:
+        yield from check_store(workspace)
+        yield from _check_outbox(workspace)
+    except StoreError as error:
+        yield Check("store", str(error), "Do as that says, then run doctor again.")
+    with ThreadPoolExecutor() as pool:
+        runners = pool.map(lambda name: list(check_runner(collector, name)), config.runners)
+        builds = pool.map(lambda name: check_build(collector, name), config.builds)
+        yield from (check for checks in runners for check in checks)
+        yield from builds
+    for channel in config.notify.channels:
+        try:
+            channel.check()
+            yield Check(f"channel {channel.label}", "ready; `kernelwatch notify test` sends a message")
+        except DeliveryError as error:
+            yield Check(f"channel {channel.label}", str(error), f"Mend that, or [notify.{channel.kind}].")
+
+
+def _check_outbox(workspace: Workspace) -> Iterator[Check]:
+    configured = {channel.label for channel in workspace.config.notify.channels}
+    for channel, state in Outbox(workspace.record).states().items():
+        if state.errors and channel in configured:
+            found = f"{counted(state.waiting, 'message')} for {channel} not delivered: {state.errors[0]}"
+            yield Check("outbox", found, "Mend the channel; `kernelwatch check --notify` tries again.")

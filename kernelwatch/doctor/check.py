@@ -1,0 +1,10 @@
+"""One thing that `doctor` looked at."""
+
+from typing import NamedTuple
+
+
+class Check(NamedTuple):
+    subject: str
+    found: str
+    remedy: str | None = None
+    """None if all is well."""

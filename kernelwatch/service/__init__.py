@@ -1,0 +1,1 @@
+"""Kernelwatch left running: as a daemon, or a little at a time from cron."""

@@ -1,0 +1,131 @@
+"""`serve`."""
+
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import NamedTuple
+
+import msgspec
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from kernelwatch.alerting import deliver, post_news
+from kernelwatch.collector import Collector
+from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.monitors.finding import load_findings
+from kernelwatch.publishing import metrics_text
+from kernelwatch.service.loops import Loop
+from kernelwatch.service.tenancy import RENEWAL_SECONDS, tenancy
+from kernelwatch.service.web import Page, WebServer
+from kernelwatch.workspace import Workspace, log
+
+_WATCH_SECONDS = 1.0
+_RUNNER_SECONDS = 0.5
+_REVIEW_SECONDS = 60
+_JSON = "application/json"
+
+
+class _Snapshot(NamedTuple):
+    """What is served. It is made when the store changes, so that a request does no work."""
+
+    stamp: str
+    taken_at: float
+    metrics: bytes
+    open_findings: bytes
+    all_findings: bytes
+
+
+class Service:
+    def __init__(
+        self, workspace: Workspace, stop: threading.Event, clock: Callable[[], datetime] | None = None
+    ) -> None:
+        self._workspace, self._stop = workspace, stop
+        self._clock = clock or (lambda: datetime.now(UTC))
+        self._collector = Collector(workspace, stop)
+        self._snapshot: _Snapshot | None = None
+        self._loops: list[Loop] = []
+        self._evaluation = Loop("evaluation", self._evaluate, _WATCH_SECONDS, stop)
+
+    def run(self, address: tuple[str, int]) -> None:
+        routes = {
+            "/metrics": lambda: Page(self._current().metrics, CONTENT_TYPE_PLAIN_0_0_4),
+            "/healthz": self._health,
+            "/findings": lambda: Page(self._current().open_findings, _JSON),
+            "/findings/all": lambda: Page(self._current().all_findings, _JSON),
+        }
+        with tenancy(self._workspace.record) as renew, WebServer(address, routes) as server:
+            self._loops = [
+                Loop("lease", renew, RENEWAL_SECONDS, self._stop),
+                self._evaluation,
+                *self._workers(),
+            ]
+            for loop in self._loops:
+                loop.start()
+            while not (self._snapshot or self._evaluation.fault or self._stop.wait(0.05)):
+                pass
+            threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+            log.info(f"Serving {self._workspace.record.root} at {server.url}")
+            self._announce_schedules()
+            self._stop.wait()
+            server.shutdown()
+            for loop in self._loops:
+                loop.join()
+            self._put_back_running_tasks()
+
+    def _workers(self) -> list[Loop]:
+        collector, stop = self._collector, self._stop
+        return [
+            Loop("schedule", lambda: collector.submit_due(self._clock()), _WATCH_SECONDS, stop),
+            Loop("delivery", self._deliver, _WATCH_SECONDS, stop),
+            *(
+                Loop(f"runner {name}", own.advance, _RUNNER_SECONDS, stop)
+                for name, own in collector.dispatchers.items()
+            ),
+        ]
+
+    def _announce_schedules(self) -> None:
+        for job in self._collector.timetable.scheduled_jobs():
+            fire_time = self._collector.timetable.next_after(job, self._clock())
+            log.info(
+                f"{job}: next at {fire_time.astimezone(self._workspace.config.zone_of(job)):%Y-%m-%d %H:%M %Z}"
+            )
+
+    def _evaluate(self) -> None:
+        stamp, last = self._workspace.catalog.stamp(), self._snapshot
+        # Staleness comes with time alone, so an unchanged store is reviewed now and then too.
+        if last and last.stamp == stamp and time.monotonic() - last.taken_at < _REVIEW_SECONDS:
+            return
+        post_news(self._workspace)
+        with self._workspace.open() as db:
+            findings = load_findings(db)
+            metrics = metrics_text(self._workspace, db)
+        still_open = msgspec.json.encode([finding for finding in findings if finding.is_open])
+        self._snapshot = _Snapshot(
+            stamp, time.monotonic(), metrics, still_open, msgspec.json.encode(findings)
+        )
+
+    def _deliver(self) -> None:
+        states = deliver(self._workspace, back_off=True)
+        if self._snapshot and any(state.sent or state.errors for state in states.values()):
+            self._snapshot = self._snapshot._replace(stamp="")
+
+    def _current(self) -> _Snapshot:
+        # Old figures would pass for current ones. A failed scrape makes Prometheus say that something is wrong.
+        if self._snapshot is None or self._evaluation.fault:
+            raise KernelwatchError(f"evaluation: {self._evaluation.fault}")
+        return self._snapshot
+
+    def _health(self) -> Page:
+        faults = "".join(f"{loop.name}: {loop.fault}\n" for loop in self._loops if loop.fault)
+        return Page(faults.encode(), status=HTTPStatus.SERVICE_UNAVAILABLE) if faults else Page(b"ok\n")
+
+    def _put_back_running_tasks(self) -> None:
+        """Slurm looks after its jobs, and they are picked up again. Others are stopped, to be run afresh."""
+        direct = {name for name, runner in self._workspace.config.runners.items() if runner.kind != "slurm"}
+        tasks = [
+            task
+            for task in self._collector.ledger.unfinished()
+            if task.order.runner in direct and not task.by_hand
+        ]
+        self._collector.withdraw({task.id for task in tasks}, for_good=False)

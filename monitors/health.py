@@ -1,0 +1,91 @@
+"""Whether the measuring itself still works: failing collections, and benchmarks that have gone quiet."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise, takewhile
+from typing import Any, NamedTuple
+
+from kernelwatch.ingest.collecting.schedule import Timetable
+from kernelwatch.ingest.collecting.settings import CollectionSettings
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.database import Database
+
+_MISSED_SCHEDULES = 2
+_RHYTHM_DAYS = 4
+_RECENT_DAYS = 20
+_LONGEST_GAP_FACTOR = 2
+_RETIRED_AFTER = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Streak:
+    """A group's latest regular collections that gave no usable run, oldest first. They are rows of `collections`."""
+
+    group: Group
+    failures: list[dict[str, Any]]
+
+
+class Expectation(NamedTuple):
+    group: Group
+    last_run: datetime | None
+    stale_at: datetime
+
+
+def failure_streaks(db: Database) -> list[Streak]:
+    """One for each group that is collected. It is empty if the latest collection worked."""
+    rows: dict[Group, list[dict[str, Any]]] = {}
+    for row in db.records(
+        """FROM collections WHERE kind = 'collection' AND purpose = 'regular' AND status <> 'cancelled'
+        QUALIFY dense_rank() OVER (PARTITION BY benchmark, runner, variant ORDER BY finished_at DESC) = 1
+            OR finished_at > coalesce(max(finished_at) FILTER (status = 'ok')
+                OVER (PARTITION BY benchmark, runner, variant), '-infinity')
+        ORDER BY finished_at DESC"""
+    ):
+        rows.setdefault(Group(row["benchmark"], row["runner"], row["variant"]), []).append(row)
+    return [
+        Streak(group, list(takewhile(lambda row: row["status"] != "ok", own))[::-1])
+        for group, own in rows.items()
+    ]
+
+
+def expectations(
+    db: Database, settings: CollectionSettings, timetable: Timetable, stale_after: float | None, now: datetime
+) -> Iterator[Expectation]:
+    """When each group will count as stale. Arrival is what counts, so loading old history alarms nobody."""
+    arrivals = {
+        Group(*row[:3]): [time.replace(tzinfo=UTC) for time in row[3]]
+        for row in db.rows(
+            f"""SELECT benchmark, runner, variant, list(latest ORDER BY latest)[-{_RECENT_DAYS}:] FROM (
+                SELECT benchmark, runner, variant, ingested_at::DATE AS day, max(ingested_at) AS latest
+                FROM runs WHERE purpose = 'regular' AND NOT wrong_result GROUP BY ALL
+            ) GROUP BY ALL ORDER BY ALL"""
+        )
+    }
+    scheduled = set()
+    for job in timetable.scheduled_jobs():
+        for runner in settings.jobs[job].runners:
+            steps = settings.jobs[job].on_runner(runner)
+            allowance = sum(settings.builds[name].timeout for name in settings.build_order(steps.builds))
+            allowance += steps.timeout * steps.repeats * len(steps.variants())
+            for variant in steps.variants():
+                group = Group(settings.benchmark_of(job), runner, variant)
+                last_run = arrivals[group][-1] if group in arrivals else None
+                if group in scheduled or not (
+                    known := list(filter(None, [last_run, timetable.first_seen(job)]))
+                ):
+                    continue
+                scheduled.add(group)
+                due = max(known)
+                for _ in range(_MISSED_SCHEDULES):
+                    due = timetable.next_after(job, due)
+                yield Expectation(group, last_run, due + timedelta(seconds=allowance))
+    for group, days in arrivals.items():
+        if group in scheduled or not (stale_after or len(days) >= _RHYTHM_DAYS):
+            continue
+        gaps = [later - earlier for earlier, later in pairwise(days)]
+        stale_at = days[-1] + (
+            timedelta(seconds=stale_after) if stale_after else _LONGEST_GAP_FACTOR * max(gaps)
+        )
+        if now < stale_at + _RETIRED_AFTER:
+            yield Expectation(group, days[-1], stale_at)

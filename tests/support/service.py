@@ -1,0 +1,48 @@
+"""A running `serve`."""
+
+import signal
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from tests.support.cli import spawn
+from tests.support.receivers import free_port, wait_until
+
+
+def get(url):
+    try:
+        with urllib.request.urlopen(url, timeout=30) as response:
+            return response.read().decode()
+    except urllib.error.HTTPError as error:
+        error.close()
+        return None
+    except OSError:
+        return None
+
+
+@contextmanager
+def serving(*arguments, port=None, command="serve"):
+    """Yields the process, with its address as `url`. It has to stop cleanly, unless the test kills it."""
+    address, log = f"127.0.0.1:{port or free_port()}", Path("serve.txt")
+    with (
+        log.open("a") as output,
+        spawn(command, "--listen", address, *arguments, stdout=output, stderr=output) as process,
+    ):
+        try:
+            process.url = f"http://{address}"
+            wait_until(
+                lambda: get(f"{process.url}/healthz") or process.poll() is not None, what="serve to start"
+            )
+            assert process.poll() is None, log.read_text()
+            yield process
+        finally:
+            process.terminate()
+            print(log.read_text())
+    assert process.returncode in (0, -signal.SIGKILL)
+
+
+def miss_schedule(site, job="bench", days=3):
+    """As if the service had been down for some days."""
+    site.collector().timetable.mark_served(job, datetime.now(UTC) - timedelta(days=days))
