@@ -1,0 +1,60 @@
+"""Putting the data, the scripts and the styles into one page."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.resources import files
+
+import jinja2
+import msgspec
+
+from kernelwatch.dashboards.report.benchmarks import load_benchmarks
+from kernelwatch.dashboards.report.content import load_content
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.monitors.finding import load_findings
+from kernelwatch.monitors.health import Expectation
+from kernelwatch.monitors.wording import counted, quantity, short_revision, shortened
+
+_SCRIPTS = ("vendor/uPlot.iife.min.js", "base.js", "plot.js", "findings.js", "kernels.js")
+_STYLES = ("vendor/uPlot.min.css", "report.css")
+_WEB_URL = re.compile("https?://", re.IGNORECASE)
+
+
+def html_report(db: Database, expectations: Sequence[Expectation] = (), now: datetime | None = None) -> str:
+    """The page, to be written as UTF-8."""
+    now = (now or datetime.now(UTC)).astimezone(UTC)
+    findings = load_findings(db)
+    benchmarks = load_benchmarks(db, findings, expectations, now)
+    content = load_content(db, findings)
+    licence = f"/*\n{_asset('vendor/uPlot.LICENSE.txt')}*/"
+    script, style = "\n".join([licence, *map(_asset, _SCRIPTS)]), "\n".join(map(_asset, _STYLES))
+
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters.update(
+        counted=counted, quantity=quantity, revision=short_revision, shortened=shortened
+    )
+    environment.tests["web_url"] = lambda url: bool(url and _WEB_URL.match(url))
+    return environment.from_string(_asset("report.html")).render(
+        now=now,
+        findings=findings,
+        benchmarks=benchmarks,
+        content=content,
+        # With no "<", nothing in the data can end its element or start a comment.
+        data=msgspec.json.encode(content.data).decode().replace("<", "\\u003c"),
+        script=script,
+        style=style,
+        script_hash=_hash(script),
+        style_hash=_hash(style),
+    )
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath(f"assets/{name}").read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()

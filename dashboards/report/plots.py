@@ -1,0 +1,88 @@
+"""Reading the points of many plots at once."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from kernelwatch.ingest.store.database import Database
+
+Source = Literal["history", "all kernels", "variants"]
+
+_WANTED = """WITH wanted AS (
+    SELECT p.*, t.run_id, t.slot - p.skip AS slot
+    FROM (SELECT unnest(from_json($1, '[{"plot": "INT", "timeline": "INT", "skip": "INT", "kind": "VARCHAR",
+        "subject": "VARCHAR", "reference": "VARCHAR"}]'), recursive := true)) p
+    JOIN (SELECT unnest(from_json($2, '[{"timeline": "INT", "slot": "INT", "run_id": "VARCHAR"}]'),
+        recursive := true)) t USING (timeline)
+    WHERE t.slot >= p.skip)"""
+_POINTS: dict[Source, str] = {
+    "history": "SELECT plot, slot, value, baseline FROM wanted JOIN history USING (run_id, kind, subject)",
+    "all kernels": """SELECT plot, slot, sum(value) AS value, sum(baseline) AS baseline
+        FROM wanted JOIN history USING (run_id, kind) GROUP BY ALL""",
+    "variants": """SELECT plot, slot, value, reference_value AS baseline
+        FROM wanted JOIN variant_ratios USING (run_id, kind, subject, reference)""",
+}
+
+
+class Plot(msgspec.Struct, omit_defaults=True):
+    """A subject over the runs of a timeline, less the first `skip` of them."""
+
+    timeline: int
+    skip: int
+    unit: str
+    values: list[float | None]
+    baselines: list[float | None]
+    reference: str | None = None
+
+
+class Plots:
+    """Plots are asked for one by one, and filled together."""
+
+    def __init__(self) -> None:
+        self.timelines: list[Sequence[str]] = []
+        self._plots: list[Plot] = []
+        self._wanted: dict[Source, list[dict[str, object]]] = {}
+
+    def timeline(self, run_ids: Sequence[str]) -> int:
+        self.timelines.append(run_ids)
+        return len(self.timelines) - 1
+
+    def ask(
+        self,
+        timeline: int,
+        kind: str,
+        subject: str,
+        unit: str,
+        *,
+        skip: int = 0,
+        source: Source = "history",
+        reference: str | None = None,
+    ) -> Plot:
+        length = len(self.timelines[timeline]) - skip
+        place = {"plot": len(self._plots), "timeline": timeline, "skip": skip}
+        self._wanted.setdefault(source, []).append(
+            {**place, "kind": kind, "subject": subject, "reference": reference}
+        )
+        self._plots.append(Plot(timeline, skip, unit, [None] * length, [None] * length, reference))
+        return self._plots[-1]
+
+    def fill(self, db: Database) -> None:
+        slots = _json(
+            [
+                {"timeline": timeline, "slot": slot, "run_id": run_id}
+                for timeline, run_ids in enumerate(self.timelines)
+                for slot, run_id in enumerate(run_ids)
+            ]
+        )
+        for source, wanted in self._wanted.items():
+            query = f"""{_WANTED} SELECT plot, list(slot), list(printf('%.4g', value)::DOUBLE),
+                list(printf('%.4g', baseline)::DOUBLE) FROM ({_POINTS[source]}) GROUP BY plot"""
+            for index, *columns in db.rows(query, _json(wanted), slots):
+                plot = self._plots[index]
+                for slot, value, baseline in zip(*columns, strict=True):
+                    plot.values[slot], plot.baselines[slot] = value, baseline
+
+
+def _json(rows: object) -> str:
+    return msgspec.json.encode(rows).decode()
