@@ -21,7 +21,7 @@ def post_news(workspace: Workspace) -> None:
         notices = [
             *baseline_notices(db, settings.url),
             *build_notices(db, store, settings, _benchmarks_by_build(workspace.config)),
-            *collection_notices(db, store, settings),
+            *collection_notices(workspace.failure_streaks(db), store, settings),
             *stale_notices(workspace.expectations(db, now), settings, now),
         ]
         post_notices(notices, outbox, settings)

@@ -9,11 +9,13 @@ from typing import Annotated, Any, get_args
 from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 from pydantic_core import ErrorDetails
 
+from kernelwatch.dashboards.grafana.settings import GrafanaSettings
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.figures import FigureRule
 from kernelwatch.ingest.identity import Alias
 from kernelwatch.ingest.settings import UserPath, as_list
+from kernelwatch.monitors.exporter.settings import PrometheusSettings
 from kernelwatch.monitors.notifiers.settings import NotifySettings
 from kernelwatch.monitors.settings import DetectionSettings, Pair, Repositories
 from kernelwatch.service.settings import ServerSettings
@@ -30,6 +32,8 @@ class Config(CollectionSettings):
     pair: Annotated[tuple[Pair, ...], BeforeValidator(as_list)] = ()
     repositories: Repositories = Field(default_factory=dict)
     notify: NotifySettings = Field(default_factory=NotifySettings)
+    prometheus: PrometheusSettings = Field(default_factory=PrometheusSettings)
+    grafana: GrafanaSettings = Field(default_factory=GrafanaSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
 
     _folder: Path = PrivateAttr()
@@ -44,7 +48,12 @@ class Config(CollectionSettings):
 
     @property
     def secret_variables(self) -> set[str]:
-        return {value for channel in self.notify.channels for key, value in channel if key.endswith("_env")}
+        return {
+            value
+            for own in (*self.notify.channels, self.grafana)
+            for key, value in own
+            if key.endswith("_env")
+        }
 
 
 def load_config(path: Path | None) -> Config:

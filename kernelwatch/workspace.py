@@ -11,11 +11,12 @@ from kernelwatch.config import Config, load_config
 from kernelwatch.ingest.collecting.schedule import Timetable
 from kernelwatch.ingest.collecting.table import Collections
 from kernelwatch.ingest.collecting.tasks import Ledger
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.catalog import Catalog
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.evaluation import Evaluation
-from kernelwatch.monitors.health import Expectation, expectations
+from kernelwatch.monitors.health import Expectation, Streak, expectations, failure_streaks
 from kernelwatch.monitors.settings import MonitorSettings
 
 if TYPE_CHECKING:
@@ -50,6 +51,17 @@ class Workspace:
     def expectations(self, db: Database, now: datetime) -> list[Expectation]:
         timetable = Timetable(self.record, self.config)
         return list(expectations(db, self.config, timetable, self.config.notify.stale_after, now))
+
+    def failure_streaks(self, db: Database) -> list[Streak]:
+        """Of the jobs that are still configured, since a retired one would seem to fail for ever."""
+        jobs = self.config.jobs
+        live = {
+            Group(self.config.benchmark_of(name), runner, variant)
+            for name, job in jobs.items()
+            for runner in job.runners
+            for variant in job.on_runner(runner).variants()
+        }
+        return [streak for streak in failure_streaks(db) if streak.group in live]
 
     def read(
         self,

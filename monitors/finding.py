@@ -48,6 +48,9 @@ FINDINGS = table(
     decision VARCHAR Who acknowledged or accepted it, when and why.
     raw_name VARCHAR The subject's name in the trace of the first bad run.
     compare_url VARCHAR The commits between the last good and the first bad revision.
+    culprit VARCHAR The first bad commit, once a bisection has found it.
+    culprit_subject VARCHAR That commit's subject line.
+    culprit_url VARCHAR A link to it.
     evidence VARCHAR[] Sentences that state what was measured.""",
 )
 
@@ -84,6 +87,9 @@ class Finding(msgspec.Struct, kw_only=True):
     decision: str | None = None
     raw_name: str
     compare_url: str | None = None
+    culprit: str | None = None
+    culprit_subject: str | None = None
+    culprit_url: str | None = None
     evidence: list[str] = []
 
     @property
@@ -116,8 +122,9 @@ class Finding(msgspec.Struct, kw_only=True):
 
 
 def worst_first(finding: Finding) -> tuple[object, ...]:
-    severity = SEVERITIES.index(finding.severity)
-    return not finding.is_open, -severity, -(finding.time_lost_s or 0), -finding.ratio, finding.id
+    """A printed figure follows the kernels, since it usually moved because of one."""
+    urgency = not finding.is_open, -SEVERITIES.index(finding.severity), finding.kind == "metric"
+    return *urgency, -(finding.time_lost_s or 0), -finding.ratio, finding.id
 
 
 def load_findings(db: Database, *, closed: bool = True) -> list[Finding]:

@@ -130,7 +130,7 @@ class Gatherer:
 
 def _verdict(task: Task, out: Path) -> tuple[Status, str | None]:
     ending, phase = _text(out / "status"), _text(out / "phase") or "script"
-    said = last_words(_tail(out / "log")) or last_words(_tail(out / "trace/stdout.log"))
+    said = last_words(_tail(out / "log"))
     if ending == "timeout":
         return "timeout", f"the {phase} was stopped at the limit of {task.timeout:g} s"
     if ending == "exit 0":

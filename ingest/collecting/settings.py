@@ -69,6 +69,7 @@ class Runner(Settings):
     profiler_args: Texts = ()
     host: NoOption | None = None
     ssh_args: Texts = ()
+    login_setup: str = ""
     sbatch_args: Texts = ()
     max_jobs: int = Field(default=8, ge=1)
     launcher: str = ""

@@ -13,6 +13,7 @@ from kernelwatch.cli import (
     comparing,
     deciding,
     ingesting,
+    notifying,
     operating,
     plotting,
     publishing,
@@ -46,9 +47,12 @@ for command in (
     collecting.collect,
     collecting.serve,
     collecting.tick,
+    publishing.report,
     publishing.metrics,
+    publishing.backfill,
 ):
     app.command()(command)
+app.add_typer(notifying.app, name="notify")
 
 
 def _print_version(wanted: bool) -> None:

@@ -48,8 +48,8 @@ def check(
     from kernelwatch.workspace import log
 
     workspace = open_workspace(store, config)
-    if notify and not workspace.config.notify.channels:
-        raise KernelwatchError("--notify needs a [notify.slack], [notify.email] or [notify.webhook] table")
+    if notify:
+        workspace.config.notify.require_a_channel()
     with workspace.open() as db:
         query = f"SELECT benchmark, runner, variant, count(*) FROM runs WHERE {MATCHING_GROUPS} GROUP BY ALL"
         run_counts = {row[:3]: row[3] for row in db.rows(query, benchmark, runner, variant)}

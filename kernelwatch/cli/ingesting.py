@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace
+from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace, parse_pairs
 from kernelwatch.cli.terminal import progress_bar
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
@@ -44,7 +44,7 @@ def ingest(
     if each and len(paths) > 1 and log:
         raise KernelwatchError("--log belongs to one run; with --each, put a *.log file in each run's folder")
     group, started_at = Group(benchmark, runner, variant), _parse_time(time)
-    revisions, labels = _pairs("--revision", revision, UNNAMED_REVISION), _pairs("--label", label)
+    revisions, labels = parse_pairs("--revision", revision, UNNAMED_REVISION), parse_pairs("--label", label)
     workspace = open_workspace(store, config)
     stored: list[str] = []
     failed = False
@@ -82,17 +82,3 @@ def _parse_time(text: str | None) -> datetime | None:
         return None if text is None else datetime.fromisoformat(text)
     except ValueError:
         raise KernelwatchError(f"--time {text}: not an ISO time such as 2026-03-01T02:00:00+01:00") from None
-
-
-def _pairs(option: str, texts: list[str] | None, default_name: str | None = None) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for text in texts or ():
-        name, value = text.split("=", 1) if "=" in text else (default_name, text)
-        if not name:
-            raise KernelwatchError(f"{option} {text}: should be NAME=VALUE")
-        if name in pairs:
-            raise KernelwatchError(
-                f"{option} {text}: '{name}' is given twice; give each a name, as NAME=VALUE"
-            )
-        pairs[name] = value
-    return pairs

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kernelwatch.ingest.errors import KernelwatchError
+
 if TYPE_CHECKING:
     from kernelwatch.workspace import Workspace
 
@@ -37,3 +39,17 @@ def open_workspace(store: Path | None, config: Path | None) -> "Workspace":
     from kernelwatch.workspace import Workspace
 
     return Workspace.load(store, config)
+
+
+def parse_pairs(option: str, texts: list[str] | None, default_name: str | None = None) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in texts or ():
+        name, value = text.split("=", 1) if "=" in text else (default_name, text)
+        if not name:
+            raise KernelwatchError(f"{option} {text}: should be NAME=VALUE")
+        if name in pairs:
+            raise KernelwatchError(
+                f"{option} {text}: '{name}' is given twice; give each a name, as NAME=VALUE"
+            )
+        pairs[name] = value
+    return pairs

@@ -1,18 +1,81 @@
-"""`demo` and `metrics`."""
+"""`demo`, `metrics`, `backfill` and `report`."""
 
-from kernelwatch.cli.options import ConfigOption, StoreOption, open_workspace
+import re
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kernelwatch.cli.collecting import run_service
+from kernelwatch.cli.options import ConfigOption, ListenOption, StoreOption, open_workspace, parse_pairs
+from kernelwatch.ingest.errors import KernelwatchError
+
+DEFAULT_REPORT = Path("kernelwatch-report.html")
+
+OutputOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write this file, atomically.")]
 
 
-def demo(store: StoreOption = None, config: ConfigOption = None) -> None:
+def demo(
+    serve: Annotated[bool, typer.Option("--serve", help="Then serve the report and the metrics.")] = False,
+    listen: ListenOption = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
     """Show an alert from a real recording. Needs no GPU, server or network."""
     from kernelwatch.demo import run_demo
 
-    run_demo(store, config)
+    workspace = run_demo(store, config)
+    if serve:
+        sys.stdout.flush()
+        run_service(workspace, listen)
 
 
-def metrics(store: StoreOption = None, config: ConfigOption = None) -> None:
-    """Print the Prometheus exposition."""
-    from kernelwatch.monitors.exporter import exposition
+def metrics(output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Print the Prometheus exposition.
 
-    with open_workspace(store, config).open() as db:
-        print(exposition(db).decode(), end="")
+    kernelwatch metrics --output /var/lib/node_exporter/kernelwatch.prom
+    """
+    from kernelwatch.publishing import metrics_text
+
+    workspace = open_workspace(store, config)
+    with workspace.open() as db:
+        _emit([metrics_text(workspace, db).decode()], output)
+
+
+def backfill(
+    output: OutputOption = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="K=V", help="A label that scraping adds, such as job. Repeatable."),
+    ] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Print past runs as OpenMetrics, for promtool tsdb create-blocks-from openmetrics."""
+    from kernelwatch.monitors.exporter.backfill import backfill as open_metrics
+
+    labels, workspace = parse_pairs("--label", label), open_workspace(store, config)
+    for name in labels:
+        if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", name):
+            raise KernelwatchError(f"--label {name}: not a Prometheus label name")
+    with workspace.open() as db:
+        _emit(open_metrics(db, workspace.config.prometheus.max_kernels, labels), output)
+
+
+def report(output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Write the report: one HTML file that works offline."""
+    from kernelwatch.publishing import report_page
+
+    _emit([report_page(open_workspace(store, config))], output or DEFAULT_REPORT)
+    print(f"Wrote {output or DEFAULT_REPORT}", file=sys.stderr)
+
+
+def _emit(parts: Iterable[str], output: Path | None) -> None:
+    from kernelwatch.publishing import write_whole
+
+    if output:
+        write_whole(output, parts)
+    else:
+        sys.stdout.buffer.writelines(part.encode() for part in parts)

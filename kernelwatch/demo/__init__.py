@@ -15,6 +15,7 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import UNNAMED_REVISION, Group, Provenance
 from kernelwatch.monitors.finding import load_findings
 from kernelwatch.monitors.notifiers.message import about_regressions
+from kernelwatch.publishing import report_page, write_whole
 from kernelwatch.workspace import Workspace
 
 DEFAULT_STORE = Path("kernelwatch-demo")
@@ -47,6 +48,9 @@ def run_demo(store: Path | None, config_file: Path | None) -> Workspace:
     print(_ABOUT.format(runs=runs), end="\n\n")
     print("The alert, as it arrives by email or in Slack:", end="\n\n")
     print(textwrap.indent(about_regressions(findings).as_text(), "    "))
+    report = (store or DEFAULT_STORE) / "report.html"
+    write_whole(report, [report_page(workspace)])
+    print(f"The report, with plots: {report}", end="\n\n")
     print("Try next:", end="\n\n")
     for command in _NEXT:
         print(f"    kernelwatch {command} --store {shlex.quote(str(store or DEFAULT_STORE))}")

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 from kernelwatch.doctor.check import Check
 from kernelwatch.ingest.collecting.tasks import Ledger
-from kernelwatch.monitors.health import failure_streaks
 from kernelwatch.monitors.wording import counted
 from kernelwatch.workspace import Workspace
 
@@ -40,9 +39,9 @@ def check_store(workspace: Workspace) -> Iterator[Check]:
             "queue", ", ".join(f"{task.id} ({task.state} on {task.order.runner})" for task in queued[:10])
         )
     with workspace.open() as db:
-        streaks, expected = failure_streaks(db), workspace.expectations(db, now)
+        streaks, expected = workspace.failure_streaks(db), workspace.expectations(db, now)
     for streak in streaks:
-        if streak.failures and streak.failures[-1]["name"] in workspace.config.jobs:
+        if streak.failures:
             latest = streak.failures[-1]
             log = f"Read {record.root / latest['log']}, then" if latest["log"] else "Once that is mended,"
             remedy = f"{log} try `kernelwatch collect {latest['name']}`."

@@ -13,8 +13,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from kernelwatch.alerting import deliver, post_news
 from kernelwatch.collector import Collector
 from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.monitors.exporter.exposition import exposition
+from kernelwatch.monitors.exporter.families import gauge
 from kernelwatch.monitors.finding import load_findings
-from kernelwatch.publishing import metrics_text
+from kernelwatch.publishing import metrics_text, report_page
 from kernelwatch.service.loops import Loop
 from kernelwatch.service.tenancy import RENEWAL_SECONDS, tenancy
 from kernelwatch.service.web import Page, WebServer
@@ -44,12 +46,15 @@ class Service:
         self._clock = clock or (lambda: datetime.now(UTC))
         self._collector = Collector(workspace, stop)
         self._snapshot: _Snapshot | None = None
+        self._last_report: tuple[float, bytes] | None = None
+        self._report_lock = threading.Lock()
         self._loops: list[Loop] = []
         self._evaluation = Loop("evaluation", self._evaluate, _WATCH_SECONDS, stop)
 
     def run(self, address: tuple[str, int]) -> None:
         routes = {
-            "/metrics": lambda: Page(self._current().metrics, CONTENT_TYPE_PLAIN_0_0_4),
+            "/": self._report,
+            "/metrics": self._metrics,
             "/healthz": self._health,
             "/findings": lambda: Page(self._current().open_findings, _JSON),
             "/findings/all": lambda: Page(self._current().all_findings, _JSON),
@@ -115,6 +120,19 @@ class Service:
         if self._snapshot is None or self._evaluation.fault:
             raise KernelwatchError(f"evaluation: {self._evaluation.fault}")
         return self._snapshot
+
+    def _metrics(self) -> Page:
+        parts = [(loop.name, not loop.fault) for loop in self._loops]
+        health = gauge("service_healthy", "0 while a part of the service is failing.", ("part",), parts)
+        return Page(self._current().metrics + exposition([health]), CONTENT_TYPE_PLAIN_0_0_4)
+
+    def _report(self) -> Page:
+        """Made on the first request after each evaluation, since few of them are ever looked at."""
+        with self._report_lock:
+            taken_at = self._current().taken_at
+            if self._last_report is None or self._last_report[0] != taken_at:
+                self._last_report = taken_at, report_page(self._workspace).encode()
+            return Page(self._last_report[1], "text/html; charset=utf-8")
 
     def _health(self) -> Page:
         faults = "".join(f"{loop.name}: {loop.fault}\n" for loop in self._loops if loop.fault)

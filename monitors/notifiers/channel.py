@@ -3,12 +3,12 @@
 import os
 from abc import abstractmethod
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from kernelwatch.ingest.patterns import matches
-from kernelwatch.ingest.settings import Settings, UserPath
+from kernelwatch.ingest.settings import Settings, UserPath, as_list
 from kernelwatch.monitors.finding import SEVERITIES, Severity
 from kernelwatch.monitors.notifiers.message import Message
 
@@ -38,7 +38,7 @@ class Channel(Settings):
     kind: ClassVar[str]
 
     name: str | None = Field(None, pattern=r"^[\w-]+$")
-    benchmarks: list[str] = Field(["*"], min_length=1)
+    benchmarks: Annotated[list[str], BeforeValidator(as_list)] = Field(["*"], min_length=1)
     min_severity: Literal["warning", "critical"] = "warning"
     ca_file: UserPath | None = None
 

@@ -115,7 +115,7 @@ def _about(
         footer=f"And {counted(left_out, 'more finding')}: see `kernelwatch check --all`."
         if left_out
         else None,
-        link=_link(url),
+        link=_link(url and f"{url.partition('#')[0]}#{findings[0].id}"),
         findings=list(findings[:MOST_FINDINGS]),
     )
 

@@ -4,6 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.settings import Seconds, Settings, WebAddress, as_list
 from kernelwatch.monitors.notifiers.channel import Channel
 from kernelwatch.monitors.notifiers.mail import Email
@@ -22,6 +23,12 @@ class NotifySettings(Settings):
     @property
     def channels(self) -> list[Channel]:
         return [*self.slack, *self.email, *self.webhook]
+
+    def require_a_channel(self) -> None:
+        if not self.channels:
+            raise KernelwatchError(
+                "no channel is configured: add [notify.slack], [notify.email] or [notify.webhook]"
+            )
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:

@@ -7,7 +7,7 @@ from typing import Any
 
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
-from kernelwatch.monitors.health import Expectation, failure_streaks
+from kernelwatch.monitors.health import Expectation, Streak
 from kernelwatch.monitors.notifiers.message import notice, section
 from kernelwatch.monitors.notifiers.news import Notice
 from kernelwatch.monitors.notifiers.settings import NotifySettings
@@ -17,10 +17,10 @@ Row = Mapping[str, Any]
 _MOST_NAMED = 5
 
 
-def collection_notices(db: Database, store: Path, settings: NotifySettings) -> Iterator[Notice]:
+def collection_notices(streaks: Iterable[Streak], store: Path, settings: NotifySettings) -> Iterator[Notice]:
     """A job's variants usually fail together, and then share a message."""
     troubles: dict[tuple[str, str, str, str], list[tuple[Group, Row, int]]] = {}
-    for streak in failure_streaks(db):
+    for streak in streaks:
         wrong = [row for row in streak.failures if row["status"] == "wrong result"]
         broken = [row for row in streak.failures if row["status"] not in ("wrong result", "build failed")]
         occasions = len({row["origin"] for row in broken})

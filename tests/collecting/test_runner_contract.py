@@ -23,14 +23,7 @@ def runner(request, site):
         ssh = request.getfixturevalue("ssh")
         settings |= {"host": ssh.host, "ssh_args": list(map(str, ssh.ssh_args))}
     if request.param == "slurm over ssh":
-        # The login node's PATH has to hold this cluster's clients, and it greets as login nodes do.
-        login = site.folder / "login"
-        login.mkdir()
-        (login / "sh").write_text(
-            f'#!/bin/sh\necho Welcome\nPATH={cluster.bin}:/usr/bin:/bin exec /bin/sh "$@"\n'
-        )
-        (login / "sh").chmod(0o755)
-        settings["ssh_args"] += ["-o", f"SetEnv=PATH={login}:/usr/bin:/bin"]
+        settings["login_setup"] = f"printf Welcome; PATH={cluster.bin}:$PATH"
     site.runner("gpu", **settings)
     return request.param
 
@@ -39,7 +32,7 @@ def gated(site):
     """A benchmark that counts its starts, leaves a daemon behind, and runs until the file `go` exists."""
     here = site.folder
     return (
-        f"echo $$ >> {here}/starts; setsid sleep 300 & echo $! > {here}/new; mv {here}/new {here}/daemon\n"
+        f"echo $$ >> {here}/starts; setsid sleep 300 >&- 2>&- & echo $! > {here}/new; mv {here}/new {here}/daemon\n"
         f"until [ -e {here}/go ]; do sleep 0.05; done; {site.replay()}"
     )
 

@@ -34,7 +34,6 @@ AuthorizedKeysFile "{folder}/client_key.pub"
 AuthenticationMethods publickey
 PidFile none
 StrictModes no
-AcceptEnv PATH
 UsePAM {"yes" if os.geteuid() == 0 else "no"}
 MaxStartups 100
 """)

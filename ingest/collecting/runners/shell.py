@@ -23,6 +23,7 @@ class Shell:
     def __init__(self, runner: Runner, processes: Processes) -> None:
         ssh = ["ssh", *runner.ssh_args, *_SSH_OPTIONS, runner.host] if runner.host else []
         self._command = [*ssh, "sh", "-s"]
+        self._login_setup = runner.login_setup
         self._processes = processes
 
     def run(self, script: str, timeout: float = _ANSWER_SECONDS) -> str:
@@ -43,7 +44,7 @@ class Shell:
 
     def _run(self, script: str, timeout: float, output: IO[bytes] | None) -> bytes:
         # In braces, a script that a dropped connection cuts short is not run at all.
-        whole = f"{{\necho {_MARK.decode()}{script}\n}} </dev/null\n"
+        whole = f"{{\n{self._login_setup}\necho {_MARK.decode()}{script}\n}} </dev/null\n"
         done = self._processes.run(self._command, timeout, feed=whole.encode(), output=output)
         if done.returncode:
             raise CommandError(last_words(done.stderr) or f"{self._command[0]} exited with {done.returncode}")

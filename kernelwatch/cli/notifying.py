@@ -1,0 +1,36 @@
+"""`notify test`."""
+
+import uuid
+
+import typer
+
+from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace
+from kernelwatch.monitors.wording import one_line
+
+app = typer.Typer(
+    help="Work with the channels that alerts go to.", no_args_is_help=True, rich_markup_mode=None
+)
+
+
+@app.command()
+def test(store: StoreOption = None, config: ConfigOption = None) -> None:
+    """Send a test message to every channel. Exits 2 if one fails."""
+    from kernelwatch.monitors.notifiers.channel import DeliveryError
+    from kernelwatch.monitors.notifiers.message import notice, section
+
+    settings = open_workspace(store, config).config.notify
+    settings.require_a_channel()
+    failed = False
+    for channel in settings.channels:
+        route = f"It carries {channel.min_severity} and worse, for the benchmarks {', '.join(channel.benchmarks)}."
+        details = section(f"The channel {channel.label} works.", [route])
+        try:
+            channel.send(
+                notice("test", "warning", "[test] Kernelwatch", details, settings.url), uuid.uuid4().hex
+            )
+            print(f"{channel.label}: sent")
+        except DeliveryError as error:
+            print(one_line(f"{channel.label}: FAILED: {error}"))
+            failed = True
+    if failed:
+        raise typer.Exit(EXIT_BAD_INPUT)

@@ -1,0 +1,84 @@
+"""Metrics of the measuring itself: runs, collections and notifications."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import get_args
+
+from prometheus_client import Metric
+
+from kernelwatch.ingest.collecting.tasks import Status, Task
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.monitors.exporter.families import GROUP, LAST_RUN, counter, gauge
+from kernelwatch.monitors.health import Expectation, Streak
+from kernelwatch.monitors.notifiers.outbox import ChannelState
+
+
+def run_families(db: Database, expectations: Sequence[Expectation]) -> Iterator[Metric]:
+    rows = db.rows(
+        f"""SELECT benchmark, runner, variant, epoch(max(started_at)), count(*), last(disturbed ORDER BY {RUN_ORDER}),
+            last(gpu ORDER BY {RUN_ORDER}) FILTER (gpu IS NOT NULL), last(formats ORDER BY {RUN_ORDER})
+        FROM runs WHERE purpose <> 'bisect' AND NOT wrong_result GROUP BY ALL ORDER BY ALL"""
+    )
+    yield gauge(*LAST_RUN, GROUP, [row[:4] for row in rows])
+    yield gauge("runs", "Stored runs.", GROUP, [(*row[:3], row[4]) for row in rows])
+    yield gauge(
+        "last_run_disturbed", "1 if the latest run was disturbed.", GROUP, [(*r[:3], r[5]) for r in rows]
+    )
+    gpus = [(*row[:3], row[6] or "unknown", _vendor(f"{row[6]} {row[7]}"), 1) for row in rows]
+    yield gauge("gpu_info", "The GPU of the latest run that names one.", (*GROUP, "gpu", "vendor"), gpus)
+    deadlines = [(*expectation.group, expectation.stale_at.timestamp()) for expectation in expectations]
+    yield gauge(
+        "stale_timestamp_seconds",
+        "When the benchmark counts as stale, unless a run arrives.",
+        GROUP,
+        deadlines,
+    )
+
+
+def collection_families(
+    db: Database, streaks: Sequence[Streak], runners: Collection[str], queued: Sequence[Task]
+) -> Iterator[Metric]:
+    counts = {
+        row[:4]: row[4]
+        for row in db.rows("SELECT kind, name, runner, status, count(*) FROM collections GROUP BY ALL")
+    }
+    yield counter(
+        "collections",
+        "Collections and builds that have ended.",
+        ("kind", "name", "runner", "status"),
+        [
+            (*work, status, counts.get((*work, status), 0))
+            for work in sorted({key[:3] for key in counts})
+            for status in get_args(Status)
+        ],
+    )
+    yield gauge(
+        "collection_consecutive_failures",
+        "Times that collecting has failed since it last worked. One night's repeats count once.",
+        GROUP,
+        [(*streak.group, len({row["origin"] for row in streak.failures})) for streak in streaks],
+    )
+    waiting = Counter(task.order.runner for task in queued)
+    yield gauge(
+        "queued_tasks", "Tasks waiting or running.", ("runner",), [(name, waiting[name]) for name in runners]
+    )
+
+
+def notification_families(states: Mapping[str, ChannelState]) -> Iterator[Metric]:
+    def samples(field: str) -> list[tuple[str, int]]:
+        return [(channel, getattr(state, field)) for channel, state in states.items()]
+
+    yield counter("notifications_sent", "Messages delivered.", ("channel",), samples("sent"))
+    yield counter(
+        "notification_failures", "Attempts to deliver that failed.", ("channel",), samples("failed_attempts")
+    )
+    yield gauge("notifications_waiting", "Messages not yet delivered.", ("channel",), samples("waiting"))
+
+
+def _vendor(description: str) -> str:
+    words = {"amd": ("amd", "gfx", "roc", "rpd"), "nvidia": ("nvidia", "tesla", "sm_", "nsys", "nsight")}
+    return next(
+        (vendor for vendor, own in words.items() if any(word in description.lower() for word in own)),
+        "unknown",
+    )

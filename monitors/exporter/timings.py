@@ -1,0 +1,123 @@
+"""Metrics of the series and their findings."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from prometheus_client import Metric
+
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.monitors.evidence.subjects import Subjects
+from kernelwatch.monitors.exporter.families import GROUP, SERIES, base_unit, gauge
+from kernelwatch.monitors.finding import SEVERITIES, Finding, load_findings
+from kernelwatch.monitors.runs import load_runs
+
+Row = dict[str, Any]
+_MOST_WITH_FINDINGS = 500
+
+
+def exported_series(db: Database, most: int) -> list[Row]:
+    """The rows of `series` that are exported: each group's heaviest of each kind, and those with a finding."""
+    return db.records(
+        f"""WITH flagged AS (
+            SELECT DISTINCT benchmark, runner, variant, kind, subject, true AS has_finding FROM findings
+            WHERE status IN ('open', 'acknowledged') AND severity <> 'info')
+        SELECT s.* FROM series s LEFT JOIN flagged USING (benchmark, runner, variant, kind, subject)
+        QUALIFY row_number() OVER (PARTITION BY benchmark, runner, variant, kind
+                ORDER BY if(kind = 'metric', 0, baseline) DESC, subject) <= ?
+            OR has_finding AND row_number() OVER (PARTITION BY benchmark, runner, variant, has_finding
+                ORDER BY ratio DESC, subject) <= {_MOST_WITH_FINDINGS}
+        ORDER BY ALL""",
+        most,
+    )
+
+
+def timing_families(db: Database, most: int) -> Iterator[Metric]:
+    rows, findings = exported_series(db, most), load_findings(db, closed=False)
+    for kind, families in SERIES.items():
+        own = [row for row in rows if row["kind"] == kind]
+        for (name, help), column in zip(
+            families.names_and_help(), ("value", "baseline", "ratio"), strict=True
+        ):
+            samples = [
+                (*group_of(row), *families.label_values(row["subject"], row["unit"]), row[column] * scale)
+                for row in own
+                for scale in [1 if column == "ratio" else base_unit(row["unit"])[1]]
+            ]
+            yield gauge(name, help, (*GROUP, *families.labels), samples)
+    exported = Counter((*group_of(row), row["kind"]) for row in rows)
+    totals = db.rows(
+        "SELECT benchmark, runner, variant, kind, count(*) FROM series GROUP BY ALL ORDER BY ALL"
+    )
+    omitted = [(*row[:4], row[4] - exported[row[:4]]) for row in totals]
+    yield gauge("series_omitted", "Series that the bound on labels leaves out.", (*GROUP, "kind"), omitted)
+    yield from _kernel_families(db, [row for row in rows if row["kind"] == "kernel"], findings)
+    yield from _finding_families(sorted({Group(*row[:3]) for row in totals}), findings)
+    yield gauge(
+        "variant_ratio",
+        "A subject in one variant against the same in its reference. Above 1 is worse.",
+        (*GROUP, "reference", "kind", "subject"),
+        db.rows(
+            f"""SELECT * EXCLUDE (weight) FROM (
+                SELECT v.benchmark, v.runner, v.variant, reference, kind, subject, last(ratio ORDER BY {RUN_ORDER}),
+                    max(if(kind = 'metric', 0, value)) AS weight
+                FROM variant_ratios v JOIN runs USING (run_id)
+                SEMI JOIN series s USING (kind, subject) GROUP BY ALL)
+            QUALIFY row_number() OVER (PARTITION BY benchmark, runner, variant, reference, kind
+                ORDER BY weight DESC, subject) <= ? ORDER BY ALL""",
+            most,
+        ),
+    )
+
+
+def group_of(row: Row) -> Group:
+    return Group(*(row[column] for column in GROUP))
+
+
+def _kernel_families(db: Database, rows: Sequence[Row], findings: Sequence[Finding]) -> Iterator[Metric]:
+    runs = {run.run_id: run for run in load_runs(db, f"run_id IN {listed({row['run_id'] for row in rows})}")}
+    subjects = Subjects(db, runs.values(), [row["subject"] for row in rows])
+    unattended = {
+        (f.group, f.subject)
+        for f in findings
+        if f.needs_attention and f.kind == "kernel" and f.change != "gap"
+    }
+    registers, occupancy, regressed = [], [], []
+    for row in rows:
+        group, name = group_of(row), row["subject"]
+        regressed.append((*group, name, (group, name) in unattended))
+        if facts := subjects.kernel(runs[row["run_id"]], name):
+            registers.append((*group, name, facts.footprint.total_registers))
+            occupancy.append((*group, name, facts.footprint.occupancy and facts.footprint.occupancy.share))
+    labels = (*GROUP, "kernel")
+    yield gauge("kernel_registers", "Registers per thread in the latest undisturbed run.", labels, registers)
+    yield gauge(
+        "kernel_occupancy_ratio", "Theoretical occupancy in that run, from 0 to 1.", labels, occupancy
+    )
+    yield gauge(
+        "kernel_regression_open", "1 if the kernel has a finding that needs attention.", labels, regressed
+    )
+
+
+def _finding_families(groups: Sequence[Group], findings: Sequence[Finding]) -> Iterator[Metric]:
+    counts = Counter((finding.group, finding.severity, finding.status) for finding in findings)
+    yield gauge(
+        "findings",
+        "Findings that have not been resolved or accepted.",
+        (*GROUP, "severity", "status"),
+        [
+            (*group, severity, status, counts[group, severity, status])
+            for group in groups
+            for severity in SEVERITIES
+            for status in ("open", "acknowledged")
+        ],
+    )
+    serious = [finding for finding in findings if finding.severity != "info"][:_MOST_WITH_FINDINGS]
+    yield gauge(
+        "finding_ratio",
+        "How much worse the subject of each such warning or critical finding is.",
+        (*GROUP, "kind", "subject", "change", "severity", "status", "id"),
+        [(*f.group, f.kind, f.subject, f.change, f.severity, f.status, f.id, f.ratio) for f in serious],
+    )

@@ -1,0 +1,146 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+from prometheus_client.openmetrics.parser import text_string_to_metric_families as open_metrics
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.histories import MS, History, alerts
+from tests.support.needs import program
+from tests.support.service import get, serving
+from tests.support.traces import write_stats
+
+GROUP = {"benchmark": "bench", "runner": "gpu", "variant": "default"}
+
+
+def samples(text):
+    found = {}
+    for family in text_string_to_metric_families(text):
+        for sample in family.samples:
+            own = tuple(value for name, value in sorted(sample.labels.items()) if name not in GROUP)
+            found.setdefault(sample.name.removeprefix("kernelwatch_"), {})[own] = sample.value
+    return found
+
+
+def test_a_whole_scrape(cli, slack):
+    Path("kernelwatch.toml").write_text("[notify.slack]")
+    history = History(0)
+    for ms, registers in ((250, 64), (500, 128)):
+        history.add(
+            history.kernel("k", ms, registers=registers),
+            log="Transfers=1, Time=1 seconds, Data=2 GB, Bandwidth=2.000 GB/s",
+        )
+    slack.replies = [(500, {})]
+    (finding,) = cli("check", "--notify", "--format", "json", expect=1).json()
+    expected = {
+        "kernel_time_seconds": {("k",): 2},
+        "kernel_baseline_seconds": {("k",): 1},
+        "kernel_slowdown_ratio": {("k",): 2},
+        "kernel_registers": {("k",): 128},
+        "kernel_occupancy_ratio": {("k",): 0.5},
+        "kernel_regression_open": {("k",): 1},
+        "idle_time_seconds": {(): 3e-6},
+        "idle_baseline_seconds": {(): 3e-6},
+        "idle_slowdown_ratio": {(): 1},
+        "figure_value": {("Transfer bandwidth", "bytes/s"): 2e9},
+        "figure_baseline": {("Transfer bandwidth", "bytes/s"): 2e9},
+        "figure_slowdown_ratio": {("Transfer bandwidth", "bytes/s"): 1},
+        "series_omitted": {("idle",): 0, ("kernel",): 0, ("metric",): 0},
+        "findings": {
+            (s, t): (s, t) == ("critical", "open")
+            for s in ("info", "warning", "critical")
+            for t in ("open", "acknowledged")
+        },
+        "finding_ratio": {("step", finding["id"], "kernel", "critical", "open", "k"): 2},
+        "last_run_timestamp_seconds": {(): 1767312000},
+        "last_run_disturbed": {(): 0},
+        "runs": {(): 2},
+        "gpu_info": {("AMD Instinct (gfx90a)", "amd"): 1},
+        "notifications_sent_total": {("slack",): 0},
+        "notification_failures_total": {("slack",): 1},
+        "notifications_waiting": {("slack",): 1},
+    }
+    assert samples(cli("metrics").out) == {
+        name: pytest.approx({k: float(v) for k, v in own.items()}, rel=1e-5) for name, own in expected.items()
+    }
+    cli("ack", finding["id"])
+    assert samples(cli("metrics").out)["kernel_regression_open"] == {("k",): 0}
+
+
+def test_only_the_heaviest_kernels_and_those_with_a_finding_are_exported(cli):
+    Path("kernelwatch.toml").write_text("[prometheus]\nmax_kernels = 2")
+    history = History()
+    for light in (1, 2):
+        history.add_paths(
+            [
+                write_stats(
+                    "r.stats.csv", {f"k{n}": (1, MS * (n or light) * (10 if n else 1)) for n in range(6)}
+                )
+            ]
+        )
+    assert len(alerts(cli)) == 1
+    found = samples(cli("metrics").out)
+    assert (set(found["kernel_time_seconds"]), found["series_omitted"]) == (
+        {("k0",), ("k4",), ("k5",)},
+        {("kernel",): 3},
+    )
+
+
+def test_awkward_names_pass_promtool_and_the_backfill_joins_the_scraped_series(cli):
+    for day, ms in ((1, 1), (2, 1), (3, 2)):
+        stats = write_stats("r.stats.csv", {"k": (1, ms * MS)})
+        for benchmark in ('a"b\\c\nd' + "x" * 200 + end for end in "12"):
+            cli("ingest", stats, "--benchmark", benchmark, "--time", f"2026-01-0{day}")
+    cli("metrics", "--output", "kernelwatch.prom")
+    assert not list(Path().glob(".*.tmp"))
+    promtool, text = program("promtool"), Path("kernelwatch.prom").read_text()
+    subprocess.run([promtool, "check", "metrics"], input=text, text=True, check=True)
+    (scraped,) = [
+        family
+        for family in text_string_to_metric_families(text)
+        if family.name.endswith("kernel_slowdown_ratio")
+    ]
+    assert (
+        len(
+            {
+                sample.labels["benchmark"]
+                for sample in scraped.samples
+                if len(sample.labels["benchmark"]) <= 100
+            }
+        )
+        == 2
+    )
+
+    cli("backfill", "--output", "past.txt", "--label", "job=kernelwatch")
+    (past,) = [f for f in open_metrics(Path("past.txt").read_text()) if f.name == scraped.name]
+    assert [sample.labels for sample in past.samples[2::3]] == [
+        s.labels | {"job": "kernelwatch"} for s in scraped.samples
+    ]
+    subprocess.run(
+        [promtool, "tsdb", "create-blocks-from", "openmetrics", "past.txt", "data"],
+        check=True,
+        capture_output=True,
+    )
+    Path("data/wal").mkdir()
+    dump = subprocess.run(
+        [promtool, "tsdb", "dump", "data"], check=True, capture_output=True, text=True
+    ).stdout
+    ratios = [line.split()[-2:] for line in dump.splitlines() if scraped.name in line]
+    assert [(round(float(value)), int(time)) for value, time in ratios[:3]] == [
+        (1, 1767225600000),
+        (1, 1767312000000),
+        (2, 1767398400000),
+    ]
+
+
+def test_the_demo_serves_its_report_and_metrics(cli):
+    with serving("--serve", command="demo") as service:
+        assert "process_calculate_xs_events_fuel" in get(f"{service.url}/")
+        assert set(samples(get(f"{service.url}/metrics"))["service_healthy"].values()) == {1}
+    assert Path("kernelwatch-demo/report.html").read_text().lower().startswith("<!doctype html>")
+    cli("report", "--store", "kernelwatch-demo")
+    assert "process_calculate_xs_events_fuel" in Path("kernelwatch-report.html").read_text()
+    assert (
+        "cannot be written"
+        in cli("report", "--store", "kernelwatch-demo", "--output", "absent/r.html", expect=2).err
+    )
