@@ -9,5 +9,5 @@ class GrafanaSettings(Settings):
     url: WebAddress | None = None
     token_env: VariableName = "GRAFANA_TOKEN"
     token_file: UserPath | None = None
-    folder: str = Field("Kernelwatch", pattern=r"\S")
+    folder: str = Field(default="Kernelwatch", pattern=r"\S")
     ca_file: UserPath | None = None

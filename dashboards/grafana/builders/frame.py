@@ -1,0 +1,79 @@
+"""What every dashboard has around its panels: variables, links and annotations."""
+
+from collections.abc import Sequence
+
+from grafana_foundation_sdk.builders import dashboard as build
+from grafana_foundation_sdk.models import dashboard as model
+from grafana_foundation_sdk.models.common import DataSourceRef
+
+from kernelwatch.dashboards.grafana.builders.panels import PROMETHEUS, Panel
+from kernelwatch.dashboards.grafana.builders.queries import chosen
+from kernelwatch.dashboards.grafana.tags import TAG
+
+
+def frame(
+    name: str,
+    title: str,
+    description: str,
+    *,
+    days: int,
+    variables: Sequence[build.QueryVariable],
+    annotations: Sequence[build.AnnotationQuery],
+    panels: Sequence[Panel],
+) -> build.Dashboard:
+    source = build.DatasourceVariable("datasource").label("Prometheus").type("prometheus")
+    others = build.DashboardLink("Kernelwatch").type(model.DashboardLinkType.DASHBOARDS).tags([TAG])
+    dashboard = (
+        build.Dashboard(f"Kernelwatch: {title}")
+        .uid(f"kernelwatch-{name}")
+        .description(description)
+        .tags([TAG])
+        .time(f"now-{days}d", "now")
+        .refresh("5m")
+        .tooltip(model.DashboardCursorSync.CROSSHAIR)
+        .variables([source, *variables])
+        .annotations([*annotations])
+        .link(others.keep_time(True))
+    )
+    for number, panel in enumerate(panels, 1):
+        dashboard.with_panel(panel.id(number))
+    return dashboard
+
+
+def variable(name: str, label: str, query: str) -> build.QueryVariable:
+    return (
+        build.QueryVariable(name)
+        .label(label)
+        .datasource(PROMETHEUS)
+        .query(query)
+        .definition(query)
+        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+        .sort(model.VariableSort.ALPHABETICAL_CASE_INSENSITIVE_ASC)
+    )
+
+
+def group_variables(*, several: bool) -> list[build.QueryVariable]:
+    """Benchmark, runner and variant, each narrowed by those before it."""
+    labels, variables = ("benchmark", "runner", "variant"), []
+    for index, label in enumerate(labels):
+        matchers = f"{{{chosen(*labels[:index])}}}" if index else ""
+        choice = variable(
+            label, label.title(), f"label_values(kernelwatch_last_run_timestamp_seconds{matchers}, {label})"
+        )
+        if several:
+            everything = model.VariableOption(text="All", value="$__all")
+            choice.multi(True).include_all(True).all_value(".*").current(everything)
+        variables.append(choice)
+    return variables
+
+
+def findings(name: str, *tags: str, colour: str = "red") -> build.AnnotationQuery:
+    target = build.AnnotationTarget().type("tags").tags([TAG, *tags]).match_any(False).limit(500)
+    return (
+        build.AnnotationQuery()
+        .name(name)
+        .datasource(DataSourceRef(type_val="grafana", uid="-- Grafana --"))
+        .icon_color(colour)
+        .enable(True)
+        .target(target)  # type: ignore[arg-type]
+    )

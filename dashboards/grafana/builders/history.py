@@ -1,0 +1,138 @@
+"""One kernel over time, and the rest of its benchmark."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard, QueryVariable
+from grafana_foundation_sdk.models.dashboard import VariableHide
+
+from kernelwatch.dashboards.grafana.builders.frame import findings, frame, group_variables, variable
+from kernelwatch.dashboards.grafana.builders.panels import (
+    AGO,
+    RATIO,
+    SLOWDOWN,
+    Column,
+    Panel,
+    graph,
+    history_link,
+    listing,
+    number,
+)
+from kernelwatch.dashboards.grafana.builders.queries import GROUP, GROUPS, KERNEL, Series, chosen
+from kernelwatch.dashboards.grafana.tags import SUBJECT_PATTERN, SUBJECT_REPLACEMENT
+
+group, kernels = Series(GROUPS), Series(GROUPS, KERNEL)
+kernel = Series(f"{GROUPS}, {chosen('kernel')}", KERNEL)
+
+
+def _variables() -> list[QueryVariable]:
+    seen = f"last_over_time({kernel.selector('kernel_time_seconds')}[$__range])"
+    tagged = f'label_replace({seen}, "tag", "{SUBJECT_REPLACEMENT}", "kernel", "{SUBJECT_PATTERN}")'
+    subject = variable("subject", "The kernel's annotation tag", f"query_result(count by (tag) ({tagged}))")
+    return [
+        *group_variables(several=False),
+        variable("kernel", "Kernel", f"label_values({kernels.selector('kernel_time_seconds')}, kernel)"),
+        subject.regex('/tag="(.*)"/').hide(VariableHide.HIDE_VARIABLE),
+    ]
+
+
+def _kernel_panels() -> list[Panel]:
+    time, baseline, slowdown = "kernel_time_seconds", "kernel_baseline_seconds", "kernel_slowdown_ratio"
+    registers, occupancy = "kernel_registers", "kernel_occupancy_ratio"
+    if_traced = "Empty if the profiler's output lacks it."
+    return [
+        number("Time", "The kernel's time in the latest undisturbed run.", kernel.now(time), "s"),
+        number("Baseline", "What the latest run is judged against.", kernel.now(baseline), "s"),
+        number("Slowdown", "The latest run against the baseline.", kernel.now(slowdown), RATIO, SLOWDOWN),
+        number("Registers", f"For each thread. {if_traced}", kernel.now(registers)),
+        number("Occupancy", f"Theoretical. {if_traced}", kernel.now(occupancy), "percentunit"),
+        number(
+            "Last run",
+            "When the latest run started.",
+            f"1000 * {group.now('last_run_timestamp_seconds')}",
+            AGO,
+        ),
+        graph(
+            "Time against baseline",
+            "Each level lasts until the next run. Marks are findings.",
+            "s",
+            {"time": kernel.history(time), "baseline": kernel.history(baseline)},
+            24,
+        ),
+        graph(
+            "Slowdown",
+            "Above 1 is slower than the baseline.",
+            RATIO,
+            {"slowdown": kernel.history(slowdown)},
+            8,
+        ),
+        graph(
+            "Registers",
+            f"A step here with a step in time points to the compiler. {if_traced}",
+            "none",
+            {"registers": kernel.history(registers)},
+            8,
+        ),
+        graph(
+            "Occupancy",
+            f"The share of the GPU's waves or warps that can be resident. {if_traced}",
+            "percentunit",
+            {"occupancy": kernel.history(occupancy)},
+            8,
+        ).max(1),
+    ]
+
+
+def _benchmark_panels() -> list[Panel]:
+    transfers, figures = Series(GROUPS, "direction"), Series(GROUPS, "figure, unit")
+    return [
+        listing(
+            "Kernels of this benchmark",
+            "The latest run's exported kernels, heaviest first. Click one to see its history.",
+            f"kernel, {GROUP}",
+            [
+                Column("Latest", kernels.now("kernel_time_seconds"), "s"),
+                Column("Slowdown", kernels.now("kernel_slowdown_ratio"), RATIO, SLOWDOWN),
+                Column("Registers", kernels.now("kernel_registers")),
+                Column("Occupancy", kernels.now("kernel_occupancy_ratio"), "percentunit"),
+            ],
+            links={"kernel": [history_link(kernel="__data.fields.kernel")]},
+        ),
+        graph(
+            "Transfers",
+            "The whole benchmark's time in memory copies.",
+            "s",
+            {
+                "{{direction}}": transfers.history("transfer_time_seconds"),
+                "{{direction}} baseline": transfers.history("transfer_baseline_seconds"),
+            },
+            8,
+        ),
+        graph(
+            "Idle time",
+            "How long the GPU waited between the benchmark's launches.",
+            "s",
+            {"idle": group.history("idle_time_seconds"), "baseline": group.history("idle_baseline_seconds")},
+            8,
+        ),
+        graph(
+            "Printed figures",
+            "What the benchmark printed, against its baseline. Above 1 is worse.",
+            RATIO,
+            {"{{figure}}": figures.history("figure_slowdown_ratio")},
+            8,
+        ),
+    ]
+
+
+def dashboard() -> Dashboard:
+    tags = [f"{label}:${{{label}}}" for label in GROUP.split(", ")]
+    return frame(
+        "history",
+        "kernel history",
+        "One kernel's time, registers and occupancy, with its findings marked.",
+        days=90,
+        variables=_variables(),
+        annotations=[
+            findings("This kernel's findings", *tags, "subject:${subject}"),
+            findings("All of the benchmark's findings", *tags, colour="orange").enable(False),
+        ],
+        panels=[*_kernel_panels(), *_benchmark_panels()],
+    )

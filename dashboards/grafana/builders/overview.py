@@ -1,0 +1,142 @@
+"""What is slow now, and what is stale."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from kernelwatch.dashboards.grafana.builders.frame import findings, frame, group_variables
+from kernelwatch.dashboards.grafana.builders.panels import (
+    AGO,
+    ANY_IS_BAD,
+    ANY_IS_ODD,
+    RATIO,
+    SLOWDOWN,
+    Column,
+    Panel,
+    graph,
+    history_link,
+    listing,
+    number,
+)
+from kernelwatch.dashboards.grafana.builders.queries import GROUP, GROUPS, KERNEL, Series
+
+_FINDING = f"subject, {GROUP}, change, severity, status, id"
+groups, kernels = Series(GROUPS), Series(GROUPS, KERNEL)
+
+
+def _counts() -> list[Panel]:
+    counts = Series(GROUPS, f"{GROUP}, severity, status")
+
+    def total(*matchers: str) -> str:
+        return f"sum({counts.now('findings', *matchers)})"
+
+    none = f"0 * count({groups.now('runs')})"
+    return [
+        number(
+            "Critical",
+            "Open critical findings that nobody has acknowledged.",
+            total('severity="critical"', 'status="open"'),
+            colours=ANY_IS_BAD,
+        ),
+        number(
+            "Warnings",
+            "Open warnings that nobody has acknowledged.",
+            total('severity="warning"', 'status="open"'),
+            colours=ANY_IS_ODD,
+        ),
+        number(
+            "Acknowledged",
+            "Warning and critical findings that are known and still there.",
+            total('severity!="info"', 'status="acknowledged"'),
+        ),
+        number(
+            "Stale",
+            "Benchmarks whose next run is overdue on a runner. Their figures here are old.",
+            f"count({groups.now('stale_timestamp_seconds')} < time()) or {none}",
+            colours=ANY_IS_BAD,
+        ),
+        number(
+            "Failing",
+            "Benchmarks whose latest collection on a runner failed.",
+            f"count({groups.now('collection_consecutive_failures')} > 0) or {none}",
+            colours=ANY_IS_BAD,
+        ),
+        number(
+            "Latest run",
+            "No data here means that Prometheus is not getting Kernelwatch's metrics.",
+            f"1000 * max({groups.now('last_run_timestamp_seconds')})",
+            AGO,
+        ),
+    ]
+
+
+def _slow_kernels() -> Panel:
+    time, baseline = kernels.now("kernel_time_seconds"), kernels.now("kernel_baseline_seconds")
+    lost = f"topk(25, {time} - {baseline})"
+    return listing(
+        "Kernels by time lost",
+        "The 25 kernels whose latest run is furthest above its baseline. One slow run is not yet a finding.",
+        f"kernel, {GROUP}",
+        [
+            Column("Time lost", lost, "s"),
+            Column("Slowdown", f"{kernels.now('kernel_slowdown_ratio')} and {lost}", RATIO, SLOWDOWN),
+            Column("Latest", f"{time} and {lost}", "s"),
+            Column("Baseline", f"{baseline} and {lost}", "s"),
+        ],
+        links={"kernel": [history_link(kernel="__data.fields.kernel")]},
+    )
+
+
+def dashboard() -> Dashboard:
+    time, baseline = kernels.history("kernel_time_seconds"), kernels.history("kernel_baseline_seconds")
+    against_baseline = f"sum by ({GROUP}) ({time} and {baseline}) / sum by ({GROUP}) ({baseline} and {time})"
+    last_run = groups.now("last_run_timestamp_seconds")
+    panels = [
+        *_counts(),
+        listing(
+            "Findings",
+            "Lasting changes for the worse. Acknowledge one with `kernelwatch ack ID`. A vanished kernel shows 0.",
+            _FINDING,
+            [
+                Column(
+                    "Slowdown",
+                    Series(GROUPS, _FINDING).now("finding_ratio"),
+                    RATIO,
+                    {**SLOWDOWN, None: "text"},
+                )
+            ],
+            links={"subject": [history_link(kernel="__data.fields.subject")]},
+        ),
+        _slow_kernels(),
+        graph(
+            "Kernel time against baseline",
+            "The summed time of each benchmark's exported kernels over the sum of their baselines.",
+            RATIO,
+            {"{{benchmark}} {{runner}} {{variant}}": against_baseline},
+        ),
+        listing(
+            "Last runs",
+            "Oldest first. A benchmark goes stale only if it has a schedule, a steady rhythm or `stale_after`.",
+            GROUP,
+            [
+                Column("Last run", f"1000 * {last_run}", AGO),
+                Column(
+                    "Stale",
+                    f"{groups.now('stale_timestamp_seconds')} < bool time()",
+                    "bool_yes_no",
+                    ANY_IS_BAD,
+                ),
+                Column("Runs", groups.now("runs")),
+            ],
+            width=12,
+            links={"benchmark": [history_link()]},
+            descending=False,
+        ),
+    ]
+    return frame(
+        "overview",
+        "overview",
+        "What is slow now, and what is stale.",
+        days=30,
+        variables=group_variables(several=True),
+        annotations=[findings("All findings")],
+        panels=panels,
+    )
