@@ -1,1 +1,118 @@
-groups: []
+# keep_firing_for bridges a restart of Kernelwatch, during which its series are missing. It is longer
+# than KernelwatchDown's `for`, so that Alertmanager knows of an outage before anything seems resolved.
+groups:
+  - name: kernelwatch-performance
+    rules:
+      # 1.5 rather than 2, since what people call doubled is often a little less.
+      - alert: KernelDoubled
+        expr: kernelwatch_kernel_slowdown_ratio >= 1.5 unless kernelwatch_kernel_regression_open == 0
+        keep_firing_for: 10m
+        labels:
+          severity: critical
+          subject: "{{ $labels.kernel }}"
+        annotations:
+          summary: '{{ $labels.kernel }} takes {{ printf "%.2f" $value }}× its usual time'
+          description: "`kernelwatch check` gives the evidence, the revisions and the id to acknowledge."
+
+      - alert: RegressionOpen
+        expr: kernelwatch_finding_ratio{status="open"}
+        keep_firing_for: 10m
+        labels:
+          severity: "{{ $labels.severity }}"
+        annotations:
+          summary: >-
+            {{ $labels.subject }}
+            {{ if $value }}is {{ printf "%.2f" $value }}× worse ({{ $labels.change }}){{ else }}has vanished{{ end }}
+          description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack {{ $labels.id }}"
+
+  - name: kernelwatch-measuring
+    rules:
+      # Without a deadline from Kernelwatch: silent for 7 to 14 days, after Prometheus has seen a fresh run
+      # for more hours than one run can give. Loaded history is never fresh, and backfill has no kernelwatch_runs.
+      - alert: BenchmarkStale
+        expr: |
+          time() > kernelwatch_stale_timestamp_seconds
+          or (
+            time() - kernelwatch_last_run_timestamp_seconds > 7 * 86400 < 14 * 86400
+            and count_over_time(
+              (time() - kernelwatch_last_run_timestamp_seconds < 86400 and kernelwatch_runs)[21d:1h]
+            ) > 24
+            unless kernelwatch_stale_timestamp_seconds
+          )
+        keep_firing_for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: No new run has arrived
+          description: A regression would go unseen. `kernelwatch runs` shows the latest run.
+
+      - alert: CollectorFailing
+        expr: kernelwatch_collection_consecutive_failures >= 2
+        keep_firing_for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: The last {{ $value }} collections gave no usable run
+          description: The table `collections` in `kernelwatch sql` has the causes.
+
+      # These two do not wait for a second time. 26 hours keep them firing from one nightly run to the next.
+      - alert: BenchmarkResultWrong
+        expr: increase(kernelwatch_collections_total{status="wrong result"}[26h]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.name }} gave a wrong result in the last 26 hours"
+          description: The job's `validate` command failed, so the run's times are not used.
+
+      - alert: BuildFailing
+        expr: increase(kernelwatch_collections_total{kind="build", status=~"failed|timeout"}[26h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: The build {{ $labels.name }} failed in the last 26 hours
+          description: The jobs that need it did not run. The table `collections` in `kernelwatch sql` has the cause.
+
+  - name: kernelwatch-itself
+    rules:
+      - alert: NotificationsFailing
+        expr: kernelwatch_notifications_waiting > 0
+        for: 30m
+        labels:
+          severity: critical
+        annotations:
+          summary: Messages for {{ $labels.channel }} have been waiting for 30 minutes
+          description: They are kept and retried. `kernelwatch doctor` checks the channel.
+
+      # The second half leaves in peace a site that uses a textfile or another job name.
+      - alert: KernelwatchDown
+        expr: |
+          up{job="kernelwatch"} == 0
+          or absent(
+            up{job="kernelwatch"}
+            or kernelwatch_service_healthy
+            or kernelwatch_runs
+            or node_textfile_mtime_seconds{file=~"(.*/)?kernelwatch[^/]*"}
+          )
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Prometheus gets no metrics from Kernelwatch
+          description: It has stopped, cannot be reached, or cannot evaluate its store. No regression is reported.
+
+      - alert: KernelwatchUnhealthy
+        expr: kernelwatch_service_healthy == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Kernelwatch's {{ $labels.part }} loop is failing
+          description: /healthz and the log give the cause.
+
+      - alert: KernelwatchTextfileStale
+        expr: time() - node_textfile_mtime_seconds{file=~"(.*/)?kernelwatch[^/]*"} > 3600
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.file }} has not been written for an hour"
+          description: "`kernelwatch metrics --output` has stopped running, so Prometheus sees old figures."

@@ -56,6 +56,8 @@ def prometheus(folder, target, alertmanager=None):
     else:
         del config["alerting"]
     file.write_text(yaml.safe_dump(config))
+    rules = folder / "rules.yml"
+    rules.write_text(rules.read_text().replace("keep_firing_for: 10m", "keep_firing_for: 1s"))
     storage = f"--storage.tsdb.path={folder / 'data'}", "--storage.tsdb.retention.time=5y"
     with running("prometheus", folder, f"--config.file={file}", *storage) as address:
         yield Prometheus(f"http://{address}")

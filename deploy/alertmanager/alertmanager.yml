@@ -1,0 +1,52 @@
+# Set the mail server and addresses. For one channel only, delete the other's list under `receivers`.
+global:
+  slack_api_url_file: /run/secrets/slack_webhook_url
+  smtp_smarthost: smtp.example.org:587
+  smtp_from: kernelwatch@example.org
+  smtp_auth_username: kernelwatch
+  smtp_auth_password_file: /run/secrets/smtp_password
+  smtp_require_tls: true
+
+templates:
+  - messages.tmpl
+
+route:
+  receiver: team
+  group_by: [benchmark]
+  group_wait: 1m
+  group_interval: 5m
+  repeat_interval: 3d
+
+inhibit_rules:
+  - source_matchers: ['alertname="KernelDoubled"']
+    target_matchers: ['alertname="RegressionOpen"', 'kind="kernel"', 'change!="gap"']
+    equal: [instance, benchmark, runner, variant, subject]
+
+  # The failing collector is why the benchmark is stale.
+  - source_matchers: ['alertname="CollectorFailing"']
+    target_matchers: ['alertname="BenchmarkStale"']
+    equal: [instance, benchmark, runner, variant]
+
+  # An outage takes the series away, which must not be told as a recovery.
+  - source_matchers: ['alertname="KernelwatchDown"']
+    target_matchers: ['benchmark!=""']
+    equal: [instance]
+  - source_matchers: ['alertname="KernelwatchDown"', 'instance=""']
+    target_matchers: ['benchmark!=""']
+
+receivers:
+  - name: team
+    slack_configs:
+      - send_resolved: true
+        title: '{{ template "kernelwatch.slack.title" . }}'
+        fallback: '{{ template "kernelwatch.slack.title" . }}'
+        text: '{{ template "kernelwatch.slack.text" . }}'
+        # Leaves out `text`, where the * and _ of a kernel's name would be taken for formatting.
+        mrkdwn_in: [pretext]
+    email_configs:
+      - to: perf@example.org
+        send_resolved: true
+        headers:
+          Subject: '{{ template "kernelwatch.mail.subject" . }}'
+        text: '{{ template "kernelwatch.mail.text" . }}'
+        html: '<pre style="white-space: pre-wrap">{{ template "kernelwatch.mail.text" . }}</pre>'

@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: kernelwatch
+    folder: Kernelwatch
+    type: file
+    options:
+      path: /etc/grafana/kernelwatch

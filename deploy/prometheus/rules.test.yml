@@ -1,0 +1,196 @@
+# promtool test rules rules.test.yml
+rule_files: [rules.yml]
+evaluation_interval: 5m
+
+tests:
+  - name: a doubled kernel fires, unless it is acknowledged or only a little slower
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_kernel_slowdown_ratio{kernel="fuel<a&b>"}', values: 1 1.882 1.882 1x4}
+      - {series: 'kernelwatch_kernel_regression_open{kernel="fuel<a&b>"}', values: 0 1 1 0x4}
+      - {series: 'kernelwatch_kernel_slowdown_ratio{kernel="acknowledged"}', values: 3x7}
+      - {series: 'kernelwatch_kernel_regression_open{kernel="acknowledged"}', values: 0x7}
+      - {series: 'kernelwatch_kernel_slowdown_ratio{kernel="mild"}', values: 1.49x7}
+      - {series: 'kernelwatch_kernel_regression_open{kernel="mild"}', values: 1x7}
+    alert_rule_test:
+      - {alertname: KernelDoubled, eval_time: 0m}
+      - alertname: KernelDoubled
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, kernel: fuel<a&b>, subject: fuel<a&b>}
+            exp_annotations:
+              summary: fuel<a&b> takes 1.88× its usual time
+              description: "`kernelwatch check` gives the evidence, the revisions and the id to acknowledge."
+      - {alertname: KernelDoubled, eval_time: 30m}
+
+  - name: open findings fire with their own severity, and last through a restart
+    interval: 5m
+    input_series:
+      - series: kernelwatch_finding_ratio{subject="a", change="step", severity="critical", status="open", id="1"}
+        values: 1.6 stale 1.6 stale
+      - series: kernelwatch_finding_ratio{subject="b", change="vanished", severity="warning", status="open", id="2"}
+        values: 0 stale 0 stale
+      - series: kernelwatch_finding_ratio{subject="c", change="step", severity="warning", status="acknowledged", id="3"}
+        values: 1.2x6
+    alert_rule_test:
+      - alertname: RegressionOpen
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {subject: a, change: step, severity: critical, status: open, id: "1"}
+            exp_annotations:
+              summary: a is 1.60× worse (step)
+              description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack 1"
+          - exp_labels: {subject: b, change: vanished, severity: warning, status: open, id: "2"}
+            exp_annotations:
+              summary: b has vanished
+              description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack 2"
+      - {alertname: RegressionOpen, eval_time: 30m}
+
+  - name: a benchmark is stale once its deadline has passed
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_stale_timestamp_seconds{benchmark="late"}', values: 400x2}
+      - {series: 'kernelwatch_stale_timestamp_seconds{benchmark="punctual"}', values: 400 700 1000}
+    alert_rule_test:
+      - {alertname: BenchmarkStale, eval_time: 5m}
+      - alertname: BenchmarkStale
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, benchmark: late}
+            exp_annotations: &stale
+              summary: No new run has arrived
+              description: A regression would go unseen. `kernelwatch runs` shows the latest run.
+
+  - name: without a deadline, only a benchmark that was seen running on two days goes stale
+    interval: 1h
+    input_series:
+      - {series: 'kernelwatch_last_run_timestamp_seconds{benchmark="stopped"}', values: 0x23 86400x180}
+      - {series: 'kernelwatch_runs{benchmark="stopped"}', values: 1x23 2x180}
+      - {series: 'kernelwatch_last_run_timestamp_seconds{benchmark="once"}', values: 0x204}
+      - {series: 'kernelwatch_runs{benchmark="once"}', values: 1x204}
+      - {series: 'kernelwatch_last_run_timestamp_seconds{benchmark="loaded"}', values: -900000 -500000 -200000x202}
+      - {series: 'kernelwatch_runs{benchmark="loaded"}', values: 1 5 9x202}
+      - {series: 'kernelwatch_last_run_timestamp_seconds{benchmark="backfilled"}', values: 0x23 86400x180}
+      - {series: 'kernelwatch_runs{benchmark="backfilled"}', values: _x100 2x104}
+      - {series: 'kernelwatch_last_run_timestamp_seconds{benchmark="monthly"}', values: 0x23 86400x180}
+      - {series: 'kernelwatch_runs{benchmark="monthly"}', values: 1x23 2x180}
+      - {series: 'kernelwatch_stale_timestamp_seconds{benchmark="monthly"}', values: 5000000x204}
+    alert_rule_test:
+      - {alertname: BenchmarkStale, eval_time: 191h}
+      - alertname: BenchmarkStale
+        eval_time: 193h
+        exp_alerts:
+          - {exp_labels: {severity: warning, benchmark: stopped}, exp_annotations: *stale}
+
+  - name: one failed collection is forgiven, two are not
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_collection_consecutive_failures{benchmark="b"}', values: 1 2 0x4}
+    alert_rule_test:
+      - {alertname: CollectorFailing, eval_time: 0m}
+      - alertname: CollectorFailing
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, benchmark: b}
+            exp_annotations:
+              summary: The last 2 collections gave no usable run
+              description: The table `collections` in `kernelwatch sql` has the causes.
+      - {alertname: CollectorFailing, eval_time: 25m}
+
+  - name: a new wrong result or failed build fires at once, an old one does not
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_collections_total{kind="collection", name="b", status="wrong result"}', values: 4 4 5}
+      - {series: 'kernelwatch_collections_total{kind="collection", name="b", status="failed"}', values: 0 1 2}
+      - {series: 'kernelwatch_collections_total{kind="build", name="llvm", status="failed"}', values: 4 4 5}
+      - {series: 'kernelwatch_collections_total{kind="build", name="llvm", status="ok"}', values: 0 1 2}
+    alert_rule_test:
+      - {alertname: BenchmarkResultWrong, eval_time: 5m}
+      - {alertname: BuildFailing, eval_time: 5m}
+      - alertname: BenchmarkResultWrong
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: collection, name: b, status: wrong result}
+            exp_annotations:
+              summary: b gave a wrong result in the last 26 hours
+              description: The job's `validate` command failed, so the run's times are not used.
+      - alertname: BuildFailing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: build, name: llvm, status: failed}
+            exp_annotations:
+              summary: The build llvm failed in the last 26 hours
+              description: The jobs that need it did not run. The table `collections` in `kernelwatch sql` has the cause.
+
+  - name: messages that stay in the outbox fire, those that a retry delivers do not
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_notifications_waiting{channel="slack"}', values: 1x6}
+      - {series: 'kernelwatch_notifications_waiting{channel="email"}', values: 1 1 0x4}
+    alert_rule_test:
+      - {alertname: NotificationsFailing, eval_time: 25m}
+      - alertname: NotificationsFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: critical, channel: slack}
+            exp_annotations:
+              summary: Messages for slack have been waiting for 30 minutes
+              description: They are kept and retried. `kernelwatch doctor` checks the channel.
+
+  - name: failing scrapes fire, a restart does not
+    interval: 5m
+    input_series:
+      - {series: 'up{job="kernelwatch", instance="k"}', values: 1 0 1 0 0}
+      - {series: 'up{job="other"}', values: 0x4}
+    alert_rule_test:
+      - {alertname: KernelwatchDown, eval_time: 5m}
+      - {alertname: KernelwatchDown, eval_time: 10m}
+      - alertname: KernelwatchDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: kernelwatch, instance: k}
+            exp_annotations: &down
+              summary: Prometheus gets no metrics from Kernelwatch
+              description: It has stopped, cannot be reached, or cannot evaluate its store. No regression is reported.
+
+  - name: under another job name, Kernelwatch is down when its series are gone
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_service_healthy{job="perf", part="evaluation"}', values: 1 1 stale}
+    alert_rule_test:
+      - {alertname: KernelwatchDown, eval_time: 5m}
+      - alertname: KernelwatchDown
+        eval_time: 15m
+        exp_alerts:
+          - {exp_labels: {severity: critical}, exp_annotations: *down}
+
+  - name: a textfile counts as up, and goes stale after an hour
+    interval: 5m
+    input_series:
+      - {series: 'node_textfile_mtime_seconds{file="/textfiles/kernelwatch.prom"}', values: 0x13}
+      - {series: 'node_textfile_mtime_seconds{file="/textfiles/apt.prom"}', values: 0x13}
+    alert_rule_test:
+      - {alertname: KernelwatchDown, eval_time: 30m}
+      - {alertname: KernelwatchTextfileStale, eval_time: 60m}
+      - alertname: KernelwatchTextfileStale
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: critical, file: /textfiles/kernelwatch.prom}
+            exp_annotations:
+              summary: /textfiles/kernelwatch.prom has not been written for an hour
+              description: "`kernelwatch metrics --output` has stopped running, so Prometheus sees old figures."
+
+  - name: a loop that keeps failing fires, one that recovers does not
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_service_healthy{part="schedule"}', values: 0x3}
+      - {series: 'kernelwatch_service_healthy{part="delivery"}', values: 0 0 1 1}
+    alert_rule_test:
+      - {alertname: KernelwatchUnhealthy, eval_time: 10m}
+      - alertname: KernelwatchUnhealthy
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, part: schedule}
+            exp_annotations:
+              summary: Kernelwatch's schedule loop is failing
+              description: /healthz and the log give the cause.
