@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from kernelwatch.dashboards.report.plots import Plot, Plots, Source
+from kernelwatch.dashboards.report.plots import Plot, Plots
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
@@ -202,20 +203,24 @@ def _around(finding: Finding, run_ids: Sequence[str], positions: dict[str, int])
 
 
 def _finding_plot(db: Database, plots: Plots, finding: Finding, run_ids: Sequence[str]) -> Plot:
-    source: Source = "all kernels" if finding.change == "widespread" else "history"
-    reference = None
-    if finding.change == "gap":
-        # A variant can be held against several others. The finding's is the one that gave its figures.
-        source = "variants"
-        [reference] = db.column(
-            """SELECT arg_min(reference, abs(reference_value - ?)) FROM variant_ratios
-            WHERE benchmark = ? AND runner = ? AND variant = ? AND kind = ? AND subject = ?""",
-            finding.before,
-            *finding.group,
-            finding.kind,
-            finding.subject,
-        )
-    timeline = plots.timeline(run_ids)
-    return plots.ask(
-        timeline, finding.kind, finding.subject, finding.unit, source=source, reference=reference
-    )
+    ask = partial(plots.ask, plots.timeline(run_ids), finding.kind, finding.subject, finding.unit)
+    match finding.change:
+        case "widespread":
+            return ask(source="all kernels")
+        case "launches":
+            return ask(source="launches", baseline=finding.before)
+        case "replaced" | "vanished":
+            return ask(baseline=finding.before)
+        case "gap":
+            # A variant can be held against several others. The finding's is the one that gave its figures.
+            [reference] = db.column(
+                """SELECT arg_min(reference, abs(reference_value - ?)) FROM variant_ratios
+                WHERE benchmark = ? AND runner = ? AND variant = ? AND kind = ? AND subject = ?""",
+                finding.before,
+                *finding.group,
+                finding.kind,
+                finding.subject,
+            )
+            return ask(source="variants", reference=reference)
+        case _:
+            return ask()

@@ -7,7 +7,7 @@ import msgspec
 
 from kernelwatch.ingest.store.database import Database
 
-Source = Literal["history", "all kernels", "variants"]
+Source = Literal["history", "all kernels", "launches", "variants"]
 
 _WANTED = """WITH wanted AS (
     SELECT p.*, t.run_id, t.slot - p.skip AS slot
@@ -20,6 +20,8 @@ _POINTS: dict[Source, str] = {
     "history": "SELECT plot, slot, value, baseline FROM wanted JOIN history USING (run_id, kind, subject)",
     "all kernels": """SELECT plot, slot, sum(value) AS value, sum(baseline) AS baseline
         FROM wanted JOIN history USING (run_id, kind) GROUP BY ALL""",
+    "launches": """SELECT plot, slot, sum(calls)::DOUBLE AS value, NULL::DOUBLE AS baseline
+        FROM wanted w JOIN kernel_stats k ON k.run_id = w.run_id AND kernel = subject GROUP BY ALL""",
     "variants": """SELECT plot, slot, value, reference_value AS baseline
         FROM wanted JOIN variant_ratios USING (run_id, kind, subject, reference)""",
 }
@@ -58,13 +60,15 @@ class Plots:
         skip: int = 0,
         source: Source = "history",
         reference: str | None = None,
+        baseline: float | None = None,
     ) -> Plot:
+        """`baseline` stands wherever the store has none."""
         length = len(self.timelines[timeline]) - skip
         place = {"plot": len(self._plots), "timeline": timeline, "skip": skip}
         self._wanted.setdefault(source, []).append(
             {**place, "kind": kind, "subject": subject, "reference": reference}
         )
-        self._plots.append(Plot(timeline, skip, unit, [None] * length, [None] * length, reference))
+        self._plots.append(Plot(timeline, skip, unit, [None] * length, [baseline] * length, reference))
         return self._plots[-1]
 
     def fill(self, db: Database) -> None:
@@ -81,7 +85,9 @@ class Plots:
             for index, *columns in db.rows(query, _json(wanted), slots):
                 plot = self._plots[index]
                 for slot, value, baseline in zip(*columns, strict=True):
-                    plot.values[slot], plot.baselines[slot] = value, baseline
+                    plot.values[slot] = value
+                    if baseline is not None:
+                        plot.baselines[slot] = baseline
 
 
 def _json(rows: object) -> str:

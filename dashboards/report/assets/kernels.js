@@ -1,5 +1,4 @@
 const PAGE_ROWS = 50;
-const TREND_RUNS = 60;
 const [search, groupChoice, rows, count, previous, next] = ["search", "group", "rows", "count", "previous", "next"].map(
   (id) => document.getElementById(id),
 );
@@ -7,7 +6,7 @@ const headings = [...document.querySelectorAll("th[data-sort]")];
 const view = { sort: "share", descending: true, page: 0 };
 
 data.subjects.forEach((subject, index) => {
-  subject.text = [subject.name, subject.raw_name, data.groups[subject.group]].join(" ").toLowerCase();
+  subject.text = [subject.name, subject.raw_name].join(" ").toLowerCase();
   subject.findings = data.findings.filter((finding) => finding.subject === index);
 });
 
@@ -21,9 +20,7 @@ function compareSubjects(a, b) {
 
 function trend({ plot }) {
   const timeline = data.timelines[plot.timeline];
-  const values = plot.values
-    .filter((value, slot) => value != null && !runs[timeline[plot.skip + slot]].disturbed)
-    .slice(-TREND_RUNS);
+  const values = plot.values.filter((value, slot) => value != null && !runs[timeline[plot.skip + slot]].disturbed);
   const [low, high] = valueRange(Math.min(...values), Math.max(...values));
   const [svg, line] = ["svg", "polyline"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   const points = values.map((value, at) => `${(100 * at) / (values.length - 1 || 1)},${(24 * (high - value)) / (high - low)}`);
@@ -66,15 +63,17 @@ function subjectRow(subject) {
   button.ariaExpanded = false;
   button.title = subject.name;
   const ratio = subject.ratio == null ? "–" : `${subject.ratio.toFixed(2)}×`;
+  // The ratio is of the time for the same launches, so it does not show that there are more of them.
+  const flag = worst?.plot.unit === "launches" ? "launches" : ratio;
   const row = element(
     "tr",
     "subject",
     element("td", "", element("div", "name", button, subject.kind !== "kernel" && element("span", "tag", subject.kind))),
     element("td", "wide where", data.groups[subject.group]),
     element("td", `wide trend ${worst?.severity ?? ""}`, trend(subject)),
-    element("td", "number", quantity(subject.value, subject.plot.unit)),
+    element("td", "number amount", quantity(subject.value, subject.plot.unit)),
     element("td", "number wide", subject.share == null ? "–" : `${(subject.share * 100).toFixed(1)}%`),
-    element("td", "number", worst ? element("span", `badge ${worst.severity}`, ratio) : ratio),
+    element("td", "number", worst ? element("span", `badge ${worst.severity}`, flag) : ratio),
     element("td", "number wide", String(subject.registers ?? "–")),
   );
   row.addEventListener("click", () => toggleHistory(row, button, subject));

@@ -75,7 +75,7 @@ function legend(plot, shown, spans) {
     element("span", "key measured", plot.unit === "s" || !plot.unit ? "measured" : `measured, ${plot.unit}`),
     element("span", "key baseline", plot.reference ?? "baseline"),
     spans.length && element("span", `key span ${toneOf(spans[0].finding)}`, "finding"),
-    shown.some((run) => run.disturbed) && element("span", "key disturbed", "disturbed run"),
+    shown.some((run, slot) => run.disturbed && plot.values[slot] != null) && element("span", "key disturbed", "disturbed run"),
     sampled && element("span", "", "some runs are skipped"),
   );
 }
@@ -86,22 +86,29 @@ function drawPlot(container, plot, findings) {
   const tooltip = element("div", "tooltip");
   const axis = { stroke: () => colour("muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
   const steady = plot.values.map((value, slot) => (shown[slot].disturbed ? null : value));
-  const disturbed = plot.values.map((value, slot) => (shown[slot].disturbed ? value : null));
+  // One disturbed run sits at the plot's edge, so that it does not flatten the rest. Several in a row set the scale.
+  const isLone = (slot) => shown[slot].disturbed && !shown[slot - 1]?.disturbed && !shown[slot + 1]?.disturbed;
+  const scaled = [...plot.values.filter((_, slot) => !isLone(slot)), ...plot.baselines].filter((value) => value != null);
+  const [low, high] = scaled.length ? valueRange(Math.min(...scaled), Math.max(...scaled)) : [0, 1];
+  const disturbed = plot.values.map((value, slot) =>
+    shown[slot].disturbed && value != null ? Math.min(Math.max(value, low), high) : null,
+  );
   const accent = () => colour("accent");
   const options = {
     width: container.clientWidth,
     height: PLOT_HEIGHT,
-    padding: [8, 28, 0, 0],
+    padding: [8, 16, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { size: 7 } },
     scales: {
-      x: { time: false, range: (_, low, high) => (shown.length === 1 ? [-1, 1] : [low - 0.5, high + 0.5]) },
-      y: { range: (_, low, high) => valueRange(low ?? 0, high ?? 0) },
+      x: { time: false, range: (_, first, last) => (shown.length === 1 ? [-1, 1] : [Math.floor(first + 0.5) - 0.5, Math.ceil(last - 0.5) + 0.5]) },
+      y: { range: [low, high] },
     },
     axes: [
       {
         ...axis,
-        size: 26,
+        size: 28,
+        gap: 8,
         space: 100,
         grid: { show: false },
         incrs: [1, 2, 5, 10, 20, 25, 50, 100, 200, 500],
@@ -110,7 +117,7 @@ function drawPlot(container, plot, findings) {
       {
         ...axis,
         size: 62,
-        space: 32,
+        space: 26,
         grid: { stroke: () => colour("line"), width: 1 },
         values: (_, values) => values.map((value) => quantity(value, plot.unit === "s" ? "s" : "")),
       },
@@ -121,8 +128,7 @@ function drawPlot(container, plot, findings) {
       {
         stroke: accent,
         width: 1.75,
-        // The line passes over a disturbed run, and breaks where the subject did not run.
-        points: { fill: accent, size: 4, space: 9, filter: (_, __, show) => (show ? null : loneSlots(steady)) },
+        points: { fill: accent, size: 4, space: 12, filter: (_, __, show) => (show ? null : loneSlots(steady)) },
       },
       { stroke: () => colour("warning"), paths: () => null, points: { show: true, size: 7, width: 1.5, fill: () => colour("card") } },
     ],
@@ -131,6 +137,7 @@ function drawPlot(container, plot, findings) {
       setCursor: [(chart) => showTooltip(chart, tooltip, plot, shown, spans)],
     },
   };
+  // The line passes over a disturbed run (undefined), and breaks where the subject did not run (null).
   const line = steady.map((value, slot) => (shown[slot].disturbed ? undefined : value));
   const chart = new uPlot(options, [shown.map((_, slot) => slot), plot.baselines, line, disturbed], container);
   tooltip.hidden = true;
