@@ -2,29 +2,49 @@
 
 from datetime import UTC, datetime
 
+from kernelwatch.collector import Collector
 from kernelwatch.config import Config
-from kernelwatch.monitors.notifiers.news import baseline_notices, post_findings, post_notices
+from kernelwatch.confirming import outstanding, unsettled_groups
+from kernelwatch.following_up import follow_up
+from kernelwatch.ingest.collecting.tasks import Ledger
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.monitors.notifiers.news import (
+    baseline_notices,
+    conclusion_notices,
+    post_findings,
+    post_notices,
+)
 from kernelwatch.monitors.notifiers.outbox import ChannelState, Outbox
 from kernelwatch.monitors.notifiers.troubles import build_notices, collection_notices, stale_notices
 from kernelwatch.monitors.wording import counted
 from kernelwatch.workspace import Workspace, log
 
 
-def post_news(workspace: Workspace) -> None:
-    """Put into the outbox whatever a channel has yet to hear."""
+def post_news(workspace: Workspace, collector: Collector | None = None) -> None:
+    """Put into the outbox whatever a channel has yet to hear. A collector first follows up on doubtful runs."""
+    with workspace.record.writing(), workspace.record.files.lock("news"):
+        tasks = outstanding(Ledger(workspace.record))
+        with workspace.open() as db:
+            unsettled = unsettled_groups(db, tasks)
+            if collector:
+                unsettled = follow_up(collector, db, unsettled)
+            if workspace.config.notify.channels:
+                _post(workspace, db, unsettled)
+
+
+def _post(workspace: Workspace, db: Database, unsettled: set[Group]) -> None:
     settings, outbox = workspace.config.notify, Outbox(workspace.record)
-    if not settings.channels:
-        return
-    with workspace.record.writing(), workspace.record.files.lock("news"), workspace.open() as db:
-        post_findings(db, outbox, settings)
-        now, store = datetime.now(UTC), workspace.record.root
-        notices = [
-            *baseline_notices(db, settings.url),
-            *build_notices(db, store, settings, _benchmarks_by_build(workspace.config)),
-            *collection_notices(workspace.failure_streaks(db), store, settings),
-            *stale_notices(workspace.expectations(db, now), settings, now),
-        ]
-        post_notices(notices, outbox, settings)
+    now, store = datetime.now(UTC), workspace.record.root
+    post_findings(db, outbox, settings, unsettled)
+    notices = [
+        *conclusion_notices(db, workspace.record, settings.url),
+        *baseline_notices(db, settings.url),
+        *build_notices(db, store, settings, _benchmarks_by_build(workspace.config)),
+        *collection_notices(workspace.failure_streaks(db), store, settings),
+        *stale_notices(workspace.expectations(db, now), settings, now),
+    ]
+    post_notices(notices, outbox, settings)
 
 
 def _benchmarks_by_build(config: Config) -> dict[str, list[str]]:

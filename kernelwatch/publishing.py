@@ -7,10 +7,12 @@ from pathlib import Path
 
 from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.errors import InputError
+from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.exporter.exposition import exposition
 from kernelwatch.monitors.exporter.operations import collection_families, notification_families, run_families
 from kernelwatch.monitors.exporter.timings import timing_families
+from kernelwatch.monitors.finding import load_findings
 from kernelwatch.monitors.notifiers.outbox import ChannelState, Outbox
 from kernelwatch.workspace import Workspace
 
@@ -37,6 +39,14 @@ def report_page(workspace: Workspace) -> str:
     now = datetime.now(UTC)
     with workspace.open() as db:
         return html_report(db, workspace.expectations(db, now), now)
+
+
+def annotate_grafana(workspace: Workspace) -> None:
+    from kernelwatch.dashboards.grafana.api import sync_annotations
+
+    with workspace.open() as db:
+        findings, groups = load_findings(db), list(runs_by_group(db))
+    sync_annotations(workspace.config.grafana, findings, groups)
 
 
 def write_whole(path: Path, parts: Iterable[str]) -> None:

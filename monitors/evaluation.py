@@ -9,7 +9,9 @@ from kernelwatch.ingest.store.checkpoints import IN_GROUP, Checkpoint, digest, r
 from kernelwatch.ingest.store.database import Database, Table, listed
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.anchors import locate
+from kernelwatch.monitors.culprits import conclusions, joined_conclusions
 from kernelwatch.monitors.decisions import Decision, Decisions
+from kernelwatch.monitors.evidence.reruns import explain_reruns
 from kernelwatch.monitors.evidence.runners import explain_other_runners
 from kernelwatch.monitors.finding import FINDINGS, Finding
 from kernelwatch.monitors.pairs import judge_pair
@@ -18,10 +20,10 @@ from kernelwatch.monitors.runs import RunInfo, load_runs
 from kernelwatch.monitors.settings import MonitorSettings
 from kernelwatch.monitors.tables import HISTORY, RAISED, SERIES, VARIANT_RATIOS
 
-JUDGING_VERSION = 1
+JUDGING_VERSION = 2
 """Raise it with any change to what is judged, or to the state that is saved, so that stores are replayed."""
 
-_MOST_SET_AGAINST_OTHER_RUNNERS = 100
+_MOST_WITH_FURTHER_EVIDENCE = 100
 
 
 class Evaluation:
@@ -33,7 +35,14 @@ class Evaluation:
         self._decisions = Decisions(record)
 
     def fingerprint(self) -> str:
-        return digest([str(JUDGING_VERSION), repr(self._settings), *self._decisions.names()])
+        return digest(
+            [
+                str(JUDGING_VERSION),
+                repr(self._settings),
+                *self._decisions.names(),
+                *conclusions(self._record).names(),
+            ]
+        )
 
     def update(self, db: Database, naming: str) -> None:
         fingerprint = naming + self.fingerprint()
@@ -84,9 +93,10 @@ class Evaluation:
         newest = sorted(
             (f for f in findings if f.severity != "info"), key=lambda f: (f.is_open, f.raised_at, f.id)
         )
-        for finding in newest[-_MOST_SET_AGAINST_OTHER_RUNNERS:]:
+        for finding in newest[-_MOST_WITH_FURTHER_EVIDENCE:]:
             limits = self._settings.detection.limits(benchmark, finding.kind, finding.subject)
             finding.evidence += explain_other_runners(db, finding, runs, limits.min_change)
+            explain_reruns(db, self._record, finding, runs[finding.group])
 
         db.rows(f"DELETE FROM {VARIANT_RATIOS.name} WHERE benchmark = ?", benchmark)
         gaps = []
@@ -97,6 +107,10 @@ class Evaluation:
         db.insert(VARIANT_RATIOS, gaps)
 
         findings = list({finding.id: finding for finding in findings}.values())
+        concluded = joined_conclusions(db, self._record, findings)
+        for finding in findings:
+            if finding.id in concluded:
+                concluded[finding.id].join(finding)
         _apply(db, decisions, findings)
         db.rows("DELETE FROM findings WHERE benchmark = ?", benchmark)
         db.insert(FINDINGS, findings)

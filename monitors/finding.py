@@ -48,6 +48,7 @@ FINDINGS = table(
     decision VARCHAR Who acknowledged or accepted it, when and why.
     raw_name VARCHAR The subject's name in the trace of the first bad run.
     compare_url VARCHAR The commits between the last good and the first bad revision.
+    cause VARCHAR machine or code, once the last good build has been run again.
     culprit VARCHAR The first bad commit, once a bisection has found it.
     culprit_subject VARCHAR That commit's subject line.
     culprit_url VARCHAR A link to it.
@@ -87,6 +88,7 @@ class Finding(msgspec.Struct, kw_only=True):
     decision: str | None = None
     raw_name: str
     compare_url: str | None = None
+    cause: Literal["machine", "code"] | None = None
     culprit: str | None = None
     culprit_subject: str | None = None
     culprit_url: str | None = None
@@ -95,6 +97,11 @@ class Finding(msgspec.Struct, kw_only=True):
     @property
     def group(self) -> Group:
         return Group(self.benchmark, self.runner, self.variant)
+
+    @property
+    def telling_run(self) -> str:
+        """The first run in which the change shows. A drift shows nothing yet in its first bad run."""
+        return self.raised_run if self.change == "drift" else self.first_bad_run
 
     @property
     def is_open(self) -> bool:

@@ -12,7 +12,7 @@ from kernelwatch.monitors.decisions import Decision
 from kernelwatch.monitors.judging.judge import Acceptance, Judge
 from kernelwatch.monitors.judging.state import GroupState
 from kernelwatch.monitors.observation import load_observations
-from kernelwatch.monitors.reporting import gather_evidence, to_finding
+from kernelwatch.monitors.reporting import gather_evidence, to_findings
 from kernelwatch.monitors.runs import RunInfo
 from kernelwatch.monitors.settings import MonitorSettings
 from kernelwatch.monitors.tables import HISTORY, RAISED, SERIES
@@ -66,7 +66,7 @@ def replay(
     gather_evidence(db, state.cases, runs)
     checkpoint.save(msgspec.msgpack.encode(state))
 
-    findings = [to_finding(case, runs, settings.repositories) for case in state.cases]
+    findings = to_findings(state.cases, runs, settings.repositories)
     latest = [runs[at].run_id for at in sorted(track.latest for track in state.tracks)[-1:]]
     db.rows(f"DELETE FROM {RAISED.name} WHERE {IN_GROUP}", *group)
     db.rows(f"INSERT INTO {RAISED.name} VALUES (?, ?, ?, ?)", *group, msgspec.msgpack.encode(findings))

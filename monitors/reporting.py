@@ -39,7 +39,19 @@ def gather_evidence(db: Database, cases: Sequence[Case], runs: Sequence[RunInfo]
         ]
 
 
-def to_finding(case: Case, runs: Sequence[RunInfo], repositories: Repositories) -> Finding:
+def to_findings(cases: Sequence[Case], runs: Sequence[RunInfo], repositories: Repositories) -> list[Finding]:
+    findings = [_to_finding(case, runs, repositories) for case in cases]
+    on_the_gpu: dict[str, Finding] = {}
+    for finding in sorted(findings, key=lambda finding: finding.time_lost_s or 0):
+        if finding.kind != "metric" and finding.severity != "info":
+            on_the_gpu[finding.first_bad_run] = finding
+    for finding in findings:
+        if finding.kind == "metric" and (other := on_the_gpu.get(finding.first_bad_run)):
+            finding.evidence.insert(0, f"From the same run on, {other.subject}: {other.headline}.")
+    return findings
+
+
+def _to_finding(case: Case, runs: Sequence[RunInfo], repositories: Repositories) -> Finding:
     good, bad, raised = runs[case.last_good], runs[case.first_bad], runs[case.raised]
     resolved = runs[case.closed] if case.closed is not None and not case.accepted else None
     raw_name = case.raw_name or case.subject

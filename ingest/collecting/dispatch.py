@@ -98,16 +98,17 @@ class Dispatcher:
     def _fails_with_its_build(self, task: Task) -> bool:
         for build in filter(None, map(self._ledger.builds.get, task.needs)):
             if build.status != "ok":
-                broke = build.status in ("failed", "timeout", "build failed")
+                broke = build.status not in ("unreachable", "cancelled")
                 cause = f"the build {build.order.name} is not there: {build.cause}"
-                self._finish(task, unrun(task, "build failed" if broke else "failed", cause))
+                self._finish(task, unrun(task, "build failed" if broke else build.status, cause))
                 return True
         return False
 
     def _attempt(self, task: Task) -> None:
         now = time.time()
         try:
-            if task.state == "finished":
+            if task.state == "finished" or self._ledger.outcomes.get(task.id):
+                task.state = "finished"
                 self._tidy(task)
             elif task.state == "started":
                 self._look(task)
@@ -179,9 +180,11 @@ class Dispatcher:
         if task.submitted_at and not outcome.has_log:
             with suppress(CommandError):
                 self._executor.stop(task)
+        earlier = self._ledger.builds.get(task.id)
         state = BuildState(
             id=task.id,
-            order=task.order,
+            # A nightly build stays one when a bisection or a rerun borrows it.
+            order=earlier.order if earlier and earlier.order.purpose == "regular" else task.order,
             folder=task.folder,
             needs=task.needs,
             status=outcome.status,

@@ -10,7 +10,7 @@ import msgspec
 from kernelwatch.ingest.collecting import quoting, scripts
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.collecting.tasks import Order, Task
-from kernelwatch.ingest.run import Purpose
+from kernelwatch.ingest.run import Group, Purpose
 from kernelwatch.ingest.store.checkpoints import digest
 
 _REMOTE_DIRECTORY = "~/.kernelwatch-work"
@@ -33,6 +33,18 @@ class Planner:
     def builds_of(self, job: str, runners: Sequence[str]) -> list[str]:
         steps = [self.settings.jobs[job].on_runner(runner) for runner in runners]
         return self.settings.build_order(name for own in steps for name in own.builds)
+
+    def can_repeat(self, job: str, group: Group, commits: Mapping[str, str]) -> bool:
+        """Whether today's settings still describe a collection that was made earlier."""
+        known = self.settings.jobs.get(job)
+        if (
+            known is None
+            or group.runner not in known.runners
+            or self.settings.benchmark_of(job) != group.benchmark
+        ):
+            return False
+        has_variant = group.variant in known.on_runner(group.runner).variants()
+        return has_variant and set(commits) == set(self.builds_of(job, [group.runner]))
 
     def orders(
         self, job: str, runner: str, origin: str, commits: Mapping[str, str]
@@ -64,7 +76,14 @@ class Planner:
         )
 
     def collection_id(self, order: Order, number: int) -> str:
-        parts = [order.origin, order.runner, order.variant, str(number), *order.commits.values()]
+        parts = [
+            order.origin,
+            order.purpose,
+            order.runner,
+            order.variant,
+            str(number),
+            *order.commits.values(),
+        ]
         return f"{order.name}-{digest(parts)[:12]}"
 
     def tasks(self, order: Order, number: int, *, by_hand: bool = False) -> list[Task]:

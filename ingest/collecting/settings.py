@@ -122,6 +122,10 @@ class Steps(Settings):
     validation: Command | None = Field(default=None, alias="validate")
     code: Texts = ()
     artifacts: Texts = ()
+    confirm: int = Field(default=3, ge=0, le=20)
+    bisect: bool | Literal["warning"] = False
+    bisect_steps: int = Field(default=20, ge=1)
+    bisect_hours: float = Field(default=48, gt=0)
 
     def variants(self) -> dict[str, dict[str, str]]:
         """Each point of the matrix by its variant's name, with its variables."""

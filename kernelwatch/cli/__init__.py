@@ -8,10 +8,12 @@ import traceback
 import typer
 
 from kernelwatch.cli import (
+    bisecting,
     checking,
     collecting,
     comparing,
     deciding,
+    grafana,
     ingesting,
     notifying,
     operating,
@@ -47,12 +49,14 @@ for command in (
     collecting.collect,
     collecting.serve,
     collecting.tick,
+    bisecting.bisect,
     publishing.report,
     publishing.metrics,
     publishing.backfill,
 ):
     app.command()(command)
 app.add_typer(notifying.app, name="notify")
+app.add_typer(grafana.app, name="grafana")
 
 
 def _print_version(wanted: bool) -> None:

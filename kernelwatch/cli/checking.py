@@ -121,7 +121,7 @@ def print_findings(findings: Sequence["Finding"], output: Format) -> None:
                     for line in (
                         revision_range(finding),
                         *finding.evidence,
-                        finding.compare_url,
+                        finding.culprit_url or finding.compare_url,
                         finding.resolution,
                         finding.decision,
                     )

@@ -34,6 +34,7 @@ def collect(
     runner: RunnerFilter = None,
     variant: VariantFilter = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the scripts, and run nothing.")] = False,
+    confirm: Annotated[bool, typer.Option("--confirm/--no-confirm", help="Rerun a doubtful result.")] = True,
     output: FormatOption = Format.TABLE,
     store: StoreOption = None,
     config: ConfigOption = None,
@@ -43,6 +44,7 @@ def collect(
     kernelwatch collect openmc --runner mi250 --dry-run
     """
     from kernelwatch.collector import Collector
+    from kernelwatch.confirming import settle
     from kernelwatch.signals import stop_on_signals
 
     workspace = open_workspace(store, config)
@@ -53,6 +55,8 @@ def collect(
             _print_scripts(collector, tasks)
             return
         outcomes = collector.run_to_the_end(tasks)
+        if confirm and not stop.is_set():
+            settle(collector, {task.order.origin for task in tasks})
     workspace.refresh()
     rows = [(o.order.name, o.order.runner, o.order.variant, o.status, o.run_id, o.cause) for o in outcomes]
     print_rows(("job", "runner", "variant", "status", "run_id", "cause"), rows, output)

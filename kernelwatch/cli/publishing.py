@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +16,11 @@ from kernelwatch.ingest.errors import KernelwatchError
 DEFAULT_REPORT = Path("kernelwatch-report.html")
 
 OutputOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Write this file, atomically.")]
+
+
+class ReportFormat(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
 
 
 def demo(
@@ -64,12 +70,34 @@ def backfill(
         _emit(open_metrics(db, workspace.config.prometheus.max_kernels, labels), output)
 
 
-def report(output: OutputOption = None, store: StoreOption = None, config: ConfigOption = None) -> None:
-    """Write the report: one HTML file that works offline."""
+def report(
+    finding: Annotated[
+        str | None, typer.Argument(help="Print a bug report on this finding, in Markdown.")
+    ] = None,
+    output: OutputOption = None,
+    wanted: Annotated[
+        ReportFormat | None, typer.Option("--format", help="html, or markdown for a finding.")
+    ] = None,
+    store: StoreOption = None,
+    config: ConfigOption = None,
+) -> None:
+    """Write the report, one HTML file that works offline; or print a finding's bug report.
+
+    kernelwatch report f8a28fc9
+    """
+    from kernelwatch.dashboards.bug_report import bug_report
+    from kernelwatch.lookup import finding_called
     from kernelwatch.publishing import report_page
 
-    _emit([report_page(open_workspace(store, config))], output or DEFAULT_REPORT)
-    print(f"Wrote {output or DEFAULT_REPORT}", file=sys.stderr)
+    if wanted not in (None, ReportFormat.MARKDOWN if finding else ReportFormat.HTML):
+        raise KernelwatchError("the whole report is HTML, and the report on one finding is Markdown")
+    workspace = open_workspace(store, config)
+    if finding:
+        with workspace.open() as db:
+            _emit([bug_report(db, workspace.record, finding_called(db, workspace.record, finding))], output)
+    else:
+        _emit([report_page(workspace)], output or DEFAULT_REPORT)
+        print(f"Wrote {output or DEFAULT_REPORT}", file=sys.stderr)
 
 
 def _emit(parts: Iterable[str], output: Path | None) -> None:

@@ -12,11 +12,12 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from kernelwatch.alerting import deliver, post_news
 from kernelwatch.collector import Collector
+from kernelwatch.following_up import advance_bisections
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.exporter.exposition import exposition
 from kernelwatch.monitors.exporter.families import gauge
 from kernelwatch.monitors.finding import load_findings
-from kernelwatch.publishing import metrics_text, report_page
+from kernelwatch.publishing import annotate_grafana, metrics_text, report_page
 from kernelwatch.service.loops import Loop
 from kernelwatch.service.tenancy import RENEWAL_SECONDS, tenancy
 from kernelwatch.service.web import Page, WebServer
@@ -25,6 +26,7 @@ from kernelwatch.workspace import Workspace, log
 _WATCH_SECONDS = 1.0
 _RUNNER_SECONDS = 0.5
 _REVIEW_SECONDS = 60
+_GRAFANA_SECONDS = 5
 _JSON = "application/json"
 
 
@@ -47,6 +49,7 @@ class Service:
         self._collector = Collector(workspace, stop)
         self._snapshot: _Snapshot | None = None
         self._last_report: tuple[float, bytes] | None = None
+        self._annotated = b""
         self._report_lock = threading.Lock()
         self._loops: list[Loop] = []
         self._evaluation = Loop("evaluation", self._evaluate, _WATCH_SECONDS, stop)
@@ -82,6 +85,12 @@ class Service:
         collector, stop = self._collector, self._stop
         return [
             Loop("schedule", lambda: collector.submit_due(self._clock()), _WATCH_SECONDS, stop),
+            Loop("bisection", lambda: advance_bisections(collector), _WATCH_SECONDS, stop),
+            *(
+                [Loop("grafana", self._annotate, _GRAFANA_SECONDS, stop)]
+                if self._workspace.config.grafana.url
+                else []
+            ),
             Loop("delivery", self._deliver, _WATCH_SECONDS, stop),
             *(
                 Loop(f"runner {name}", own.advance, _RUNNER_SECONDS, stop)
@@ -101,7 +110,7 @@ class Service:
         # Staleness comes with time alone, so an unchanged store is reviewed now and then too.
         if last and last.stamp == stamp and time.monotonic() - last.taken_at < _REVIEW_SECONDS:
             return
-        post_news(self._workspace)
+        post_news(self._workspace, self._collector)
         with self._workspace.open() as db:
             findings = load_findings(db)
             metrics = metrics_text(self._workspace, db)
@@ -114,6 +123,11 @@ class Service:
         states = deliver(self._workspace, back_off=True)
         if self._snapshot and any(state.sent or state.errors for state in states.values()):
             self._snapshot = self._snapshot._replace(stamp="")
+
+    def _annotate(self) -> None:
+        if self._snapshot and (findings := self._snapshot.all_findings) != self._annotated:
+            annotate_grafana(self._workspace)
+            self._annotated = findings
 
     def _current(self) -> _Snapshot:
         # Old figures would pass for current ones. A failed scrape makes Prometheus say that something is wrong.

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from kernelwatch.alerting import deliver, post_news
 from kernelwatch.collector import Collector
+from kernelwatch.following_up import advance_bisections
 from kernelwatch.ingest.collecting.dispatch import Dispatcher
 from kernelwatch.service.loops import Loop
 from kernelwatch.service.tenancy import RENEWAL_SECONDS, tenancy
@@ -24,15 +25,13 @@ def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
         lease.start()
         try:
             collector.submit_due(datetime.now(UTC))
-            # Twice, so that a build that has ended on one runner lets another start in this round.
-            for _ in range(2):
-                collector.on_each_runner(advance)
+            collector.on_each_runner(advance)
+            post_news(workspace, collector)
+            states = deliver(workspace, back_off=True)
+            advance_bisections(collector)
+            # Again, for reruns, bisections, and whatever waited for a build on another runner.
+            collector.on_each_runner(advance)
         finally:
-            try:
-                workspace.refresh()
-                post_news(workspace)
-                states = deliver(workspace, back_off=True)
-            finally:
-                done.set()
-                lease.join()
+            done.set()
+            lease.join()
     return not any(state.errors for state in states.values())

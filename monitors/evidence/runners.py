@@ -24,7 +24,7 @@ def explain_other_runners(
         return []
     good, bad = (
         position[finding.last_good_run],
-        position[finding.raised_run if finding.change == "drift" else finding.first_bad_run],
+        position[finding.telling_run],
     )
     names = list(changed_revisions(own[good], own[bad]))
 

@@ -41,11 +41,13 @@ def collection_families(
 ) -> Iterator[Metric]:
     counts = {
         row[:4]: row[4]
-        for row in db.rows("SELECT kind, name, runner, status, count(*) FROM collections GROUP BY ALL")
+        for row in db.rows(
+            "SELECT kind, name, runner, status, count(*) FROM collections WHERE purpose <> 'bisect' GROUP BY ALL"
+        )
     }
     yield counter(
         "collections",
-        "Collections and builds that have ended.",
+        "Collections and builds that have ended, apart from those of bisections.",
         ("kind", "name", "runner", "status"),
         [
             (*work, status, counts.get((*work, status), 0))

@@ -12,6 +12,7 @@ from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.subjects import Subjects
 from kernelwatch.monitors.exporter.families import GROUP, SERIES, base_unit, gauge
 from kernelwatch.monitors.finding import SEVERITIES, Finding, load_findings
+from kernelwatch.monitors.judging.disturbance import ALL_KERNELS
 from kernelwatch.monitors.runs import load_runs
 
 Row = dict[str, Any]
@@ -87,7 +88,7 @@ def _kernel_families(db: Database, rows: Sequence[Row], findings: Sequence[Findi
     registers, occupancy, regressed = [], [], []
     for row in rows:
         group, name = group_of(row), row["subject"]
-        regressed.append((*group, name, (group, name) in unattended))
+        regressed.append((*group, name, not unattended.isdisjoint([(group, name), (group, ALL_KERNELS)])))
         if facts := subjects.kernel(runs[row["run_id"]], name):
             registers.append((*group, name, facts.footprint.total_registers))
             occupancy.append((*group, name, facts.footprint.occupancy and facts.footprint.occupancy.share))

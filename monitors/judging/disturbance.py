@@ -1,16 +1,19 @@
 """Runs in which many kernels are slower at once though nothing about them changed, as on a shared GPU."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 
 from kernelwatch.monitors.judging.cases import Docket, Gauge
 from kernelwatch.monitors.judging.state import Case, Track
 from kernelwatch.monitors.observation import Observation
+from kernelwatch.monitors.runs import RunInfo
 from kernelwatch.monitors.settings import Limits
 from kernelwatch.monitors.yardstick import Measure
 
 ALL_KERNELS = "all kernels"
-LASTING_RUNS = 3
 
+_LASTING_RUNS = 3
+_REPEATS_WITHIN = timedelta(hours=6)
 _SLOWER = 1.05
 _MANY = 3
 _MANY_SHARE = 0.2
@@ -48,6 +51,17 @@ def disturbed_kernels(
     return slower if sum(votes) >= max(2, len(votes) / 2) else []
 
 
+def has_lasted(track: Track, at: int, run: RunInfo) -> bool:
+    """Count a disturbed run. Runs of the same revisions in quick succession are repeats, and count once."""
+    if track.disturbed and track.last_disturbed:
+        revisions, started_at = track.last_disturbed
+        if run.revisions and run.revisions == revisions and run.started_at - started_at < _REPEATS_WITHIN:
+            return False
+    track.disturbed.append(at)
+    track.last_disturbed = run.revisions, run.started_at
+    return len(track.disturbed) >= _LASTING_RUNS
+
+
 def open_widespread(track: Track, docket: Docket, slower: list[str], kernels: int) -> None:
     case = Case(
         kind="kernel",
@@ -60,7 +74,7 @@ def open_widespread(track: Track, docket: Docket, slower: list[str], kernels: in
             name: (track.kernels[name].detector.level, track.kernels[name].resources) for name in slower
         },
         notes=[
-            f"{len(slower)} of {kernels} kernels were slower for {LASTING_RUNS} runs in a row, while most kept "
+            f"{len(slower)} of {kernels} kernels were slower for {_LASTING_RUNS} runs in a row, while most kept "
             "their fastest launch and their resources, as happens when a GPU is shared."
         ],
     )

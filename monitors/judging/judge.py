@@ -167,8 +167,7 @@ class Judge:
         slower = disturbance.disturbed_kernels(track, observation, measures, docket.impact.kernel_floor)
         if not slower or run.purpose == "confirmation":
             return bool(slower)
-        track.disturbed.append(docket.at)
-        if len(track.disturbed) < disturbance.LASTING_RUNS:
+        if not disturbance.has_lasted(track, docket.at, run):
             return True
         disturbance.open_widespread(track, docket, slower, len(measures))
         return False

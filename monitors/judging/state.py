@@ -1,5 +1,7 @@
 """All that is remembered between runs. Runs are known by their position in the group's history."""
 
+from datetime import datetime
+
 import msgspec
 
 from kernelwatch.ingest.gpu import Gpu
@@ -83,7 +85,9 @@ class Track(msgspec.Struct, kw_only=True):
     latest: int = -1
     """The latest run that entered the baselines."""
     disturbed: list[int] = []
-    """Regular runs that were disturbed, since then."""
+    """Regular runs that were disturbed since then, without repeats."""
+    last_disturbed: tuple[dict[str, str], datetime] | None = None
+    """The revisions and start of the last of those."""
     kernels: dict[str, KernelSeries] = {}
     figures: dict[str, FigureSeries] = {}
     unattached: list[int] = []

@@ -8,7 +8,7 @@ from kernelwatch.monitors.finding import Finding, Severity, worst_first
 from kernelwatch.monitors.wording import counted, one_line, short_revision, shortened
 
 MOST_FINDINGS = 8
-_MOST_EVIDENCE = 10
+_MOST_EVIDENCE = 14
 _LINE_LENGTH = 400
 _TITLE_LENGTH = 150
 
@@ -50,6 +50,7 @@ def about_regressions(findings: Sequence[Finding], url: str | None = None) -> Me
     findings = sorted(findings, key=worst_first)
     worst = findings[0]
     summary = f"{shortened(worst.subject, 60)} {worst.headline.partition(' (')[0]}"
+    summary += ", as the machine changed" if worst.cause == "machine" else ""
     sections = [finding_section(finding) for finding in findings[:MOST_FINDINGS]]
     return _about("regression", f"[{worst.severity}] {worst.group}: {summary}", findings, sections, url)
 
@@ -72,6 +73,13 @@ def about_resolutions(findings: Sequence[Finding], url: str | None = None) -> Me
     )
 
 
+def about_bisection(finding: Finding, answer: str, url: str | None = None) -> Message:
+    details = finding_section(finding)
+    if finding.culprit:
+        details = msgspec.structs.replace(details, command=f"kernelwatch report {finding.id}")
+    return _about("culprit", f"[bisection] {finding.group}: {answer}", [finding], [details], url)
+
+
 def notice(event: str, severity: Severity, title: str, details: Section, url: str | None = None) -> Message:
     """A message about something other than findings."""
     return Message(event=event, severity=severity, title=_title(title), sections=[details], link=_link(url))
@@ -91,7 +99,11 @@ def finding_section(finding: Finding) -> Section:
     return section(
         f"{shortened(finding.subject, 200)}: {finding.headline}",
         [revision_range(finding), *finding.evidence],
-        [Link("Commits", finding.compare_url)] if finding.compare_url else [],
+        [
+            Link(label, url)
+            for label, url in (("Culprit", finding.culprit_url), ("Commits", finding.compare_url))
+            if url
+        ],
         f"kernelwatch ack {finding.id}" if finding.needs_attention else None,
     )
 

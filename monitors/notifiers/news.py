@@ -1,15 +1,19 @@
 """Deciding what each channel has yet to hear."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.anchors import Anchor, locate
 from kernelwatch.monitors.baselines import recent_restarts
+from kernelwatch.monitors.culprits import joined_conclusions
 from kernelwatch.monitors.finding import Finding, load_findings
 from kernelwatch.monitors.notifiers.message import (
     Message,
+    about_bisection,
     about_regressions,
     about_resolutions,
     notice,
@@ -27,8 +31,13 @@ class Notice(NamedTuple):
     message: Message
 
 
-def post_findings(db: Database, outbox: Outbox, settings: NotifySettings) -> None:
-    """One message for all that a run broke, and one for all that a run mended."""
+def post_findings(
+    db: Database, outbox: Outbox, settings: NotifySettings, unsettled: Collection[Group]
+) -> None:
+    """One message for all that a run broke, and one for all that a run mended.
+
+    In `unsettled` groups, reruns are awaited unless the run has a critical finding.
+    """
     findings = load_findings(db)
     envelopes = outbox.envelopes()
     located = locate(db, [anchor for envelope in envelopes for anchor in envelope.anchors], findings)
@@ -38,12 +47,18 @@ def post_findings(db: Database, outbox: Outbox, settings: NotifySettings) -> Non
         for anchor in envelope.anchors
         if anchor in located
     }
+    urgent = {
+        finding.raised_run
+        for finding in findings
+        if finding.needs_attention and finding.severity == "critical"
+    }
     for channel in settings.channels:
         label = channel.label
         broken = [
             finding
             for finding in findings
             if finding.needs_attention
+            and (finding.group not in unsettled or finding.raised_run in urgent)
             and channel.carries(finding.benchmark, finding.severity)
             and (label, "regression", finding.id) not in heard
         ]
@@ -67,6 +82,17 @@ def baseline_notices(db: Database, url: str | None) -> Iterator[Notice]:
         details = section(note, ["Later runs are compared with this one, and not with those before it."])
         message = notice("baseline", "warning", f"[notice] {group}: a new baseline starts", details, url)
         yield Notice(f"baseline {run_id}", [group.benchmark], message)
+
+
+def conclusion_notices(db: Database, record: Record, url: str | None) -> Iterator[Notice]:
+    findings = {finding.id: finding for finding in load_findings(db, closed=False)}
+    for finding_id, conclusion in joined_conclusions(db, record, list(findings.values())).items():
+        finding = findings[finding_id]
+        yield Notice(
+            f"conclusion {conclusion.id}",
+            [finding.benchmark],
+            about_bisection(finding, conclusion.sentences[0], url),
+        )
 
 
 def post_notices(notices: Iterable[Notice], outbox: Outbox, settings: NotifySettings) -> None:

@@ -29,7 +29,7 @@ def test_one_message_for_a_run_worst_first_and_within_slacks_limits(cli, slack):
     worst = cli("check", "--notify", "--format", "json", expect=1).json()[0]
     (body,) = slack.bodies
     header, *blocks = body["blocks"]
-    assert header["text"]["text"] == "[critical] bench on gpu: k69 71.0× slower, and 69 more"
+    assert header["text"]["text"] == "[critical] bench on gpu: k69 71.0× slower, and 67 more"
     texts = [
         text["text"]
         for block in blocks
@@ -39,7 +39,7 @@ def test_one_message_for_a_run_worst_first_and_within_slacks_limits(cli, slack):
     assert texts[0].startswith("k69: ") and "Last good r0, first bad r1" in texts[0]
     assert texts[1] == f"kernelwatch ack {worst['id']}"
     assert texts[-2:] == [
-        "And 62 more findings: see `kernelwatch check --all`.",
+        "And 60 more findings: see `kernelwatch check --all`.",
         f"<https://watch.example.org/#{worst['id']}|Open the report>",
     ]
 

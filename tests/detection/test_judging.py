@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.histories import MS, History, alerts, brief, said
+from tests.support.histories import MS, History, alerts, brief, five_kernels, said
 from tests.support.traces import Launch, write_nsys, write_stats
 
 
@@ -92,14 +92,6 @@ def test_among_thousands_of_noisy_kernels_only_the_doubled_one_is_raised(cli):
         kernels["k7"] = (10, kernels["k7"][1] * (2 if run == 24 else 1))
         history.add_paths([write_stats("r.stats.csv", kernels)])
     assert brief(alerts(cli), "subject", "severity") == [("k7", "critical")]
-
-
-def five_kernels(history, shared=1.0, slower=1.0):
-    """On a shared GPU most launches wait, but some get through at full speed."""
-    launches = [launch for name in "abcde" for launch in history.kernel(name, slower, calls=8)]
-    for launch in launches[::2]:
-        launch.ns *= 2 * shared - 1
-    history.add(launches)
 
 
 def test_a_disturbed_run_raises_nothing_until_it_has_lasted_three(cli):

@@ -52,6 +52,14 @@ class History:
         return self
 
 
+def five_kernels(history, shared=1.0, slower=1.0, **provenance):
+    """On a shared GPU most launches wait, but some get through at full speed."""
+    launches = [launch for name in "abcde" for launch in history.kernel(name, slower, calls=8)]
+    for launch in launches[::2]:
+        launch.ns *= 2 * shared - 1
+    history.add(launches, **provenance)
+
+
 def alerts(cli, *options):
     """Findings that are more than notes, closed ones too, in the order of their first bad runs."""
     findings = [finding for finding in cli.findings("--all", *options) if finding["severity"] != "info"]

@@ -67,7 +67,15 @@ echo "status $({reading_status(task)})\""""
 def submission(task: Task) -> str:
     """The site's arguments may set another time limit, but not the name or the output."""
     limit = f"--time={math.ceil(task.timeout / 60) + _SPARE_MINUTES}"
-    arguments = join([limit, *task.sbatch_args, "--parsable", f"--job-name={_job_name(task)}"])
+    arguments = join(
+        [
+            limit,
+            *(["--nice"] if task.order.purpose == "bisect" else []),
+            *task.sbatch_args,
+            "--parsable",
+            f"--job-name={_job_name(task)}",
+        ]
+    )
     return f"sbatch {arguments} --output={quoting.folder(task.folder)}/supervisor.log job.sh"
 
 

@@ -1,0 +1,100 @@
+"""One finding as Markdown, ready to paste into a project's issue tracker."""
+
+import re
+from collections.abc import Callable, Sequence
+from urllib.parse import quote
+
+from kernelwatch.ingest.collecting.gathering import artifacts_path
+from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.record import Record
+from kernelwatch.monitors.culprits import joined_conclusions
+from kernelwatch.monitors.evidence.subjects import KernelFacts, Subjects
+from kernelwatch.monitors.finding import Finding
+from kernelwatch.monitors.runs import RunInfo, load_runs
+from kernelwatch.monitors.wording import markdown_table, markdown_text, quantity
+
+
+def bug_report(db: Database, record: Record, finding: Finding) -> str:
+    """Its two sides are those of the culprit, once there is one."""
+    sides = [finding.last_good_run, finding.telling_run]
+    conclusion = joined_conclusions(db, record, [finding]).get(finding.id)
+    if conclusion and conclusion.good_run:
+        sides = [conclusion.good_run, conclusion.bad_run]
+    if finding.change == "gap":
+        query = "SELECT reference_run_id FROM variant_ratios WHERE run_id = ? AND subject = ?"
+        sides[0] = db.column(query, finding.first_bad_run, finding.subject)[0]
+    by_id = {run.run_id: run for run in load_runs(db, f"run_id IN {listed(filter(None, sides))}")}
+    runs = [by_id[run_id] for run_id in sides if run_id in by_id]
+    subjects = Subjects(db, runs, [finding.subject])
+    kernels = [subjects.kernel(run, finding.subject) if finding.kind == "kernel" else None for run in runs]
+
+    on = f" on {runs[-1].gpu}" if runs[-1].gpu_name or runs[-1].gpu_arch else ""
+    parts = [f"# {markdown_text(f'{finding.subject}: {finding.headline}{on}')}"]
+    parts.append(markdown_text(f"Measured in {finding.group}, first on {finding.raised_at:%Y-%m-%d}."))
+    if finding.culprit:
+        commit = _link(finding.culprit, finding.culprit_url)
+        parts.append(f"**First bad commit:** {commit} {markdown_text(finding.culprit_subject or '')}")
+    elif finding.compare_url:
+        parts.append(f"**Not bisected yet.** It is among {_link('these commits', finding.compare_url)}.")
+    rows = [(finding.subject, quantity(finding.before, finding.unit), quantity(finding.after, finding.unit))]
+    parts += ["## Before and after", markdown_table(("", "Before", "After"), [*rows, *_rows(runs, kernels)])]
+    if finding.evidence:
+        parts += ["## Evidence", "\n".join(f"- {markdown_text(sentence)}" for sentence in finding.evidence)]
+    if finding.kind == "kernel" and finding.change != "widespread":
+        parts += ["## Kernel symbol", _code(kernels[-1].raw_name if kernels[-1] else finding.raw_name)]
+    if runs[-1].command:
+        parts += ["## Command", _code(runs[-1].command, "sh")]
+    if kept := _artifacts(record, runs):
+        parts += ["## Artifacts", "\n".join(kept)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _rows(runs: Sequence[RunInfo], kernels: Sequence[KernelFacts | None]) -> list[Sequence[str]]:
+    def of_kernels(read: Callable[[KernelFacts], object]) -> list[object]:
+        return [facts and read(facts) for facts in kernels]
+
+    def occupancy(facts: KernelFacts) -> str | None:
+        found = facts.footprint.occupancy
+        unit = "waves per SIMD" if (facts.footprint.arch or "").startswith("gfx") else "warps per SM"
+        return f"{found.share:.1%} ({found.waves} of {found.most} {unit})" if found else None
+
+    cells: dict[str, Sequence[object]] = {
+        "Launches": of_kernels(lambda facts: facts.calls),
+        "Grid (blocks)": of_kernels(lambda facts: facts.grid_size),
+        "Block (threads)": of_kernels(lambda facts: facts.footprint.block_size),
+        "Registers": of_kernels(lambda facts: facts.footprint.total_registers),
+        "Shared memory or LDS (bytes)": of_kernels(lambda facts: facts.footprint.shared_bytes),
+        "Scratch (bytes)": of_kernels(lambda facts: facts.footprint.scratch_bytes),
+        "Occupancy": of_kernels(occupancy),
+        "GPU": [str(run.gpu) for run in runs],
+    }
+    for tables in (
+        [run.revisions for run in runs],
+        [run.versions for run in runs],
+        [run.labels for run in runs],
+    ):
+        for name in dict.fromkeys(name for table in tables for name in table):
+            cells[name + " " * (name in cells)] = [table.get(name) for table in tables]
+    return [
+        [name, *("" if value is None else str(value) for value in (None, *values)[-2:])]
+        for name, values in cells.items()
+        if any(value is not None for value in values)
+    ]
+
+
+def _artifacts(record: Record, runs: Sequence[RunInfo]) -> list[str]:
+    lines: list[str] = []
+    for side, run in zip(("After", "Before"), reversed(runs), strict=False):
+        if run.collection_id and (folder := artifacts_path(record, run.collection_id)).is_dir():
+            names = ", ".join(sorted(path.name for path in folder.iterdir()))
+            lines.insert(0, f"- {side}: {markdown_text(f'{folder} ({names})')}")
+    return lines
+
+
+def _link(text: str, url: str | None) -> str:
+    return f"[{markdown_text(text)}]({quote(url, safe=':/?#@&=+,;%')})" if url else markdown_text(text)
+
+
+def _code(text: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.strip()}\n{fence}"

@@ -1,0 +1,1 @@
+"""Finding the commit behind a finding, by building and measuring the commits in between."""
