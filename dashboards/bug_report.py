@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
-from kernelwatch.ingest.collecting.gathering import artifacts_path
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.culprits import joined_conclusions
@@ -85,7 +84,7 @@ def _rows(runs: Sequence[RunInfo], kernels: Sequence[KernelFacts | None]) -> lis
 def _artifacts(record: Record, runs: Sequence[RunInfo]) -> list[str]:
     lines: list[str] = []
     for side, run in zip(("After", "Before"), reversed(runs), strict=False):
-        if run.collection_id and (folder := artifacts_path(record, run.collection_id)).is_dir():
+        if run.collection_id and (folder := record.artifacts_path(run.collection_id)).is_dir():
             names = ", ".join(sorted(path.name for path in folder.iterdir()))
             lines.insert(0, f"- {side}: {markdown_text(f'{folder} ({names})')}")
     return lines

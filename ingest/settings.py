@@ -38,15 +38,18 @@ def _web_address(text: str) -> str:
     return text
 
 
-def as_seconds(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    if not re.fullmatch(f"(?:{_DURATION_PART})+", value.strip()):
+def parse_duration(text: str) -> float:
+    """In seconds."""
+    if not re.fullmatch(f"(?:{_DURATION_PART})+", text.strip()):
         raise ValueError('should be a number of seconds, or a time such as "90s", "30m", "1h30m" or "2d"')
-    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(_DURATION_PART, value))
+    return sum(float(number) * _UNIT_SECONDS[unit] for number, unit in re.findall(_DURATION_PART, text))
 
 
-Seconds = Annotated[float, BeforeValidator(as_seconds), Field(gt=0, lt=1e10)]
+def _as_seconds(value: object) -> object:
+    return parse_duration(value) if isinstance(value, str) else value
+
+
+Seconds = Annotated[float, BeforeValidator(_as_seconds), Field(gt=0, lt=1e10)]
 UserPath = Annotated[Path, AfterValidator(beside_the_configuration)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 WebAddress = Annotated[str, AfterValidator(_web_address)]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from kernelwatch.ingest.collecting.dispatch import Dispatcher
-from kernelwatch.ingest.collecting.gathering import Gatherer, log_path, unrun
+from kernelwatch.ingest.collecting.gathering import Gatherer, unrun
 from kernelwatch.ingest.collecting.git import branch_tip
 from kernelwatch.ingest.collecting.planning import Planner
 from kernelwatch.ingest.collecting.processes import CommandError, Processes, StoppedError
@@ -160,7 +160,7 @@ class Collector:
         elif outcome.status == "ok":
             log.info(f"{describe(task.order)}: {f'stored as {outcome.run_id}' if outcome.run_id else 'done'}")
         else:
-            kept = f" (log: {log_path(self.workspace.record, outcome.id)})" if outcome.has_log else ""
+            kept = f" (log: {self.workspace.record.log_path(outcome.id)})" if outcome.has_log else ""
             log.warning(f"{describe(task.order)}: {outcome.status}: {outcome.cause}{kept}")
 
 

@@ -99,7 +99,7 @@ class Dispatcher:
         for build in filter(None, map(self._ledger.builds.get, task.needs)):
             if build.status != "ok":
                 broke = build.status not in ("unreachable", "cancelled")
-                cause = f"the build {build.order.name} is not there: {build.cause}"
+                cause = f"it needs the build {build.order.name}, and {build.cause}"
                 self._finish(task, unrun(task, "build failed" if broke else build.status, cause))
                 return True
         return False

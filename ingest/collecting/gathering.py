@@ -21,14 +21,6 @@ _LOG_BYTES = 4 << 20
 _MOST_REVISION_CHARACTERS = 200
 
 
-def log_path(record: Record, outcome_id: str) -> Path:
-    return record.root / "logs" / f"{outcome_id}.log"
-
-
-def artifacts_path(record: Record, outcome_id: str) -> Path:
-    return record.root / "artifacts" / outcome_id
-
-
 def unrun(task: Task, status: Status, cause: str) -> Outcome:
     """The outcome of a task that left nothing to read."""
     outcome_id = task.id if task.order.kind == "collection" else f"{task.id}-{task.created_at:.0f}"
@@ -80,7 +72,7 @@ class Gatherer:
         if printed := _tail(out / "trace/stdout.log"):
             log += b"--- the benchmark's standard output ---\n" + printed
         files.folder("logs")
-        files.replace(log_path(self._record, outcome_id), log)
+        files.replace(self._record.log_path(outcome_id), log)
         for kind in ("code", "artifacts"):
             for file in sorted(path for path in (out / kind).rglob("*") if path.is_file()):
                 parents = file.relative_to(out / kind).parts[:-1]

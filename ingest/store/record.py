@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     import polars as pl
 
 FORMAT_VERSION = 1
+LAUNCHES_FILE = "launches.parquet"
+PRUNED_MARK = "pruned"
+
 _FORMAT_FILE = "format.json"
 _RUN_PREFIX = "run_id="
 _CHECKSUMS = "checksums.json"
@@ -78,6 +81,12 @@ class Record:
     def run_folder(self, run_id: str) -> Path:
         return self.root / "runs" / (_RUN_PREFIX + run_id)
 
+    def log_path(self, collection_id: str) -> Path:
+        return self.root / "logs" / f"{collection_id}.log"
+
+    def artifacts_path(self, collection_id: str) -> Path:
+        return self.root / "artifacts" / collection_id
+
     def add(self, run_id: str, tables: "Mapping[str, pl.DataFrame]") -> bool:
         """Store a run durably. False if it is there already."""
         target = self.run_folder(run_id)
@@ -110,7 +119,7 @@ class Record:
         folder = self.run_folder(run_id)
         try:
             for name, expected in json.loads((folder / _CHECKSUMS).read_bytes()).items():
-                if name == "launches.parquet" and not (launches and (folder / name).exists()):
+                if name == LAUNCHES_FILE and (not launches or (folder / PRUNED_MARK).exists()):
                     continue
                 if checksum(folder / name) != expected:
                     return f"{name} is damaged"

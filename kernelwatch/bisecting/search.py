@@ -110,7 +110,8 @@ class Search:
             if abs(self._gap) + _CLEAR_ERRORS * noise < expected * _REPRODUCED_SHARE:
                 break
         self._noise = noise
-        levels = f"the last good build is at {factor(math.exp(good.level))} and the first bad at {factor(math.exp(bad.level))}"
+        old, new = (factor(math.exp(end.level)) for end in (good, bad))
+        levels = f"the last good build is at {old} and the first bad at {new}"
         self.progress.append(f"Both ends measured: {levels}.")
         if self._gap >= expected * _REPRODUCED_SHARE:
             return None

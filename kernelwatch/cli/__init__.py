@@ -53,6 +53,7 @@ for command in (
     publishing.report,
     publishing.metrics,
     publishing.backfill,
+    operating.prune,
 ):
     app.command()(command)
 app.add_typer(notifying.app, name="notify")

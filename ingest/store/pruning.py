@@ -1,0 +1,61 @@
+"""Dropping what is bulky and old: single launches, kept artifacts and logs."""
+
+import io
+import shutil
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.record import LAUNCHES_FILE, PRUNED_MARK, Record
+from kernelwatch.ingest.trace import LAUNCHES, empty
+
+
+class Pruned(NamedTuple):
+    runs: int
+    files: int
+    bytes: int
+
+
+def prune(record: Record, db: Database, before: datetime, *, dry_run: bool) -> Pruned:
+    """`before` is in UTC, without a zone."""
+    folders = [
+        record.run_folder(run_id)
+        for run_id in db.column("SELECT run_id FROM runs WHERE started_at < ?", before)
+    ]
+    nothing = _no_launches()
+    launches = [
+        path
+        for folder in folders
+        if (path := folder / LAUNCHES_FILE).exists() and not _is_pruned(path, nothing)
+    ]
+    old = db.column("SELECT id FROM collections WHERE finished_at < ?", before)
+    kept = [
+        path for name in old for path in (record.log_path(name), record.artifacts_path(name)) if path.exists()
+    ]
+    files = [file for path in kept for file in (path, *path.rglob("*")) if file.is_file()]
+    freed = sum(path.stat().st_size for path in (*launches, *files)) - len(nothing) * len(launches)
+    if not dry_run:
+        with record.writing():
+            for path in launches:
+                # An empty file stays, so that a glob over all runs still has a table to read.
+                record.files.create(path.with_name(PRUNED_MARK), b"")
+                record.files.replace(path, nothing)
+            for path in kept:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return Pruned(len(launches), len(files), max(freed, 0))
+
+
+def _is_pruned(launches: Path, nothing: bytes) -> bool:
+    return launches.with_name(PRUNED_MARK).exists() and launches.stat().st_size == len(nothing)
+
+
+def _no_launches() -> bytes:
+    content = io.BytesIO()
+    stored = empty(LAUNCHES).select(
+        pl.lit(0, pl.UInt32).alias("kernel_index"), pl.exclude("raw_name", "pid"), rank=pl.col("pid")
+    )
+    stored.clear().write_parquet(content)
+    return content.getvalue()
