@@ -13,7 +13,7 @@ import json, os, shutil, sqlite3, sys
 from pathlib import Path
 
 here = Path(__file__).parent
-with (here / "runs").open("a") as runs:
+with (here / "count").open("a") as runs:
     runs.write("x")
     number = runs.tell()
 templates, kernel = json.loads((here / "templates").read_text())
@@ -57,7 +57,7 @@ class Lab:
             command=f"{sys.executable} -S {site.folder}/benchmark.py "
             + " ".join(f"{folder}/slowdown" for folder in folders),
             validate=f"grep -q 42 {folders[0]}/answer",
-            artifacts=f"{folders[0]}/program.s",
+            artifacts=f"{folders[-1]}/program.s",
             **job,
         )
 

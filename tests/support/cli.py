@@ -6,8 +6,9 @@ import sys
 from dataclasses import dataclass
 
 import pytest
+from typer.main import get_command
 
-from kernelwatch.cli import main
+from kernelwatch.cli import app, main
 
 COMMAND = [sys.executable, "-m", "kernelwatch"]
 
@@ -44,3 +45,17 @@ class Cli:
 def spawn(*arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([*COMMAND, *map(str, arguments)], **(pipes | options))
+
+
+def commands(group=None, prefix=""):
+    """Each command's name, with its flags."""
+    found = {}
+    for name, command in (group or get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            found |= commands(command, f"{name} ")
+        else:
+            flags = [
+                flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)
+            ]
+            found[prefix + name] = [flag for flag in flags if flag.startswith("--")]
+    return found

@@ -1,0 +1,95 @@
+"""What releases have promised. Lines may be added to interface.txt, and stores to this folder, but none changed."""
+
+import inspect
+import json
+import re
+import tarfile
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import kernelwatch
+import kernelwatch.monitors
+from kernelwatch.config import Config, keys_of, models_in
+from kernelwatch.ingest.store.record import FORMAT_VERSION
+from tests.support.cli import commands
+from tests.support.histories import History
+from tests.support.service import get, serving
+from tests.support.traces import Launch, write_trace
+
+HERE = Path(__file__).parent
+
+
+def settings(model, prefix=""):
+    for key, annotation in keys_of(model).items():
+        yield f"setting {prefix}{key}"
+        for inner in models_in(annotation):
+            yield from settings(inner, f"{prefix}{key}.")
+
+
+def python_names():
+    for module in (kernelwatch, kernelwatch.monitors):
+        yield from (f"python {module.__name__}.{name}" for name in module.__all__)
+    store = kernelwatch.Store
+    for function in (
+        kernelwatch.read,
+        store.__init__,
+        store.ingest,
+        store.sql,
+        store.findings,
+        kernelwatch.monitors.scan,
+    ):
+        for position, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):
+            place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else f"argument {position}"
+            needed = "required" if parameter.default is parameter.empty else f"default {parameter.default!r}"
+            yield f"python {function.__qualname__} {place} {name}, {needed}"
+    for value in (
+        kernelwatch.read(write_trace("kernel_trace.csv", [Launch("k", 5)])),
+        kernelwatch.monitors.scan([1, 2])[0],
+    ):
+        yield from (f"python {type(value).__name__}.{field.name}" for field in fields(value))
+
+
+def interface(cli):
+    yield from (f"command {name} {flag}" for name, flags in commands().items() for flag in flags)
+    yield from settings(Config)
+    yield from python_names()
+    History().levels(10, 20)
+    columns = "SELECT table_name, column_name, data_type FROM duckdb_columns()"
+    columns += " WHERE schema_name = 'main' AND NOT internal"
+    yield from (f"column {table}.{column} {kind}" for table, column, kind in cli.sql(columns))
+    yield from (f"check gives {key}" for key in cli.findings()[0])
+    yield from (
+        f"compare gives {key}" for key in cli("compare", "r0", "r1", "--format", "json", expect=1).json()[0]
+    )
+    with serving() as service:
+        yield from (
+            f"route {route}"
+            for route in ("/", "/metrics", "/healthz", "/findings", "/findings/all")
+            if get(service.url + route)
+        )
+        yield from (
+            f"metric {name}" for name in re.findall(r"(?m)^# TYPE (\w+)", get(f"{service.url}/metrics"))
+        )
+
+
+def test_the_public_interface_is_what_was_promised(cli):
+    promised, present = set((HERE / "interface.txt").read_text().splitlines()), set(interface(cli))
+    assert sorted(promised - present) == [], "a release has promised these"
+    assert sorted(present - promised) == [], "add these to interface.txt, if they are meant to last"
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_store_of_each_format_opens_whole(cli, slack, version):
+    with tarfile.open(HERE / f"store-format-{version}.tar.xz") as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall()
+    for query, rows in json.loads(Path("expected.json").read_text()).items():
+        assert list(map(list, cli.sql(query))) == rows, query
+    cli("doctor")
+    cli("check", "--notify", expect=1)
+    assert [body["text"] for body in slack.bodies] == ["[resolved] bench on gpu: steady"], (
+        "only the undelivered one"
+    )
+    assert "already stored" in cli("ingest", "trace", "--benchmark", "summary", "--revision", "v1").out
