@@ -6,8 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.frames import run_files
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.ingest.store.schema import parquet_scan
 from kernelwatch.monitors.finding import Kind
 
 IDLE = "GPU idle time"
@@ -65,16 +65,18 @@ def load_observations(db: Database, record: Record, run_ids: Sequence[str]) -> d
         ) WHERE {chosen} AND value > 0 AND isfinite(1 / value) ORDER BY ALL"""
     ):
         observations[run_id].figures.append(Figure(*figure))
-    # A shape is its numbers of blocks and threads, since some profilers give no more. A summary has shape 0.
-    for row in db.rows(
-        f"""SELECT s.run_id, kernel, hash(registers, accum_registers, shared_bytes, scratch_bytes),
-            s.rank::BIGINT * 65536 + coalesce(device, 0),
-            coalesce(hash(grid_x::DOUBLE * grid_y * grid_z, block_x::BIGINT * block_y * block_z), 0),
-            s.calls, steady_ns / 1e9, s.min_ns / 1e9
-        FROM {parquet_scan(record, "shapes", run_ids)} s
-        JOIN (FROM kernel_stats WHERE {chosen}) k ON k.run_id = s.run_id AND k.kernel_index = s.kernel_index
-        WHERE steady_ns > 0 ORDER BY s.run_id, s.kernel_index, 4, 5, 6, 7"""
-    ):
+    # A shape is its numbers of blocks and threads, since some profilers give no more. A summary has one shape.
+    with run_files(db, record, "shapes", run_ids) as shapes:
+        rows = db.rows(
+            f"""SELECT s.run_id, kernel, hash(registers, accum_registers, shared_bytes, scratch_bytes),
+                s.rank::BIGINT * 65536 + coalesce(device, 0),
+                hash(grid_x::DOUBLE * grid_y * grid_z, block_x::BIGINT * block_y * block_z),
+                s.calls, steady_ns / 1e9, s.min_ns / 1e9
+            FROM {shapes} s
+            JOIN (FROM kernel_stats WHERE {chosen}) k ON k.run_id = s.run_id AND k.kernel_index = s.kernel_index
+            WHERE steady_ns > 0 ORDER BY s.run_id, s.kernel_index, 4, 5, 6, 7"""
+        )
+    for row in rows:
         kernels = observations[row[0]].kernels
         if times := kernels.get(row[1]):
             times.shapes.append(row[3:])

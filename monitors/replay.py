@@ -1,6 +1,8 @@
 """Feeding a group's new runs to the judge, and storing what it says."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import msgspec
 
@@ -9,9 +11,10 @@ from kernelwatch.ingest.store.database import Database, listed, table
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.anchors import aspect, subjects_now
 from kernelwatch.monitors.decisions import Decision
-from kernelwatch.monitors.judging.judge import Acceptance, Judge
+from kernelwatch.monitors.judging.acceptance import Acceptance
+from kernelwatch.monitors.judging.judge import Judge
 from kernelwatch.monitors.judging.state import GroupState
-from kernelwatch.monitors.observation import load_observations
+from kernelwatch.monitors.observation import Observation, load_observations
 from kernelwatch.monitors.reporting import gather_evidence, to_findings
 from kernelwatch.monitors.runs import RunInfo
 from kernelwatch.monitors.settings import MonitorSettings
@@ -34,30 +37,9 @@ def replay(
     state = msgspec.msgpack.decode(saved, type=GroupState) if saved else GroupState()
     if saved is None:
         db.rows(f"DELETE FROM history WHERE run_id IN (SELECT run_id FROM runs WHERE {IN_GROUP})", *group)
-    judge = Judge(group.benchmark, settings.detection, state)
-    acceptances = _acceptances(db, runs, decisions)
-    verdicts = []
-    for batch in batches(range(len(runs) - len(checkpoint.remaining), len(runs))):
-        observations = load_observations(db, record, [runs[at].run_id for at in batch if runs[at].is_judged])
-        points = []
-        for at in batch:
-            run_id = runs[at].run_id
-            if run_id not in observations:
-                for acceptance in acceptances.get(at, ()):
-                    judge.accept(acceptance, at)
-                verdicts.append({"run_id": run_id, "disturbed": False, "suspects": []})
-                continue
-            verdict = judge.step(at, runs[at], observations[run_id], acceptances.get(at, ()))
-            points += verdict.points
-            verdicts.append(
-                {
-                    "run_id": run_id,
-                    "disturbed": verdict.disturbed,
-                    "note": verdict.note,
-                    "suspects": verdict.suspects,
-                }
-            )
-        db.insert(HISTORY, points)
+    positions = range(len(runs) - len(checkpoint.remaining), len(runs))
+    judge, acceptances = Judge(group.benchmark, settings.detection, state), _acceptances(db, runs, decisions)
+    verdicts = _judge_in_order(db, record, runs, positions, judge, acceptances)
     with db.staged(_VERDICTS, verdicts) as staged:
         db.rows(
             f"""UPDATE runs r SET disturbed = v.disturbed, note = v.note, suspects = v.suspects
@@ -74,6 +56,43 @@ def replay(
     db.rows(
         f"INSERT INTO {SERIES.name} SELECT ?, ?, ?, * FROM history WHERE run_id IN {listed(latest)}", *group
     )
+
+
+def _judge_in_order(
+    db: Database,
+    record: Record,
+    runs: Sequence[RunInfo],
+    positions: Sequence[int],
+    judge: Judge,
+    acceptances: Mapping[int, Sequence[Acceptance]],
+) -> list[dict[str, object]]:
+    """One thread has the database meanwhile: it loads the next batch, and stores the last one's points."""
+
+    def load(batch: Sequence[int]) -> dict[str, Observation]:
+        return load_observations(db, record, [runs[at].run_id for at in batch if runs[at].is_judged])
+
+    verdicts: list[dict[str, object]] = []
+    with ThreadPoolExecutor(1) as clerk:
+        work, stored = list(batches(positions)), []
+        loading = clerk.submit(load, work[0] if work else ())
+        for batch, following in pairwise([*work, ()]):
+            observations, loading = loading.result(), clerk.submit(load, following)
+            points = []
+            for at in batch:
+                verdict = judge.step(at, runs[at], observations.get(runs[at].run_id), acceptances.get(at, ()))
+                points += verdict.points
+                verdicts.append(
+                    {
+                        "run_id": runs[at].run_id,
+                        "disturbed": verdict.disturbed,
+                        "note": verdict.note,
+                        "suspects": verdict.suspects,
+                    }
+                )
+            stored.append(clerk.submit(db.insert, HISTORY, points))
+        for storing in stored:
+            storing.result()
+    return verdicts
 
 
 def _acceptances(

@@ -41,4 +41,4 @@ def _sightings(db: Database, run_ids: Sequence[str]) -> dict[str, list[Sighting]
         f"""SELECT run_id, raw_name, calls, total_ns, registers, block_size FROM kernel_stats
         WHERE run_id IN {listed(run_ids)} ORDER BY run_id, kernel_index"""
     )
-    return {run_id: [Sighting(*row[1:]) for row in same] for run_id, same in groupby(rows, itemgetter(0))}
+    return {run_id: [Sighting._make(row[1:]) for row in same] for run_id, same in groupby(rows, itemgetter(0))}

@@ -4,20 +4,26 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import NamedTuple
 
 import msgspec
 
 from kernelwatch.ingest.gpu import Gpu
-from kernelwatch.monitors.anchors import aspect
 from kernelwatch.monitors.finding import Kind
 from kernelwatch.monitors.impact import Impact
 from kernelwatch.monitors.judging import disturbance
 from kernelwatch.monitors.judging.absence import Absences
+from kernelwatch.monitors.judging.acceptance import Acceptance, accept
 from kernelwatch.monitors.judging.cases import Docket, Gauge
 from kernelwatch.monitors.judging.figures import gauge_of, judge_figure
 from kernelwatch.monitors.judging.launches import all_scaled_alike, judge_launches
-from kernelwatch.monitors.judging.state import FigureSeries, GroupState, KernelSeries, Series, Track
+from kernelwatch.monitors.judging.state import (
+    FigureSeries,
+    GroupState,
+    KernelSeries,
+    Series,
+    Track,
+    figure_key,
+)
 from kernelwatch.monitors.observation import Figure, Observation
 from kernelwatch.monitors.runs import RunInfo
 from kernelwatch.monitors.settings import DetectionSettings
@@ -39,15 +45,6 @@ class Point(msgspec.Struct, gc=False):
     speed_index: float | None = None
 
 
-class Acceptance(NamedTuple):
-    """Whatever had gone wrong with this subject in the run at `bad` is intended."""
-
-    kind: Kind
-    subject: str
-    aspect: str
-    bad: int
-
-
 @dataclass
 class Verdict:
     points: list[Point] = field(default_factory=list)
@@ -65,9 +62,13 @@ class Judge:
         self._kernel_limits = cache(partial(settings.limits, benchmark, "kernel"))
 
     def step(
-        self, at: int, run: RunInfo, observation: Observation, acceptances: Sequence[Acceptance] = ()
+        self, at: int, run: RunInfo, observation: Observation | None, acceptances: Sequence[Acceptance] = ()
     ) -> Verdict:
+        """A run that is not judged has no observation."""
         verdict = Verdict()
+        if observation is None:
+            accept(self.state, acceptances, at)
+            return verdict
         track = self._track(run, verdict)
         for name in observation.kernels.keys() - track.kernels.keys():
             track.kernels[name] = KernelSeries()
@@ -86,7 +87,7 @@ class Judge:
         elif only_doubts:
             doubted = {n: m for n, m in measures.items() if self._is_in_doubt(kernels[n], track)}
             self._judge_kernels(track, docket, observation, doubted, regular=False)
-            in_doubt = [f for f in figures if self._is_in_doubt(track.figures.get(_key(f)), track)]
+            in_doubt = [f for f in figures if self._is_in_doubt(track.figures.get(figure_key(*f[:2])), track)]
             self._judge_figures(track, docket, observation, in_doubt)
         else:
             arrivals = [name for name in measures if kernels[name].last_seen != track.latest]
@@ -99,8 +100,7 @@ class Judge:
                 Absences(track, docket, measures, self._kernel_limits).judge(arrivals)
             track.runs, track.latest, track.disturbed = track.runs + 1, at, []
         docket.quieten_returns()
-        for acceptance in acceptances:
-            self.accept(acceptance, at)
+        accept(self.state, acceptances, at)
         if not only_doubts:
             verdict.points = self._points(track, docket, run, measures, figures)
         if not verdict.disturbed:
@@ -108,31 +108,6 @@ class Judge:
         for name in [name for name in measures if not kernels[name].detector.points]:
             del kernels[name]
         return verdict
-
-    def accept(self, acceptance: Acceptance, at: int) -> None:
-        holders: list[tuple[Series | None, list[int]]] = []
-        for track in self.state.tracks:
-            kernel = track.kernels.get(acceptance.subject)
-            own = [
-                kernel,
-                kernel and kernel.launches,
-                track.figures.get(f"{acceptance.kind} {acceptance.subject}"),
-            ]
-            holders += [(None, track.unattached), *((series, series.open) for series in own if series)]
-        for series, holder in holders:
-            for index in reversed(holder):
-                case = self.state.cases[index]
-                if (case.kind, case.subject, aspect(case.change)) == acceptance[
-                    :3
-                ] and case.last_good < acceptance.bad:
-                    holder.remove(index)
-                    case.closed, case.accepted = at, True
-                    if series:
-                        series.accepted = at, series.detector.level
-                        # The accepted step must not be counted against the cases beneath it.
-                        for beneath in (self.state.cases[other] for other in holder if other < index):
-                            beneath.level_before *= case.ratio
-                    return
 
     def _track(self, run: RunInfo, verdict: Verdict) -> Track:
         tracks = sorted(self.state.tracks, key=lambda track: -track.latest)
@@ -195,8 +170,11 @@ class Judge:
             if regular and watched and series.calls and (series.launches or measure.calls != series.calls):
                 judge_launches(name, series, measure, limits, docket, caution, in_step)
             # A change that loses less time than the floor is looked for only if it is large, and is then a note.
-            usual_seconds = scale * series.detector.level if series.detector.points else measure.seconds
-            min_change = max(limits.min_change, min(floor / usual_seconds, limits.large_ratio - 1))
+            min_change = floor / (scale * series.detector.level if series.calls else measure.seconds)
+            if min_change <= limits.min_change:
+                min_change = limits.min_change
+            elif min_change >= limits.large_ratio - 1:
+                min_change = limits.large_ratio - 1
             rebuilt = times.resources != series.resources
             change = series.detector.step(measure.index, at, min_change, limits.large_ratio, caution, rebuilt)
             if measure.by_total:
@@ -225,7 +203,10 @@ class Judge:
     ) -> None:
         absorbed = disturbance.settling(track, docket)
         for figure in figures:
-            series, limits = track.figures.setdefault(_key(figure), FigureSeries()), self._limits(*figure[:2])
+            series, limits = (
+                track.figures.setdefault(figure_key(*figure[:2]), FigureSeries()),
+                self._limits(*figure[:2]),
+            )
             change = judge_figure(figure, series, observation, limits, docket, _caution(observation))
             if change and not absorbed:
                 docket.open(series, change, gauge_of(figure, limits))
@@ -262,7 +243,7 @@ class Judge:
                 )
             )
         for figure in figures:
-            if known := track.figures.get(_key(figure)):
+            if known := track.figures.get(figure_key(*figure[:2])):
                 level = docket.baseline(known)
                 baseline = 1 / level if figure.higher_is_better else level
                 points.append(Point(run.run_id, *figure[:3], baseline, figure.cost / level, figure.unit))
@@ -271,9 +252,15 @@ class Judge:
     def _suspects(
         self, track: Track, docket: Docket, measures: Mapping[str, Measure], figures: Sequence[Figure]
     ) -> list[str]:
-        values = [(name, track.kernels[name].detector, measure.index) for name, measure in measures.items()]
+        values = [
+            (n, detector, m.index)
+            for n, m in measures.items()
+            if (detector := track.kernels[n].detector).suspect
+        ]
         values += [
-            (f.subject, known.detector, f.cost) for f in figures if (known := track.figures.get(_key(f)))
+            (f.subject, known.detector, f.cost)
+            for f in figures
+            if (known := track.figures.get(figure_key(*f[:2])))
         ]
         suspects = [
             name for name, detector, value in values if detector.suspect and detector.is_unusual(value)
@@ -284,10 +271,6 @@ class Judge:
             if case.severity == "warning" and case.change == "step":
                 suspects.append(case.subject)
         return suspects
-
-
-def _key(figure: Figure) -> str:
-    return f"{figure.kind} {figure.subject}"
 
 
 def _caution(observation: Observation) -> float:

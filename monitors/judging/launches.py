@@ -15,8 +15,13 @@ _IN_STEP = 0.1
 
 def all_scaled_alike(kernels: Mapping[str, KernelSeries], measures: Mapping[str, Measure]) -> bool:
     """Whether every repeated kernel is launched more often by one factor: more iterations, not more work."""
-    factors = [m.calls / kernels[name].calls for name, m in measures.items() if kernels[name].calls > 1]
-    return len(factors) > 1 and min(factors) > 1 and max(factors) - 1 <= (min(factors) - 1) * (1 + _IN_STEP)
+    factors = []
+    for name, measure in measures.items():
+        if (earlier := kernels[name].calls) > 1:
+            if measure.calls <= earlier:
+                return False
+            factors.append(measure.calls / earlier)
+    return len(factors) > 1 and max(factors) - 1 <= (min(factors) - 1) * (1 + _IN_STEP)
 
 
 def judge_launches(

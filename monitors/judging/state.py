@@ -97,3 +97,7 @@ class Track(msgspec.Struct, kw_only=True):
 class GroupState(msgspec.Struct):
     tracks: list[Track] = []
     cases: list[Case] = []
+
+
+def figure_key(kind: Kind, subject: str) -> str:
+    return f"{kind} {subject}"
