@@ -20,7 +20,7 @@ def test_case_one_is_one_critical_finding_on_the_amd_runner(cli):
         "kind": "kernel",
         "status": "open",
         "severity": "critical",
-        "ratio": pytest.approx(35.231 / 18.720),
+        "ratio": 1.882,
         "before": pytest.approx(18.720),
         "after": pytest.approx(35.231),
         "unit": "s",

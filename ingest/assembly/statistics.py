@@ -103,26 +103,24 @@ def _overrunning_kernels(launches: pl.DataFrame, shapes: pl.DataFrame) -> list[s
 
 def _shapes_of_launches(launches: pl.DataFrame) -> pl.DataFrame:
     duration, calls = pl.col("duration_ns"), pl.col("calls")
-    keys = ["raw_name", *_LANE, *SHAPE]
-    # Grouping by a column that never varies costs as much as by any other.
-    constant = [key for key in keys[1:] if launches[key].null_count() in (0, launches.height)]
-    constant = [key for key in constant if launches[key].min() == launches[key].max()]
-    shapes = (
-        launches.group_by(key for key in keys if key not in constant)
-        .agg(
-            pl.col(constant).first(),
-            pl.col(*RESOURCES).max(),
-            calls=pl.len(),
-            total_ns=duration.sum(),
-            min_ns=duration.min(),
-            median_ns=duration.median(),
-            max_ns=duration.max(),
-            second_slowest_ns=duration.top_k(2).min(),
-            first_start_ns=pl.col("start_ns").min(),
-            first_ns=duration.get(pl.col("start_ns").arg_min().fill_null(0)),
-        )
-        .with_columns(pl.col("raw_name").cast(pl.String), namesake=pl.lit(0))
+    keys = launches.select(pl.col("raw_name").to_physical(), *_LANE, *SHAPE)
+    # Grouping copies its columns, so the nine keys are hashed into one, and looked up afterwards.
+    narrow = launches.select("start_ns", "duration_ns", key=keys.hash_rows()).with_row_index("row")
+    shapes = narrow.group_by("key").agg(
+        pl.col("row").first(),
+        calls=pl.len(),
+        total_ns=duration.sum(),
+        min_ns=duration.min(),
+        median_ns=duration.median(),
+        max_ns=duration.max(),
+        second_slowest_ns=duration.top_k(2).min(),
+        first_start_ns=pl.col("start_ns").min(),
+        first_ns=duration.get(pl.col("start_ns").arg_min().fill_null(0)),
     )
+    described = pl.DataFrame([launches[name].gather(shapes["row"]) for name in keys.columns])
+    resources = launches.lazy().group_by("raw_name").agg(pl.col(*RESOURCES).max()).collect(engine="streaming")
+    shapes = shapes.hstack(described).join(resources, on="raw_name")
+    shapes = shapes.with_columns(pl.col("raw_name").cast(pl.String), namesake=pl.lit(0))
     # The slowest launch counts as the second slowest, which tames a slow first call or one hiccup.
     # Unlike a median, this still sees the few heavy launches of a kernel whose work varies.
     tamed = (calls > 2) | (pl.col("first_ns") == pl.col("max_ns"))
@@ -170,7 +168,11 @@ def _shapes_of_summary(summary: pl.DataFrame, rank: int) -> pl.DataFrame:
 
 
 def _kernels(shapes: pl.DataFrame, launches: pl.DataFrame) -> pl.DataFrame:
-    medians = launches.group_by("raw_name").agg(launch_median_ns=pl.col("duration_ns").median())
+    medians = (
+        launches.select("raw_name", "duration_ns")
+        .group_by("raw_name")
+        .agg(launch_median_ns=pl.col("duration_ns").median())
+    )
     by_rank = shapes.group_by(*_KERNEL, "rank").agg(pl.col("total_ns").sum())
     ranks = (
         by_rank.sort("total_ns", "rank")
