@@ -1,5 +1,6 @@
 """`kernelwatch.duckdb`: derived from the record, updated on a copy and swapped in by rename."""
 
+import errno
 import json
 import shutil
 import tempfile
@@ -14,12 +15,16 @@ from kernelwatch.ingest.errors import StoreError
 from kernelwatch.ingest.identity import Alias
 from kernelwatch.ingest.store import schema
 from kernelwatch.ingest.store.checkpoints import CHECKPOINTS, batches, digest
-from kernelwatch.ingest.store.database import Database, Table, attached, listed, table
+from kernelwatch.ingest.store.database import Database, Table, attached, listed, literal, table
+from kernelwatch.ingest.store.diagnosis import damaged_run, is_corruption
 from kernelwatch.ingest.store.files import sync
 from kernelwatch.ingest.store.naming import name_kernels, naming_settings
-from kernelwatch.ingest.store.record import Record, explain
+from kernelwatch.ingest.store.record import RESTORE_RUN, Record, explain
+from kernelwatch.ingest.store.scratch import scratch_folder
 
 CATALOG_FILE = "kernelwatch.duckdb"
+_MOST_SWAPS = 5
+_READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
 _STATE = table(
     "internal.state",
@@ -71,26 +76,47 @@ class Catalog:
         self._record.require()
         with ExitStack() as stack:
             db = self._attach_if_current(stack) or self._refresh(stack)
-            for run_id, cause in _unreadable(db).items():
-                self._warn(
-                    f"{self._record.run_folder(run_id)}: left out, because {cause}; "
-                    "restore the folder from a backup, or delete it and ingest the run again"
-                )
-            yield db
+            for run_id, cause in left_out(db).items():
+                self._warn(f"{self._record.run_folder(run_id)}: left out, because {cause}; {RESTORE_RUN}")
+            try:
+                yield db
+            except Exception as error:
+                if is_corruption(error):
+                    raise StoreError(f"{self.path}: damaged; {self._discard()}") from error
+                if found := damaged_run(self._record, error):
+                    raise StoreError(f"{found}; {RESTORE_RUN}") from error
+                raise
 
-    def stamp(self, unreadable: Sequence[str] = ()) -> str:
-        """Changes whenever the catalog would."""
-        repairs = [
-            f"{path.name} {path.stat().st_mtime_ns} {path.stat().st_size}"
-            for run_id in unreadable
-            for path in sorted(self._record.run_folder(run_id).glob("*"))
-        ]
+    def verify(self) -> None:
+        """Reads every table whole, which makes DuckDB compare its checksums."""
+        with self.open() as db:
+            for definition in self._tables:
+                db.rows(f"SELECT max(hash(COLUMNS(*))) FROM {definition.name}")
+
+    def stamp(self) -> str:
+        """Changes whenever the catalog would, unless through the repair of a damaged run."""
         settings = [
             self._layout,
             naming_settings(self._aliases),
             *(d.fingerprint() for d in self._derivations),
         ]
-        return digest([str(self._record.root), *settings, *self._record.run_ids(), *repairs])
+        return digest([str(self._record.root), *settings, *self._record.run_ids()])
+
+    def _discard(self) -> str:
+        try:
+            self.path.unlink(missing_ok=True)
+        except OSError:
+            return "have someone with write access delete it, and it will be rebuilt from the runs"
+        return "it was removed, and will be rebuilt from the runs: run the command again"
+
+    def _is_current(self, db: Database) -> bool:
+        stamps = db.column(f"SELECT stamp FROM {_STATE.name}")
+        stamp, _, view_damage = "".join(stamps).partition(" ")
+        return (
+            stamp == self.stamp()
+            and (not view_damage or view_damage == self._view_damage())
+            and all(self._record.damage(run_id, launches=False) for run_id in left_out(db))
+        )
 
     def _attach_if_current(self, stack: ExitStack) -> Database | None:
         if self._log.exists() or not self.path.exists():
@@ -98,34 +124,52 @@ class Catalog:
         # An error means a damaged file, or one that a client holds for writing. A refresh replaces either.
         with suppress(duckdb.Error), ExitStack() as attempt:
             db = attempt.enter_context(attached(self.path))
-            if db.column(f"SELECT stamp FROM {_STATE.name}") == [self.stamp(list(_unreadable(db)))]:
+            if self._is_current(db):
                 stack.enter_context(attempt.pop_all())
                 return db
         return None
 
     def _refresh(self, stack: ExitStack) -> Database:
-        files = self._record.files
         try:
-            with files.lock("catalog"):
-                if db := self._attach_if_current(stack):
-                    return db
-                with files.temporary_folder() as folder:
-                    draft = self._build(folder)
-                    files.seal(draft)
-                    # Opened before the rename, since without a lock another writer may swap in an older one.
-                    db = stack.enter_context(attached(draft))
-                    self._log.unlink(missing_ok=True)
-                    draft.replace(self.path)
-                    sync(self._record.root)
-                    return db
+            with self._record.files.lock("catalog"):
+                for _ in range(_MOST_SWAPS):
+                    if db := self._attach_if_current(stack):
+                        return db
+                    db, overtaken = self._swap_in(stack)
+                    if not overtaken:
+                        break
+                assert db
+                return db
         except (OSError, duckdb.Error) as error:
-            if not isinstance(error, PermissionError):
+            if not (isinstance(error, OSError) and error.errno in _READ_ONLY):
                 self._warn(f"{self.path}: not brought up to date: {_cause(error)}")
         try:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kernelwatch-")))
+            folder = stack.enter_context(scratch_folder(Path(tempfile.gettempdir())))
             return stack.enter_context(attached(self._build(folder)))
         except (OSError, duckdb.Error) as error:
-            raise StoreError(f"{self._record.root}: cannot be read: {_cause(error)}") from error
+            raise StoreError(
+                f"{self._record.root}: cannot catch up with its runs, here or in TMPDIR: {_cause(error)}"
+            ) from error
+
+    def _swap_in(self, stack: ExitStack) -> tuple[Database, bool]:
+        """Also says whether it replaced the work of a writer that the lock did not hold off."""
+        began_with = self._version()
+        with self._record.files.temporary_folder() as folder:
+            draft = self._build(folder)
+            self._record.files.seal(draft)
+            # Opened before the rename, since such a writer may also swap in an older one.
+            db = stack.enter_context(attached(draft))
+            self._log.unlink(missing_ok=True)
+            overtaken = self._version() != began_with
+            draft.replace(self.path)
+            sync(self._record.root)
+        return db, overtaken
+
+    def _version(self) -> tuple[int, int] | None:
+        with suppress(FileNotFoundError):
+            status = self.path.stat()
+            return status.st_ino, status.st_mtime_ns
+        return None
 
     def _build(self, folder: Path) -> Path:
         draft = folder / CATALOG_FILE
@@ -155,8 +199,6 @@ class Catalog:
         unreadable: dict[str, str] = {}
         for batch in batches(sorted(recorded - known)):
             unreadable |= self._copy_runs(db, batch)
-        if unreadable and stamp == self.stamp():
-            stamp = self.stamp(list(unreadable))
         db.rows("BEGIN")
         name_kernels(db, self._aliases)
         for derivation in self._derivations:
@@ -180,17 +222,22 @@ class Catalog:
 
     def _create_views(self, db: Database, *, has_runs: bool) -> None:
         for file, view in schema.VIEWS.items():
-            query = schema.view_query(self._record, file, view, has_runs=has_runs)
             try:
-                db.create(view, view=query)
-            except (duckdb.InvalidInputException, duckdb.IOException) as error:
+                db.create(view, view=schema.view_query(self._record, file, view, has_runs=has_runs))
+            except duckdb.Error:
                 # Creating a view reads the first run's file. The tables must not be lost to that one.
-                self._warn(
-                    f"the view {view.name} cannot be updated: {_cause(error)}; see `kernelwatch doctor`"
-                )
+                if not (damage := self._view_damage()):
+                    raise
+                columns = ", ".join(f"NULL::{column.type} AS {column.name}" for column in view.columns)
+                db.create(view, view=f"SELECT {columns} WHERE error({literal(f'{damage}; {RESTORE_RUN}')})")
+                db.rows(f"UPDATE {_STATE.name} SET stamp = split_part(stamp, ' ', 1) || ' ' || ?", damage)
+
+    def _view_damage(self) -> str | None:
+        return self._record.first_damage(self._record.run_ids())
 
 
-def _unreadable(db: Database) -> dict[str, str]:
+def left_out(db: Database) -> dict[str, str]:
+    """The runs that are too damaged to be judged, each with the cause."""
     texts = db.column(f"SELECT unreadable FROM {_STATE.name}")
     return {run_id: cause for text in texts for run_id, cause in json.loads(text).items()}
 

@@ -3,27 +3,32 @@
 import errno
 import fcntl
 import os
-import shutil
+import random
 import time
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
-_TEMPORARY_PREFIX = "kw-"
-_ABANDONED_AFTER_SECONDS = 6 * 3600
+from kernelwatch.ingest.store.scratch import is_alive, own_name, scratch_folder
+
+_CLAIM_TRIES = 8
+_CLAIM_PAUSE_SECONDS = 0.05
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
 
 
 class StoreFiles:
-    """What is created takes the permissions of the store's folder, so that a group can share it."""
+    """What is created takes the group and permissions of the store's folder, so that a group can share it."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
 
-    @property
-    def _mode(self) -> int:
-        return self.root.stat().st_mode & 0o2777
+    def _share(self, path: Path, mask: int = 0o2777) -> None:
+        root = self.root.stat()
+        if path.stat().st_gid != root.st_gid:
+            with suppress(OSError):
+                os.chown(path, -1, root.st_gid)
+        path.chmod(root.st_mode & mask)
 
     def folder(self, *parts: str) -> Path:
         path = self.root
@@ -32,22 +37,18 @@ class StoreFiles:
             if not path.is_dir():
                 with suppress(FileExistsError):
                     path.mkdir()
-                    path.chmod(self._mode)
+                    self._share(path)
                     sync(path.parent)
         return path
 
     @contextmanager
     def temporary_folder(self) -> Iterator[Path]:
-        path = self.folder("tmp") / f"{_TEMPORARY_PREFIX}{uuid.uuid4().hex}"
-        path.mkdir()
-        try:
-            path.chmod(self._mode)
+        with scratch_folder(self.folder("tmp")) as path:
+            self._share(path)
             yield path
-        finally:
-            shutil.rmtree(path, ignore_errors=True)
 
     def seal(self, path: Path) -> None:
-        path.chmod(self._mode & 0o444)
+        self._share(path, 0o444)
         sync(path)
 
     def create(self, path: Path, content: bytes) -> bool:
@@ -83,29 +84,52 @@ class StoreFiles:
     def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
         """Yields False if another process holds the lock and `wait` is off.
 
-        Where the file system has no `flock`, this yields True without locking. So a lock may save
+        On a network file system it may hold only among the processes of one host. So a lock may save
         work, but the record must be right without it.
         """
         path = self.folder("locks") / name
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-        try:
+        with ExitStack() as stack:
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+            stack.callback(os.close, descriptor)
             with suppress(OSError):
-                os.fchmod(descriptor, self._mode & 0o666)
-            held = True
+                self._share(path, 0o666)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            except OSError as error:
-                held = not isinstance(error, BlockingIOError)
+                held = True
+            except BlockingIOError:
+                held = False
+            except OSError:
+                held = stack.enter_context(_claim(path, wait))
             yield held
-        finally:
-            os.close(descriptor)
 
-    def sweep(self) -> None:
-        """Remove what killed writers left behind."""
-        for path in (self.root / "tmp").glob(f"{_TEMPORARY_PREFIX}*"):
-            with suppress(OSError):
-                if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                    shutil.rmtree(path)
+
+@contextmanager
+def _claim(lock: Path, wait: bool) -> Iterator[bool]:
+    """In place of `flock`: whoever has put down a claim, and then sees no other, holds the lock."""
+    own = lock.with_name(f"{lock.name}@{own_name()}")
+    try:
+        for _ in count() if wait else range(_CLAIM_TRIES):
+            own.touch()
+            if not _is_contested(lock, own):
+                yield True
+                return
+            own.unlink()
+            time.sleep(random.uniform(0, _CLAIM_PAUSE_SECONDS))
+        yield False
+    finally:
+        own.unlink(missing_ok=True)
+
+
+def _is_contested(lock: Path, own: Path) -> bool:
+    """Another host's claim does not count, since nothing would tell when its process has died."""
+    for path in lock.parent.iterdir():
+        name, _, claimant = path.name.rpartition("@")
+        if name == lock.name and path != own:
+            if alive := is_alive(claimant):
+                return True
+            if alive is False:
+                path.unlink(missing_ok=True)
+    return False
 
 
 def sync(path: Path) -> None:

@@ -1,6 +1,7 @@
 """A folder of small JSON documents in the record: decisions, messages, collections."""
 
 import os
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import msgspec
@@ -24,6 +25,8 @@ class Journal(Generic[T]):
             found = os.listdir(self._folder)  # noqa: PTH208 (several times quicker than iterdir)
         except FileNotFoundError:
             return []
+        except OSError as error:
+            raise unreadable(self._folder, error) from error
         return sorted(
             name.removesuffix(_SUFFIX) for name in found if name.endswith(_SUFFIX) and name[0] != "."
         )
@@ -34,7 +37,9 @@ class Journal(Generic[T]):
             return self._decoder.decode(path.read_bytes())
         except FileNotFoundError:
             return None
-        except msgspec.DecodeError as error:
+        except OSError as error:
+            raise unreadable(path, error) from error
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise StoreError(f"{path}: damaged ({error}); restore it from a backup, or delete it") from error
 
     def entries(self) -> list[T]:
@@ -49,6 +54,11 @@ class Journal(Generic[T]):
 
     def remove(self, name: str) -> None:
         (self._folder / (name + _SUFFIX)).unlink(missing_ok=True)
+
+
+def unreadable(path: Path, error: OSError) -> StoreError:
+    remedy = "ask its owner for access" if isinstance(error, PermissionError) else "restore it from a backup"
+    return StoreError(f"{path}: cannot be read ({error.strerror}); {remedy}")
 
 
 def _encode(entry: object) -> bytes:

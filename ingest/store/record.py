@@ -1,17 +1,18 @@
 """The record: one immutable folder of Parquet files for each run."""
 
 import errno
+import io
 import json
 import os
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from kernelwatch.ingest.errors import StoreError
 from kernelwatch.ingest.store.files import StoreFiles, sync
-from kernelwatch.ingest.store.journal import Journal
+from kernelwatch.ingest.store.journal import Journal, unreadable
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,8 +20,13 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 LAUNCHES_FILE = "launches.parquet"
 PRUNED_MARK = "pruned"
+RESTORE_RUN = "restore the folder from a backup, or delete it and ingest the run again"
 
 _FORMAT_FILE = "format.json"
+_FORMAT_TEXT = json.dumps({"format": FORMAT_VERSION})
+_RESTORE_FORMAT = (
+    f"restore it from a backup, or write {_FORMAT_TEXT} into it if no newer release has used the store"
+)
 _RUN_PREFIX = "run_id="
 _CHECKSUMS = "checksums.json"
 
@@ -38,11 +44,16 @@ class Record:
         try:
             version = int(json.loads(path.read_bytes())["format"])
         except FileNotFoundError:
+            # Looked at again, since another process may have created the store meanwhile.
+            if self.run_ids() and not path.exists():
+                raise StoreError(f"{path}: missing; {_RESTORE_FORMAT}") from None
             return False
+        except PermissionError as error:
+            raise unreadable(self.root, error) from error
         except OSError as error:
             raise StoreError(f"{self.root}: cannot be opened as a store: {error.strerror}") from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise StoreError(f'{path}: damaged; it should hold {{"format": {FORMAT_VERSION}}}') from error
+        except (ValueError, KeyError, TypeError, OverflowError) as error:
+            raise StoreError(f"{path}: damaged; {_RESTORE_FORMAT}") from error
         if version > FORMAT_VERSION:
             raise StoreError(
                 f"{self.root}: written in store format {version}, but this release knows only "
@@ -63,7 +74,12 @@ class Record:
         try:
             if not exists:
                 self.root.mkdir(parents=True, exist_ok=True)
-                self.files.create(self.root / _FORMAT_FILE, b'{"format": %d}\n' % FORMAT_VERSION)
+                self.files.create(self.root / _FORMAT_FILE, f"{_FORMAT_TEXT}\n".encode())
+                with suppress(PermissionError):
+                    sync(self.root.parent)
+            elif not os.access(self.root, os.W_OK):
+                code = errno.EROFS if os.statvfs(self.root).f_flag & os.ST_RDONLY else errno.EACCES
+                raise OSError(code, os.strerror(code))
             yield
         except OSError as error:
             raise StoreError(f"{self.root}: cannot write to the store: {explain(error)}") from error
@@ -76,6 +92,8 @@ class Record:
             names = os.listdir(self.root / "runs")  # noqa: PTH208 (several times quicker than iterdir)
         except FileNotFoundError:
             return []
+        except OSError as error:
+            raise unreadable(self.root / "runs", error) from error
         return sorted(name.removeprefix(_RUN_PREFIX) for name in names if name.startswith(_RUN_PREFIX))
 
     def run_folder(self, run_id: str) -> Path:
@@ -91,15 +109,17 @@ class Record:
         """Store a run durably. False if it is there already."""
         target = self.run_folder(run_id)
         if self.exists() and target.exists():
+            if cause := self.damage(run_id):
+                raise StoreError(f"{target}: stored before, but {cause}; {RESTORE_RUN}")
             return False
         with self.writing(), self.files.temporary_folder() as draft:
-            self.files.sweep()
             checksums = {}
             for name, table in tables.items():
-                path = draft / f"{name}.parquet"
-                with path.open("wb") as file:
-                    table.write_parquet(file, compression="zstd", compression_level=1)
-                checksums[path.name] = checksum(path)
+                # Not straight into the file, where polars would report a full disk as a "transport error".
+                content = io.BytesIO()
+                table.write_parquet(content, compression="zstd", compression_level=1)
+                (draft / f"{name}.parquet").write_bytes(content.getbuffer())
+                checksums[f"{name}.parquet"] = zlib.crc32(content.getbuffer())
             (draft / _CHECKSUMS).write_text(json.dumps(checksums))
             for path in draft.iterdir():
                 self.files.seal(path)
@@ -129,6 +149,12 @@ class Record:
             return f"{_CHECKSUMS} is damaged"
         return None
 
+    def first_damage(self, run_ids: Iterable[str]) -> str | None:
+        for run_id in run_ids:
+            if cause := self.damage(run_id):
+                return f"{self.run_folder(run_id)}: {cause}"
+        return None
+
 
 def checksum(path: Path) -> int:
     crc = 0
@@ -140,7 +166,7 @@ def checksum(path: Path) -> int:
 
 def explain(error: OSError) -> str:
     cause = error.strerror or str(error)
-    if error.errno in (errno.ENOSPC, errno.EDQUOT) or "No space left" in cause:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT) or "No space left" in cause or "quota exceeded" in cause:
         return "the disk is full; free some space and try again. Nothing stored earlier is harmed"
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         return f"{cause.lower()}; it can be read as it is, but writing needs another --store or write access"

@@ -1,39 +1,48 @@
 """Verifying a store."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 from kernelwatch.doctor.check import Check
 from kernelwatch.ingest.collecting.tasks import Ledger
+from kernelwatch.ingest.store.record import RESTORE_RUN
+from kernelwatch.monitors.decisions import Decisions
 from kernelwatch.monitors.wording import counted
 from kernelwatch.workspace import Workspace
 
 _LOW_SPACE_BYTES = 200 << 20
+_NO_JOURNALS = ("runs", "artifacts", "logs", "tmp")
+_SHARE = "To share it with a group: chgrp -R GROUP, then chmod -R g+rX, and g+ws on its folders."
 
 
 def check_store(workspace: Workspace) -> Iterator[Check]:
     record, now = workspace.record, datetime.now(UTC)
+    exists = record.exists()
     existing = next(folder for folder in (record.root, *record.root.parents) if folder.exists())
-    if not os.access(existing, os.W_OK):
-        remedy = "It can be read. To share it with a group: chgrp -R GROUP, then chmod -R g+rwX and g+s on its folders."
-        yield Check("store", f"{existing} is not writable", remedy)
+    folders = [existing, *(path for path in record.root.glob("*") if path.is_dir())]
+    if closed := [folder for folder in folders if not os.access(folder, os.W_OK)]:
+        yield Check("store", f"{closed[0]} is not writable", f"Reading needs no write access. {_SHARE}")
     if (free := shutil.disk_usage(existing).free) < _LOW_SPACE_BYTES:
         yield Check(
             "store", f"only {free >> 20} MiB are free", "Free some space; `kernelwatch prune` can help."
         )
-    if not record.exists():
+    if not exists:
         yield Check("store", f"{record.root} will be created by the first run")
         return
     run_ids = record.run_ids()
     damaged = {run_id: cause for run_id in run_ids if (cause := record.damage(run_id))}
     for run_id, cause in damaged.items():
-        remedy = "Restore the folder from a backup, or delete it and ingest the run again."
-        yield Check("store", f"{record.run_folder(run_id)}: {cause}", remedy)
+        yield Check("store", f"{record.run_folder(run_id)}: {cause}", f"{RESTORE_RUN.capitalize()}.")
     yield Check(
         "store", f"{record.root}: {counted(len(run_ids) - len(damaged), 'run')} match their checksums"
     )
+    yield from _check_journals(record.root)
+    Decisions(record).in_force()
+    workspace.catalog.verify()
     if queued := Ledger(record).unfinished():
         yield Check(
             "queue", ", ".join(f"{task.id} ({task.state} on {task.order.runner})" for task in queued[:10])
@@ -52,3 +61,16 @@ def check_store(workspace: Workspace) -> Iterator[Check]:
             yield Check(
                 str(expectation.group), found, "See that `serve`, `tick` or whatever ingests it still runs."
             )
+
+
+def _check_journals(root: Path) -> Iterator[Check]:
+    for folder in sorted(root.iterdir()):
+        for path in [] if folder.name in _NO_JOURNALS else sorted(folder.rglob("[!.]*.json")):
+            try:
+                json.loads(path.read_bytes())
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                yield Check("store", f"{path} cannot be read ({error.strerror})", _SHARE)
+            except ValueError:
+                yield Check("store", f"{path} is damaged", "Restore it from a backup, or delete it.")
