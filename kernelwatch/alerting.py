@@ -27,10 +27,12 @@ def post_news(workspace: Workspace, collector: Collector | None = None) -> None:
         tasks = outstanding(Ledger(workspace.record))
         with workspace.open() as db:
             unsettled = unsettled_groups(db, tasks)
-            if collector:
-                unsettled = follow_up(collector, db, unsettled)
-            if workspace.config.notify.channels:
-                _post(workspace, db, unsettled)
+            try:
+                if collector:
+                    unsettled = follow_up(collector, db, unsettled)
+            finally:
+                if workspace.config.notify.channels:
+                    _post(workspace, db, unsettled)
 
 
 def _post(workspace: Workspace, db: Database, unsettled: set[Group]) -> None:

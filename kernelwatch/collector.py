@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -25,6 +26,7 @@ _WAITING_SECONDS = 0.1
 class Collector:
     def __init__(self, workspace: Workspace, stop: threading.Event) -> None:
         self.workspace = workspace
+        self._began = time.time()
         config = workspace.config
         # Benchmarks have no use for the notifiers' secrets, and profilers copy the environment into traces.
         environment = {
@@ -102,7 +104,12 @@ class Collector:
                         self._give_up(self.planner.collection_id(order, number), order, str(error))
             self.timetable.mark_served(job, now)
         for task in self.ledger.tasks.entries():
-            if task.order.runner not in self.dispatchers and self.workspace.config.runners:
+            # A newer task may come from a process that has read a newer configuration.
+            if (
+                self.dispatchers
+                and task.order.runner not in self.dispatchers
+                and task.created_at < self._began
+            ):
                 self._give_up(task.id, task.order, f"the runner {task.order.runner} is no longer configured")
                 self.ledger.tasks.remove(task.id)
 

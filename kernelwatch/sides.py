@@ -69,7 +69,7 @@ def _stored_side(workspace: Workspace, text: str, filters: Filters) -> Side:
     with workspace.open() as db:
         runs = load_runs(db, MATCHING_GROUPS, *filters)
     called = runs_called(text, runs)
-    if called and called[0].run_id.startswith(text):
+    if len(called) == 1 and text not in called[0].revisions.values() and called[0].run_id.startswith(text):
         return {called[0].group: called}
     side: Side = {}
     for run in called or [run for run in runs if run.variant == text]:

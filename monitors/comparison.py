@@ -16,7 +16,7 @@ from kernelwatch.monitors.impact import Impact
 from kernelwatch.monitors.observation import Figure, Observation, load_observations
 from kernelwatch.monitors.runs import RunInfo
 from kernelwatch.monitors.settings import DetectionSettings
-from kernelwatch.monitors.turnover import Work, find_swaps, named
+from kernelwatch.monitors.turnover import SLOWER_SUCCESSOR, Work, find_swaps, named
 from kernelwatch.monitors.wording import factor
 from kernelwatch.monitors.yardstick import Measure, Yardstick
 
@@ -24,7 +24,6 @@ Verdict = Literal["slower", "faster", "same", "new", "gone"]
 
 _ENOUGH_REPEATS = 3
 _PRINTED_CHANGE_WITHOUT_REPEATS = 0.15
-_SLOWER_SUCCESSOR = 0.1
 
 
 class Difference(msgspec.Struct, kw_only=True):
@@ -168,7 +167,7 @@ class _Judge:
                 rows[swap.new[0]],
                 self._settings.limits(self._runs[1].benchmark, "kernel", swap.new[0]),
             )
-            least = max(before * max(_SLOWER_SUCCESSOR, limits.min_change), self._impact.kernel_floor)
+            least = max(before * max(SLOWER_SUCCESSOR, limits.min_change), self._impact.kernel_floor)
             row.regression = after - before >= least and limits.watch is not False
             row.evidence = [
                 f"{named(swap.new)} runs in place of {named(swap.old)}, and takes {factor(after / before)} as long.",

@@ -20,7 +20,7 @@ from kernelwatch.monitors.runs import RunInfo, load_runs
 from kernelwatch.monitors.settings import MonitorSettings
 from kernelwatch.monitors.tables import HISTORY, RAISED, SERIES, VARIANT_RATIOS
 
-JUDGING_VERSION = 2
+JUDGING_VERSION = 3
 """Raise it with any change to what is judged, or to the state that is saved, so that stores are replayed."""
 
 _MOST_WITH_FURTHER_EVIDENCE = 100
@@ -106,7 +106,9 @@ class Evaluation:
                 findings += more_findings
         db.insert(VARIANT_RATIOS, gaps)
 
-        findings = list({finding.id: finding for finding in findings}.values())
+        findings = list(
+            {finding.id: finding for finding in sorted(findings, key=lambda f: f.is_open)}.values()
+        )
         concluded = joined_conclusions(db, self._record, findings)
         for finding in findings:
             if finding.id in concluded:

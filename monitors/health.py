@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kernelwatch.ingest.collecting.schedule import Timetable
@@ -34,19 +34,21 @@ class Expectation(NamedTuple):
 
 def failure_streaks(db: Database) -> list[Streak]:
     """One for each group that is collected. It is empty if the latest collection worked."""
-    rows: dict[Group, list[dict[str, Any]]] = {}
+    streaks: dict[Group, Streak] = {}
+    # A repeat that validates does not make up for one that did not: a miscompile can come and go.
     for row in db.records(
-        """FROM collections WHERE kind = 'collection' AND purpose = 'regular' AND status <> 'cancelled'
-        QUALIFY dense_rank() OVER (PARTITION BY benchmark, runner, variant ORDER BY finished_at DESC) = 1
-            OR finished_at > coalesce(max(finished_at) FILTER (status = 'ok')
-                OVER (PARTITION BY benchmark, runner, variant), '-infinity')
-        ORDER BY finished_at DESC"""
+        """SELECT *, finished_at > coalesce(max(finished_at) FILTER (sound) OVER own, '-infinity') AS recent FROM (
+            SELECT *, status = 'ok' AND NOT bool_or(status = 'wrong result')
+                OVER (PARTITION BY benchmark, runner, variant, origin) AS sound
+            FROM collections WHERE kind = 'collection' AND purpose = 'regular' AND status <> 'cancelled')
+        WINDOW own AS (PARTITION BY benchmark, runner, variant)
+        QUALIFY recent OR finished_at = max(finished_at) OVER own ORDER BY finished_at"""
     ):
-        rows.setdefault(Group(row["benchmark"], row["runner"], row["variant"]), []).append(row)
-    return [
-        Streak(group, list(takewhile(lambda row: row["status"] != "ok", own))[::-1])
-        for group, own in rows.items()
-    ]
+        group = Group(row["benchmark"], row["runner"], row["variant"])
+        streak = streaks.setdefault(group, Streak(group, []))
+        if row["recent"] and row["status"] != "ok":
+            streak.failures.append(row)
+    return list(streaks.values())
 
 
 def expectations(
@@ -72,7 +74,7 @@ def expectations(
                 group = Group(settings.benchmark_of(job), runner, variant)
                 last_run = arrivals[group][-1] if group in arrivals else None
                 if group in scheduled or not (
-                    known := list(filter(None, [last_run, timetable.first_seen(job)]))
+                    known := list(filter(None, [last_run, timetable.first_seen(job, runner, variant)]))
                 ):
                     continue
                 scheduled.add(group)

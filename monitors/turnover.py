@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+SLOWER_SUCCESSOR = 0.1
+"""The least by which a new kernel must be slower than the one that it replaces, since no noise is known."""
+
 _ALIKE_NAMES = 0.6
 _MOST_PAIRED = 50
 

@@ -39,6 +39,7 @@ class Dispatcher:
         """`report` hears of each start, and of each new outcome."""
         self._name, self._settings, self._executor = name, settings, executor
         self._ledger, self._gatherer, self._report = ledger, gatherer, report
+        self._next_tidying = 0.0
         self._next_look: dict[str, float] = {}
 
     def advance(self, only: Collection[str] | None = None) -> bool:
@@ -121,9 +122,7 @@ class Dispatcher:
             self._miss(task, str(error))
         age = now - (task.unreachable_since or task.submitted_at)
         pause = min(max(age * _PAUSE_SHARE, _SHORTEST_PAUSE_SECONDS), self._executor.longest_pause)
-        self._next_look[task.id] = time.monotonic() + (
-            _TIDYING_PAUSE_SECONDS if task.state == "finished" else pause
-        )
+        self._next_look[task.id] = time.monotonic() + pause
 
     def _miss(self, task: Task, cause: str) -> None:
         now, since = time.time(), task.unreachable_since or time.time()
@@ -191,7 +190,9 @@ class Dispatcher:
             cause=outcome.cause,
             used_at=time.time(),
         )
-        self._ledger.builds.put(task.id, state)
+        # Failing to look at a build says nothing against it. What needs it checks for itself.
+        if outcome.has_log or not earlier or earlier.status != "ok":
+            self._ledger.builds.put(task.id, state)
         self._ledger.tasks.remove(task.id)
         with suppress(CommandError):
             for old in surplus_builds(self._ledger, self._settings, self._name) if outcome.has_log else ():
@@ -199,8 +200,13 @@ class Dispatcher:
                 self._ledger.builds.remove(old.id)
 
     def _tidy(self, task: Task) -> None:
+        if time.monotonic() < self._next_tidying:
+            return
+        # Left in force by a failure, so that a dead runner costs one wait and not one for each task.
+        self._next_tidying = time.monotonic() + _TIDYING_PAUSE_SECONDS
         self._executor.stop(task)
         self._remove(task.folder)
+        self._next_tidying = 0
         self._ledger.tasks.remove(task.id)
 
     def _remove(self, folder: str) -> None:

@@ -1,5 +1,6 @@
 """From the files of a task that has ended to its outcome, and to a run if it earned one."""
 
+import logging
 import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from pathlib import Path
 from kernelwatch.ingest.code import read_code
 from kernelwatch.ingest.collecting.processes import last_words
 from kernelwatch.ingest.collecting.tasks import Outcome, Status, Task
-from kernelwatch.ingest.errors import InputError
+from kernelwatch.ingest.errors import InputError, StoreError
 from kernelwatch.ingest.run import Group, Provenance, Run
 from kernelwatch.ingest.store.record import Record
 
@@ -40,7 +41,7 @@ class Gatherer:
 
     def gather(self, task: Task, out: Path, killed: str | None = None) -> Outcome:
         """`out` is a copy of the task's output. `killed` says why it did not end by itself."""
-        started = _text(out / "started")
+        started, ended = _text(out / "started"), _text(out / "ended")
         started_at = datetime.fromtimestamp(int(started), UTC) if started.isdecimal() else None
         # A reused build has the start of its first time, and so is recorded only once.
         outcome_id = task.id if task.order.kind == "collection" else f"{task.id}-{started}"
@@ -53,6 +54,12 @@ class Gatherer:
             except InputError as error:
                 if status == "ok":
                     status, cause = "failed", str(error).replace(f"{out}/", "")
+            except (StoreError, OSError):
+                raise
+            except Exception as error:
+                # Trying again would fail again, and block the runner for good.
+                logging.getLogger("kernelwatch").exception(f"reading the results of {task.id}")
+                status, cause = "failed", f"Kernelwatch could not read the results: {type(error).__name__}"
         return Outcome(
             id=outcome_id,
             task_id=task.id,
@@ -62,6 +69,7 @@ class Gatherer:
             run_id=run_id,
             started_at=started_at,
             finished_at=datetime.now(UTC),
+            seconds=int(ended) - int(started) if started_at and ended.isdecimal() else None,
             has_log=True,
         )
 

@@ -14,7 +14,7 @@ _AMD_VERSIONS = {
 
 @dataclass(frozen=True)
 class Profiler:
-    """Shell text, in which `$out` is one rank's folder and `$profiler` the program."""
+    """Shell text, in which `$kw_out` is one rank's folder and `$kw_profiler` the program."""
 
     flags: str
     separator: str
@@ -24,23 +24,23 @@ class Profiler:
 
 PROFILERS: dict[ProfilerName, Profiler] = {
     "nsys": Profiler(
-        'profile -t cuda -s none --cpuctxsw=none --cuda-graph-trace=node -f true -o "$out/report" --export=sqlite',
+        'profile -t cuda -s none --cpuctxsw=none --cuda-graph-trace=node -f true -o "$kw_out/report" --export=sqlite',
         "",
         {
             "driver": "nvidia-smi --query-gpu=driver_version --format=csv,noheader",
-            "profiler": '"$profiler" --version | sed "s/.*version /nsys /"',
+            "profiler": '"$kw_profiler" --version | sed "s/.*version /nsys /"',
         },
-        """[ -s "$out/report.sqlite" ] ||
-    "$profiler" export -t sqlite -f true -o "$out/report.sqlite" "$out/report.nsys-rep"
-[ -s "$out/report.sqlite" ] || { echo "kernelwatch: nsys left no SQLite export" >&2; [ "$code" != 0 ] || code=1; }
-rm -f "$out/report.nsys-rep" "$out/report.qdstrm\"""",
+        """[ -s "$kw_out/report.sqlite" ] ||
+    "$kw_profiler" export -t sqlite -f true -o "$kw_out/report.sqlite" "$kw_out/report.nsys-rep"
+[ -s "$kw_out/report.sqlite" ] || { echo "kernelwatch: nsys left no SQLite export" >&2; [ "$kw_code" != 0 ] || kw_code=1; }
+rm -f "$kw_out/report.nsys-rep" "$kw_out/report.qdstrm\"""",
     ),
     "rocprofv3": Profiler(
-        '--kernel-trace --memory-copy-trace --stats --output-format csv -d "$out"',
+        '--kernel-trace --memory-copy-trace --stats --output-format csv -d "$kw_out"',
         "--",
-        _AMD_VERSIONS | {"profiler": '"$profiler" --version | sed -n "s/^ *version: */rocprofv3 /p"'},
+        _AMD_VERSIONS | {"profiler": '"$kw_profiler" --version | sed -n "s/^ *version: */rocprofv3 /p"'},
     ),
-    "rocprof": Profiler('--stats -o "$out/results.csv"', "", _AMD_VERSIONS | {"profiler": "echo rocprof"}),
+    "rocprof": Profiler('--stats -o "$kw_out/results.csv"', "", _AMD_VERSIONS | {"profiler": "echo rocprof"}),
 }
 
 

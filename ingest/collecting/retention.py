@@ -1,9 +1,12 @@
 """Which builds are no longer worth their disk space."""
 
+import time
 from collections import Counter
 
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.collecting.tasks import BuildState, Ledger
+
+_UNCONFIGURED_SECONDS = 7 * 86400
 
 
 def surplus_builds(ledger: Ledger, settings: CollectionSettings, runner: str) -> list[BuildState]:
@@ -18,7 +21,10 @@ def surplus_builds(ledger: Ledger, settings: CollectionSettings, runner: str) ->
         order = build.order
         kind = (order.name, order.runner, order.purpose == "bisect", build.status == "ok")
         seen[kind] += 1
-        keep = settings.builds[order.name].keep if order.name in settings.builds else 0
+        known = settings.builds.get(order.name)
+        keep = (
+            known.keep if known else len(builds) if time.time() - build.used_at < _UNCONFIGURED_SECONDS else 0
+        )
         if seen[kind] <= (keep if build.status == "ok" else min(keep, 1)):
             needed |= {build.id, *build.needs}
     return [build for build in builds if build.order.runner == runner and build.id not in needed]

@@ -12,8 +12,8 @@ from kernelwatch.ingest.store.record import Record
 
 class Served(msgspec.Struct, frozen=True):
     until: datetime
-    since: datetime
-    """When the job's schedule was first seen."""
+    since: dict[str, datetime]
+    """When each of the job's runners and variants was first on its schedule."""
 
 
 class Timetable:
@@ -28,9 +28,9 @@ class Timetable:
     def scheduled_jobs(self) -> list[str]:
         return [name for name, job in self._settings.jobs.items() if job.schedule]
 
-    def first_seen(self, job: str) -> datetime | None:
+    def first_seen(self, job: str, runner: str, variant: str) -> datetime | None:
         served = self._served.get(job)
-        return served.since if served else None
+        return served.since.get(f"{runner} {variant}") if served else None
 
     def due(self, now: datetime) -> Iterator[tuple[str, datetime]]:
         """Each job that is due, with the first time that it should have fired."""
@@ -41,5 +41,11 @@ class Timetable:
                 yield job, fire_time
 
     def mark_served(self, job: str, now: datetime) -> None:
+        settings = self._settings.jobs[job]
+        since = {
+            f"{runner} {variant}": self.first_seen(job, runner, variant) or now
+            for runner in settings.runners
+            for variant in settings.on_runner(runner).variants()
+        }
         with self._record.writing():
-            self._served.put(job, Served(now, self.first_seen(job) or now))
+            self._served.put(job, Served(now, since))

@@ -45,7 +45,7 @@ def supervised(task_id: str, title: str, folder: str, timeout: float, files: Map
 
 
 def preamble(runner: Runner) -> str:
-    """Exports the runner's variables, and defines `setup`."""
+    """Exports the runner's variables, and defines `kw_setup`."""
     return _render("preamble", variables=_quoted(runner.env), setup=runner.setup.strip())
 
 
@@ -90,10 +90,11 @@ def build_scripts(
     variables: Mapping[str, str],
     builds: Mapping[str, str],
 ) -> tuple[dict[str, str], str]:
-    """The build's files, and a script that only fetches its commit."""
+    """The build's files, and a script that only fetches its commit. The last of `builds` is this one."""
     refspec = f"+refs/heads/{build.branch}:refs/heads/{build.branch}"
     source = {"mirror": mirror, "repository": build.repository, "refspec": refspec, "commit": commit}
     common = _common(runner, build.env | dict(variables), builds, "")
+    common["builds"] = {name: quoting.folder(builds[name]) for name in list(builds)[:-1]}
     return {"work.sh": _render("build", **common, **source, command=build.command)}, _render(
         "fetch", **source
     )
@@ -105,7 +106,7 @@ def _common(
     paths = {name: quoting.folder(f"{folder}/work") for name, folder in builds.items()}
     exported = {f"KERNELWATCH_BUILD_{quoting.variable_name(name)}": path for name, path in paths.items()}
     return {
-        "builds": paths,
+        "builds": {name: quoting.folder(folder) for name, folder in builds.items()},
         "variables": exported | _quoted(runner.env | dict(variables)),
         "setup": "\n".join(filter(None, [runner.setup.strip(), setup.strip()])),
     }

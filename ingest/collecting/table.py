@@ -26,6 +26,7 @@ COLLECTIONS = table(
     run_id VARCHAR The run that it gave.
     started_at TIMESTAMP When it started on the runner, after any queue, in UTC.
     finished_at TIMESTAMP When it was gathered, in UTC.
+    seconds BIGINT How long it ran on the runner.
     log VARCHAR Its log, relative to the store.""",
 )
 

@@ -62,6 +62,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     run_id: str | None = None
     started_at: datetime | None = None
     finished_at: datetime
+    seconds: int | None = None
     has_log: bool = False
 
 

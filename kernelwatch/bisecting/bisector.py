@@ -230,7 +230,7 @@ class Bisector:
         return trials
 
     def _obstacle(self, db: Database, bisection: Bisection, search: Search, tried: Trials) -> str | None:
-        query = "SELECT coalesce(sum(epoch(finished_at - started_at)), 0) / 3600 FROM collections WHERE origin = ?"
+        query = "SELECT coalesce(sum(seconds), 0) / 3600 FROM collections WHERE origin = ?"
         if len(tried.lost) >= _MOST_LOST_TRIES:
             return tried.lost[-1]
         if search.steps >= bisection.max_steps:

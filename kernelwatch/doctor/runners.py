@@ -84,9 +84,9 @@ while [ ! -e "$folder" ]; do folder=$(dirname "$folder"); done
         )
         yield (
             f"""{scripts.preamble(runner)}
-setup >&2 </dev/null || {{ echo "setup failed" >&2; exit 1; }}
-profiler={profilers.program(runner)}
-{_finding('"$profiler"')}
+kw_setup >&2 </dev/null || {{ echo "setup failed" >&2; exit 1; }}
+kw_profiler={profilers.program(runner)}
+{_finding('"$kw_profiler"')}
 {profilers.profiler_of(runner).versions["profiler"]}""",
             "has the profiler",
             f"Load it in the runner's setup (such as `module load rocm`), or set profiler_path.{nodes}",

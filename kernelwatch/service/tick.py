@@ -24,10 +24,13 @@ def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
         lease = Loop("lease", renew, RENEWAL_SECONDS, done)
         lease.start()
         try:
-            collector.submit_due(datetime.now(UTC))
-            collector.on_each_runner(advance)
-            post_news(workspace, collector)
-            states = deliver(workspace, back_off=True)
+            try:
+                collector.submit_due(datetime.now(UTC))
+                collector.on_each_runner(advance)
+            finally:
+                # Whatever fails above, people must still hear of findings, and of the runs that stay away.
+                post_news(workspace, collector)
+                states = deliver(workspace, back_off=True)
             advance_bisections(collector)
             # Again, for reruns, bisections, and whatever waited for a build on another runner.
             collector.on_each_runner(advance)

@@ -53,6 +53,9 @@ class Subjects:
         query = f"FROM kernel_stats WHERE {chosen} AND kernel IN {listed(set(kernels))} ORDER BY total_ns"
         self._kernels = {(row["run_id"], row["kernel"]): row for row in db.records(query)}
         query = f"SELECT run_id, direction, calls, bytes FROM transfers WHERE {chosen}"
+        self._kernel_seconds: dict[str, float] = dict(
+            db.rows(f"SELECT run_id, kernel_ns / 1e9 FROM runs WHERE {chosen}")
+        )
         self._transfers = {row[:2]: row[2:] for row in db.rows(query)}
 
     def kernel(self, run: RunInfo, name: str) -> KernelFacts | None:
@@ -76,6 +79,9 @@ class Subjects:
         if kind == "kernel":
             old, new = self.kernel(before, earlier_name or subject), self.kernel(after, subject)
             return _explain_kernel(old, new) if old and new else []
+        if kind == "idle":
+            old_time, new_time = (quantity(self._kernel_seconds[run.run_id], "s") for run in (before, after))
+            return [f"The kernels themselves took {old_time} before and {new_time} after."]
         earlier, later = (self._transfers.get((run.run_id, subject)) for run in (before, after))
         return [_explain_transfers(*earlier, *later)] if kind == "transfer" and earlier and later else []
 

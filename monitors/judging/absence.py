@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Mapping
 
-from kernelwatch.monitors.judging.cases import Docket, Gauge, quieten
-from kernelwatch.monitors.judging.state import Case, KernelSeries, Track
+from kernelwatch.monitors.judging.cases import LAPSED, Docket, Gauge, quieten
+from kernelwatch.monitors.judging.state import Case, GroupState, KernelSeries, Track
 from kernelwatch.monitors.settings import Limits
-from kernelwatch.monitors.turnover import Swap, Work, find_swaps, named
+from kernelwatch.monitors.turnover import SLOWER_SUCCESSOR, Swap, Work, find_swaps, named
 from kernelwatch.monitors.yardstick import Measure
 
 _IMPORTANT_SHARE = 0.01
 _IMPORTANT_SHARE_EARLY = 0.1
 _ESTABLISHED_RUNS = 5
 _REESTABLISHED_RUNS = 30
-_SLOWER_SUCCESSOR = 1.1
 _GONE_RUNS = 3
 _FORGOTTEN_RUNS = 200
-_NOTE_RUNS = 20
+_UNPRINTED_RUNS = 10
+_UNMEASURED = "It is no longer measured."
 
 
 class Absences:
@@ -80,16 +80,18 @@ class Absences:
             "If it is one kernel under a new name, an [[alias]] joins the histories."
         ]
         docket.set_figures(case, before, after, Gauge("kernel", case.subject, limits))
-        slower = max(_SLOWER_SUCCESSOR, 1 + limits.min_change)
+        slower = 1 + max(SLOWER_SUCCESSOR, limits.min_change)
         if (
             case.ratio >= (slower if track.runs >= _ESTABLISHED_RUNS else limits.large_ratio)
             and case.severity != "info"
         ):
             # Only a single successor's own series can tell when the time has come back.
-            docket.add(series.open if len(swap.new) == 1 else track.unattached, case)
+            # One that has run before may have raised this run's slowdown itself.
+            if all(docket.cases[index].first_bad != docket.at for index in series.open):
+                docket.add(series.open if len(swap.new) == 1 else track.unattached, case)
             case.members = dict.fromkeys(swap.new, (0, 0)) if len(swap.new) > 1 else {}
             for name in swap.old:
-                self._close_all(track.kernels[name], f"The kernel was replaced by {case.subject}.")
+                self._docket.close_all(track.kernels[name], f"The kernel was replaced by {case.subject}.")
         elif important:
             quieten(case, "That is not slower by enough to count.")
             docket.add(track.unattached, case)
@@ -100,8 +102,8 @@ class Absences:
             case = docket.cases[index]
             if case.change == "vanished" and case.subject in self._measures:
                 docket.close(track.unattached, index, "The kernel runs again.")
-            elif case.quiet and docket.at - case.raised >= _NOTE_RUNS:
-                docket.close(track.unattached, index, "This note has lapsed.")
+            elif docket.has_lapsed(case):
+                docket.close(track.unattached, index, LAPSED)
             elif case.change == "replaced" and case.members:
                 seconds = sum(self._measures[name].seconds for name in case.members if name in self._measures)
                 if docket.has_recovered(case, seconds / case.before, self._limits(case.subject)):
@@ -113,11 +115,20 @@ class Absences:
             if old_one_is_back or runs_absent >= (
                 _REESTABLISHED_RUNS if series.comes_and_goes else _GONE_RUNS
             ):
-                self._close_all(series, "The kernel no longer runs.")
+                self._docket.close_all(series, "The kernel no longer runs.")
             if runs_absent >= _FORGOTTEN_RUNS:
                 del track.kernels[name]
 
-    def _close_all(self, series: KernelSeries, resolution: str) -> None:
-        for holder in (series.open, series.launches.open if series.launches else []):
-            for index in list(holder):
-                self._docket.close(holder, index, resolution)
+
+def close_what_is_no_longer_measured(state: GroupState, current: Track, docket: Docket) -> None:
+    """Figures that are no longer printed, and everything on a GPU or way of timing that is no longer used."""
+    for track in state.tracks:
+        unused = track is not current and docket.at - track.latest >= _REESTABLISHED_RUNS
+        for figure in track.figures.values():
+            if figure.open and (unused or track.latest - figure.recent[-1][0] >= _UNPRINTED_RUNS):
+                docket.close_all(figure, _UNMEASURED)
+        if unused:
+            for kernel in track.kernels.values():
+                docket.close_all(kernel, _UNMEASURED)
+            for index in list(track.unattached):
+                docket.close(track.unattached, index, _UNMEASURED)

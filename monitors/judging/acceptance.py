@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kernelwatch.monitors.anchors import aspect
 from kernelwatch.monitors.finding import Kind
-from kernelwatch.monitors.judging.state import GroupState, Series, figure_key
+from kernelwatch.monitors.judging.state import GroupState, Series, Track, figure_key
 
 
 class Acceptance(NamedTuple):
@@ -19,10 +19,13 @@ class Acceptance(NamedTuple):
 
 def accept(state: GroupState, acceptances: Sequence[Acceptance], at: int) -> None:
     for acceptance in acceptances:
-        for series, holder, index in _matching_cases(state, acceptance):
+        for track, series, index in _matching_cases(state, acceptance):
+            holder = series.open if series else track.unattached
             case = state.cases[index]
             holder.remove(index)
             case.closed, case.accepted = at, True
+            if case.change == "widespread":
+                track.figures = {key: figure for key, figure in track.figures.items() if figure.open}
             if series:
                 series.accepted = at, series.detector.level
                 # The accepted step must not be counted against the cases beneath it.
@@ -31,10 +34,8 @@ def accept(state: GroupState, acceptances: Sequence[Acceptance], at: int) -> Non
             break
 
 
-def _matching_cases(
-    state: GroupState, acceptance: Acceptance
-) -> Iterator[tuple[Series | None, list[int], int]]:
-    """Open cases, newest first, each with its series and the list that holds it."""
+def _matching_cases(state: GroupState, acceptance: Acceptance) -> Iterator[tuple[Track, Series | None, int]]:
+    """Open cases, newest first, each with its track and series."""
     for track in state.tracks:
         kernel = track.kernels.get(acceptance.subject)
         own = [kernel, kernel and kernel.launches, track.figures.get(figure_key(*acceptance[:2]))]
@@ -44,4 +45,4 @@ def _matching_cases(
                 case = state.cases[index]
                 same = (case.kind, case.subject, aspect(case.change)) == acceptance[:3]
                 if same and case.last_good < acceptance.bad:
-                    yield series, holder, index
+                    yield track, series, index

@@ -7,8 +7,10 @@ from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.finding import SEVERITIES, Kind, Severity
 from kernelwatch.monitors.finding import Change as ChangeType
 from kernelwatch.monitors.impact import Impact
-from kernelwatch.monitors.judging.state import Case, Series
+from kernelwatch.monitors.judging.state import Case, KernelSeries, Series
 from kernelwatch.monitors.settings import Limits
+
+LAPSED = "This note has lapsed."
 
 _NOISE_ALLOWANCE = 2
 _BRIEF_GAIN_RUNS = 5
@@ -48,8 +50,8 @@ class Docket:
             case = self.cases[index]
             if self.has_recovered(case, level / case.level_before, gauge.limits, series.detector.noise):
                 self.close(series.open, index)
-            elif case.quiet and self.at - case.raised >= _NOTE_RUNS:
-                self.close(series.open, index, "This note has lapsed.")
+            elif self.has_lapsed(case):
+                self.close(series.open, index, LAPSED)
         improved = change is not None and change.ratio < 1
         if improved and not had_cases:
             series.gain = change
@@ -95,6 +97,15 @@ class Docket:
     def close(self, holder: list[int], index: int, resolution: str | None = None) -> None:
         holder.remove(index)
         self.cases[index].closed, self.cases[index].resolution = self.at, resolution
+
+    def close_all(self, series: Series, resolution: str) -> None:
+        launches = series.launches if isinstance(series, KernelSeries) else None
+        for holder in (series.open, launches.open if launches else []):
+            for index in list(holder):
+                self.close(holder, index, resolution)
+
+    def has_lapsed(self, case: Case) -> bool:
+        return case.quiet and self.at - case.raised >= _NOTE_RUNS
 
     def baseline(self, series: Series) -> float:
         """The level before whatever is still open."""

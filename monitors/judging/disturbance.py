@@ -1,8 +1,9 @@
 """Runs in which many kernels are slower at once though nothing about them changed, as on a shared GPU."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 
+from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.judging.cases import Docket, Gauge
 from kernelwatch.monitors.judging.state import Case, Track
 from kernelwatch.monitors.observation import Observation
@@ -81,26 +82,38 @@ def open_widespread(track: Track, docket: Docket, slower: list[str], kernels: in
     docket.add(track.unattached, case)
 
 
-def follow_widespread(track: Track, docket: Docket, measures: Mapping[str, Measure], limits: Limits) -> None:
-    for index in list(track.unattached):
-        case = docket.cases[index]
-        if case.change != "widespread":
-            continue
+def follow_widespread(
+    track: Track, docket: Docket, measures: Mapping[str, Measure], limits_of: Callable[[str], Limits]
+) -> None:
+    limits = limits_of(ALL_KERNELS)
+    for case in open_widespread_cases(track, docket):
+        levels = {name: level for name, (level, _) in case.members.items() if name in measures}
         after = docket.impact.kernel_seconds
         before = after - sum(
-            measures[name].seconds * (1 - level / measures[name].index)
-            for name, (level, _) in case.members.items()
-            if name in measures
+            measures[name].seconds * (1 - level / measures[name].index) for name, level in levels.items()
         )
-        if case.raised < docket.at and (not before or docket.has_recovered(case, after / before, limits)):
-            docket.close(track.unattached, index)
-        else:
+        if case.raised == docket.at or (before and not docket.has_recovered(case, after / before, limits)):
             docket.set_figures(case, before, after, Gauge("kernel", ALL_KERNELS, limits))
+            continue
+        docket.close(track.unattached, next(i for i in track.unattached if docket.cases[i] is case))
+        for name, level in levels.items():
+            series, measure, own = track.kernels[name], measures[name], limits_of(name)
+            now = min(measure.index, series.detector.level)
+            # A light kernel that stays slow has had its level taken in meanwhile, and would go unseen.
+            if now >= level * max(_SLOWER, 1 + own.min_change) and not series.open:
+                change = Change(case.first_bad, docket.at, now / level, level, now, case.last_good)
+                docket.open(series, change, Gauge("kernel", name, own, measure.seconds / measure.index))
+
+
+def open_widespread_cases(track: Track, docket: Docket) -> list[Case]:
+    """Newest first."""
+    return [
+        case for index in reversed(track.unattached) if (case := docket.cases[index]).change == "widespread"
+    ]
 
 
 def settling(track: Track, docket: Docket) -> Case | None:
     """A widespread slowdown so recent that the series have yet to learn its level and its noise."""
-    cases = (docket.cases[index] for index in reversed(track.unattached))
     return next(
-        (c for c in cases if c.change == "widespread" and docket.at - c.raised < _SETTLING_RUNS), None
+        (c for c in open_widespread_cases(track, docket) if docket.at - c.raised < _SETTLING_RUNS), None
     )

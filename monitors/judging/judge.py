@@ -11,7 +11,7 @@ from kernelwatch.ingest.gpu import Gpu
 from kernelwatch.monitors.finding import Kind
 from kernelwatch.monitors.impact import Impact
 from kernelwatch.monitors.judging import disturbance
-from kernelwatch.monitors.judging.absence import Absences
+from kernelwatch.monitors.judging.absence import Absences, close_what_is_no_longer_measured
 from kernelwatch.monitors.judging.acceptance import Acceptance, accept
 from kernelwatch.monitors.judging.cases import Docket, Gauge
 from kernelwatch.monitors.judging.figures import gauge_of, judge_figure
@@ -91,14 +91,13 @@ class Judge:
             self._judge_figures(track, docket, observation, in_doubt)
         else:
             arrivals = [name for name in measures if kernels[name].last_seen != track.latest]
-            disturbance.follow_widespread(
-                track, docket, measures, self._kernel_limits(disturbance.ALL_KERNELS)
-            )
+            disturbance.follow_widespread(track, docket, measures, self._kernel_limits)
             self._judge_kernels(track, docket, observation, measures, regular=True)
             self._judge_figures(track, docket, observation, figures)
             if track.runs:
                 Absences(track, docket, measures, self._kernel_limits).judge(arrivals)
             track.runs, track.latest, track.disturbed = track.runs + 1, at, []
+            close_what_is_no_longer_measured(self.state, track, docket)
         docket.quieten_returns()
         accept(self.state, acceptances, at)
         if not only_doubts:
@@ -201,14 +200,14 @@ class Judge:
     def _judge_figures(
         self, track: Track, docket: Docket, observation: Observation, figures: Sequence[Figure]
     ) -> None:
-        absorbed = disturbance.settling(track, docket)
-        for figure in figures:
+        # They move with a widespread slowdown. Out of the baselines, whatever outlasts it is raised then.
+        for figure in () if disturbance.open_widespread_cases(track, docket) else figures:
             series, limits = (
                 track.figures.setdefault(figure_key(*figure[:2]), FigureSeries()),
                 self._limits(*figure[:2]),
             )
             change = judge_figure(figure, series, observation, limits, docket, _caution(observation))
-            if change and not absorbed:
+            if change:
                 docket.open(series, change, gauge_of(figure, limits))
 
     def _points(
@@ -221,8 +220,7 @@ class Judge:
     ) -> list[Point]:
         before_widespread = {
             name: level
-            for case in (self.state.cases[index] for index in reversed(track.unattached))
-            if case.change == "widespread"
+            for case in disturbance.open_widespread_cases(track, docket)
             for name, (level, _) in case.members.items()
         }
         points = []

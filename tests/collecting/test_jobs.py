@@ -153,3 +153,29 @@ def test_init_writes_a_configuration_whose_comments_are_valid_settings(cli):
     path.write_text(re.sub(r"(?m)^#(?=[\[a-z])", "", path.read_text()))
     assert list(load_config(None).jobs["nightly"].variants()) == ["size=1000", "size=100000"]
     assert "exists already" in cli("init", expect=2).err
+
+
+def test_the_scripts_own_names_do_not_touch_the_users(cli, site):
+    (site.bin / "validate").write_text('#!/bin/sh\necho "$rank $out $folder $code" > "$1"\n')
+    (site.bin / "validate").chmod(0o755)
+    site.runner("gpu").job(
+        command=f"validate {site.folder}/seen; {site.replay()}",
+        validate=f"validate {site.folder}/validated",
+        matrix={"rank": [4]},
+        env={"out": "a", "folder": "b", "code": "c", "profiler": "d"},
+    )
+    cli("collect")
+    assert Path("seen").read_text() == Path("validated").read_text() == "4 a b c\n"
+
+
+def test_a_wrong_result_alerts_though_a_pipe_and_a_later_repeat_succeed(cli, site, slack):
+    only_the_first_fails = f"sh -c '! mkdir {site.folder}/validated' | cat"
+    site.save(notify={"slack": {}}).runner("gpu").job(
+        command=site.replay(), validate=only_the_first_fails, repeats=2
+    )
+    assert [row["status"] for row in cli("collect", "--format", "json", expect=2).json()] == [
+        "wrong result",
+        "ok",
+    ]
+    cli("check", "--notify")
+    assert [body["text"] for body in slack.bodies] == ["[critical] bench on gpu: wrong result"]

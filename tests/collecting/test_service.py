@@ -122,3 +122,33 @@ def test_old_history_is_not_stale_but_a_rhythm_that_stops_is(cli, site, monkeypa
         assert [(e.group.runner, e.stale_at) for e in workspace.expectations(db, now)] == [
             ("nightly", now - timedelta(days=2))
         ]
+
+
+def test_a_variant_added_to_an_old_job_is_not_stale_at_once(cli, site, slack):
+    site.save(notify={"slack": {}}).runner("gpu").job(command="true", schedule="@daily", variant="old")
+    miss_schedule(site, days=5)
+    site.job(command="true", schedule="@daily", variant="new")
+    miss_schedule(site, days=0)
+    cli("tick")
+    assert slack.bodies == []
+
+
+def test_a_service_leaves_alone_the_tasks_of_a_newer_configuration(site):
+    service = site.runner("old").job(command="true").collector()
+    newer = site.runner("new").job(command="true").collector()
+    newer.ledger.submit(newer.plan("bench", ["new"], "by hand", {}))
+    service.submit_due(datetime.now(UTC))
+    assert len(newer.ledger.unfinished()) == 1
+
+
+def test_a_dead_runner_is_asked_to_tidy_up_once_a_round(cli, site, monkeypatch):
+    (site.bin / "ssh").write_text(f"#!/bin/sh\necho >> {site.folder}/calls; exit 255\n")
+    (site.bin / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(site.bin), prepend=":")
+    collector = site.runner("gpu", kind="ssh", host="gone").job(command="true", repeats=5).collector()
+    tasks = collector.plan("bench", ["gpu"], "last night", {})
+    for task in tasks:
+        task.state = "finished"
+    collector.ledger.submit(tasks)
+    cli("tick")
+    assert (Path("calls").read_text(), len(collector.ledger.tasks.names())) == ("\n", 5)

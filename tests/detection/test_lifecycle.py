@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.histories import History, alerts, brief
+from tests.support.histories import History, alerts, brief, five_kernels
 
 GOOD = [10] * 6
 
@@ -108,3 +108,23 @@ def test_history_plots_the_runs_and_lists_the_findings(cli):
     assert (title, top.count("●")) == ("k in bench on gpu, 8 runs", 2)
     assert "▲" in "".join(rest) and "from r6: 2.00× slower" in rest[-2]
     assert "did you mean steady?" in cli("history", "staedy", expect=2).err
+
+
+@pytest.mark.parametrize("arch", ["gfx90a", "gfx942"], ids=["no longer printed", "another GPU"])
+def test_a_finding_on_what_is_no_longer_measured_closes(cli, arch):
+    history = History()
+    for seconds in (1, 2):
+        history.add(history.kernel("k", 10), log=f"Device init time={seconds}.000 seconds")
+    for _ in range(30):
+        history.add(history.kernel("k", 10), arch=arch)
+    assert brief(alerts(cli), "status", "resolution") == [("resolved", "It is no longer measured.")]
+
+
+def test_a_figure_that_stays_slow_after_a_widespread_slowdown_is_raised(cli):
+    history = History()
+    for shared, seconds in [(1, 1)] * 6 + [(2, 2)] * 6 + [(1, 2)] * 2:
+        five_kernels(history, shared, log=f"Device init time={seconds}.000 seconds")
+    assert brief(alerts(cli), "subject", "status") == [
+        ("all kernels", "resolved"),
+        ("Device init time", "open"),
+    ]

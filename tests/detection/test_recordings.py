@@ -22,7 +22,7 @@ def test_the_planted_changes_are_found_and_nothing_else(cli, recordings):
             1.16,
             "Occupancy fell from 25%",
         ),
-        "GPU idle time": ("run060", "critical", "open", 10.5, "Each run loses"),
+        "GPU idle time": ("run060", "critical", "open", 10.5, "The kernels themselves took 8"),
         "Transfer bandwidth": ("run060", "critical", "open", 7.5, ""),
         "openmc::process_tally_events": ("run075", "critical", "open", 2.0, "more launches"),
         "ReconstructFluxX": (

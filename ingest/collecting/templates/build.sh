@@ -1,14 +1,14 @@
 {% include "phases.sh" %}
 
-phase checkout
+kw_phase checkout
 {% include "fetch.sh" %}
-git clone --quiet --shared --no-checkout "$mirror" "$KERNELWATCH_FOLDER/work"
+git clone --quiet --shared --no-checkout "$kw_mirror" "$KERNELWATCH_FOLDER/work"
 cd "$KERNELWATCH_FOLDER/work"
 git remote set-url origin {{ repository | quote }}
 git checkout --quiet --detach {{ commit | quote }}
 
-phase build
-build() {
+kw_phase build
+kw_build() {
 {{ command }}
 }
-(build)
+(kw_pipefail; kw_build)

@@ -1,59 +1,59 @@
 {% include "phases.sh" %}
-profiler={{ profiler }}
-command -v "$profiler" >/dev/null || { echo "$profiler: not found"; exit 127; }
-mkdir "$out/trace"
+kw_profiler={{ profiler }}
+command -v "$kw_profiler" >/dev/null || { echo "$kw_profiler: not found"; exit 127; }
+mkdir "$kw_out/trace"
 cd {{ workdir }}
 {% for name, command in revisions.items() %}
 
-phase "revision {{ name }}"
-revision() {
+kw_phase "revision {{ name }}"
+kw_revision() {
 {{ command }}
 }
-(revision) > "$out/revision.{{ name }}"
+(kw_revision) > "$kw_out/revision.{{ name }}"
 {% endfor %}
 
 {% for name, command in versions.items() %}
-({{ command }}) > "$out/version.{{ name }}" 2>/dev/null || true
+({{ command }}) > "$kw_out/version.{{ name }}" 2>/dev/null || true
 {% endfor %}
 {% if warmup %}
 
-phase warm-up
+kw_phase warm-up
 {% if warmup is true %}
 {{ launcher }}"$KERNELWATCH_SHELL" "$KERNELWATCH_FOLDER/command.sh"
 {% else %}
-warm_up() {
+kw_warm_up() {
 {{ warmup }}
 }
-(warm_up)
+(kw_pipefail; kw_warm_up)
 {% endif %}
 {% endif %}
 
-phase benchmark
-export KERNELWATCH_LOG="$out/trace/stdout.log"
-{{ launcher }}"$KERNELWATCH_SHELL" "$KERNELWATCH_FOLDER/rank.sh" "$KERNELWATCH_FOLDER" "$(command -v "$profiler")" > "$KERNELWATCH_LOG"
+kw_phase benchmark
+export KERNELWATCH_LOG="$kw_out/trace/stdout.log"
+{{ launcher }}"$KERNELWATCH_SHELL" "$KERNELWATCH_FOLDER/rank.sh" "$KERNELWATCH_FOLDER" "$(command -v "$kw_profiler")" > "$KERNELWATCH_LOG"
 {% if kept %}
 
-phase "copying of artifacts"
-keep() {
-    into=$out/$1
+kw_phase "copying of artifacts"
+kw_keep() {
+    kw_into=$kw_out/$1
     shift
-    mkdir -p "$into"
-    for file; do
-        [ -e "$file" ] || { echo "nothing matches $file" >> "$out/warnings"; continue; }
-        target=$into/${file##*/}
-        while [ -e "$target" ]; do target=$into/_${target##*/}; done
-        cp -RL -- "$file" "$target"
+    mkdir -p "$kw_into"
+    for kw_file; do
+        [ -e "$kw_file" ] || { echo "nothing matches $kw_file" >> "$kw_out/warnings"; continue; }
+        kw_target=$kw_into/${kw_file##*/}
+        while [ -e "$kw_target" ]; do kw_target=$kw_into/_${kw_target##*/}; done
+        cp -RL -- "$kw_file" "$kw_target"
     done
 }
 {% for into, globs in kept.items() %}
-keep {{ into }} {{ globs }}
+kw_keep {{ into }} {{ globs }}
 {% endfor %}
 {% endif %}
 {% if validation %}
 
-phase validation
-validate() {
+kw_phase validation
+kw_validate() {
 {{ validation }}
 }
-(validate)
+(kw_pipefail; kw_validate)
 {% endif %}

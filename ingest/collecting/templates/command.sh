@@ -9,6 +9,6 @@ fi
 set -e
 {{ command }}
 )
-code=$?
-[ -z "${KERNELWATCH_RANK_FOLDER:-}" ] || echo "$code" > "$KERNELWATCH_RANK_FOLDER/exit"
-exit "$code"
+kw_code=$?
+[ -z "${KERNELWATCH_RANK_FOLDER:-}" ] || echo "$kw_code" > "$KERNELWATCH_RANK_FOLDER/exit"
+exit "$kw_code"

@@ -5,9 +5,9 @@ export {{ name }}={{ value }}
 {% if "module" in setup %}
 command -v module >/dev/null || . /etc/profile || true
 {% endif %}
-setup() {
+kw_setup() {
 {{ setup }}
 }
 {% else %}
-setup() { :; }
+kw_setup() { :; }
 {% endif %}

@@ -4,8 +4,8 @@ marked() {
 }
 reap() {
     kill -s TERM -- $(marked "$1") ${2:+"-$2"} 2>/dev/null
-    tenths=0
-    while [ -n "$(marked "$1")" ] && [ $((tenths += 1)) -le 50 ]; do sleep 0.1; done
+    kw_tenths=0
+    while [ -n "$(marked "$1")" ] && [ $((kw_tenths += 1)) -le 50 ]; do sleep 0.1; done
     kill -s KILL -- $(marked "$1") ${2:+"-$2"} 2>/dev/null
     return 0
 }

@@ -4,9 +4,9 @@
 KERNELWATCH_FOLDER={{ folder | folder }}
 KERNELWATCH_SHELL=$(command -v bash || command -v sh)
 export KERNELWATCH_FOLDER KERNELWATCH_SHELL
-out=$KERNELWATCH_FOLDER/out
-rm -rf "$KERNELWATCH_FOLDER/status" "$out" "$KERNELWATCH_FOLDER/work"
-mkdir -p "$out" && cd "$KERNELWATCH_FOLDER" || exit 1
+kw_out=$KERNELWATCH_FOLDER/out
+rm -rf "$KERNELWATCH_FOLDER/status" "$kw_out" "$KERNELWATCH_FOLDER/work"
+mkdir -p "$kw_out" && cd "$KERNELWATCH_FOLDER" || exit 1
 {% for name, content in files.items() %}
 
 cat > {{ name }} {{ content | here_document }}
@@ -16,21 +16,22 @@ cat > {{ name }} {{ content | here_document }}
 
 finish() {
     trap '' TERM INT HUP
-    reap {{ id }} "${worker:-}"
-    echo "$1" > "$out/status"
-    cp "$out/status" status.new && mv status.new status
+    reap {{ id }} "${kw_worker:-}"
+    date +%s > "$kw_out/ended"
+    echo "$1" > "$kw_out/status"
+    cp "$kw_out/status" status.new && mv status.new status
     [ "$1" = "exit 0" ]
     exit
 }
-trap 'if [ -e "$out/timed-out" ]; then finish timeout; else finish interrupted; fi' TERM INT HUP
+trap 'if [ -e "$kw_out/timed-out" ]; then finish timeout; else finish interrupted; fi' TERM INT HUP
 
-date +%s > "$out/started"
-uname -n > "$out/node"
-KERNELWATCH_TASK={{ id }} sh -c 'sleep {{ timeout }} && : > "$1" && kill "$2"' sh "$out/timed-out" $$ </dev/null >/dev/null 2>&1 &
-KERNELWATCH_TASK={{ id }} $(command -v setsid) "$KERNELWATCH_SHELL" work.sh </dev/null >"$out/log" 2>&1 &
-worker=$!
-wait "$worker"
-code=$?
+date +%s > "$kw_out/started"
+uname -n > "$kw_out/node"
+KERNELWATCH_TASK={{ id }} sh -c 'sleep {{ timeout }} && : > "$1" && kill "$2"' sh "$kw_out/timed-out" $$ </dev/null >/dev/null 2>&1 &
+KERNELWATCH_TASK={{ id }} $(command -v setsid) "$KERNELWATCH_SHELL" work.sh </dev/null >"$kw_out/log" 2>&1 &
+kw_worker=$!
+wait "$kw_worker"
+kw_code=$?
 # A batch system may signal the work a moment before it signals this script.
-[ "$code" -lt 128 ] || sleep 1
-finish "exit $code"
+[ "$kw_code" -lt 128 ] || sleep 1
+finish "exit $kw_code"
