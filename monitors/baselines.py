@@ -1,5 +1,6 @@
 """When a run has no baseline to be judged against, or stays out of it. Neither may pass in silence."""
 
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from kernelwatch.ingest.run import Group
@@ -7,6 +8,7 @@ from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 
 _RECENT_RUNS = 5
+_CLOCK_SKEW = timedelta(days=1)
 
 
 class Restart(NamedTuple):
@@ -29,3 +31,15 @@ def latest_disturbed(db: Database) -> list[Group]:
     query = f"""SELECT benchmark, runner, variant FROM runs WHERE purpose <> 'bisect'
         GROUP BY ALL HAVING last(disturbed ORDER BY {RUN_ORDER}) ORDER BY ALL"""
     return [Group(*row) for row in db.rows(query)]
+
+
+def runs_from_the_future(db: Database, now: datetime) -> list[tuple[Group, str]]:
+    """Each has a sentence, if a run that arrived later was put before it. It would hide that run's regression."""
+    rows = db.rows(
+        """SELECT benchmark, runner, variant, run_id, started_at FROM runs WHERE NOT excluded
+        WINDOW own AS (PARTITION BY benchmark, runner, variant)
+        QUALIFY started_at > ? AND started_at = max(started_at) OVER own AND ingested_at < max(ingested_at) OVER own""",
+        now.astimezone(UTC).replace(tzinfo=None) + _CLOCK_SKEW,
+    )
+    remedy = "so newer runs are judged as if they came before it; `kernelwatch exclude` it if that is wrong."
+    return [(Group(*row[:3]), f"Run {row[3]} is dated {row[4]:%Y-%m-%d}, {remedy}") for row in rows]

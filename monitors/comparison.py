@@ -138,7 +138,7 @@ class _Judge:
                 verdict, ratio = total if total[0] == "slower" or verdict == "same" else (verdict, ratio)
             evidence = self._subjects.explain("kernel", name, *self._runs)
             if any(measure.by_total for measure in new):
-                evidence.append("Few launch shapes are as before, so the total time is compared.")
+                evidence.append("Its launch shapes have changed, so the total time is compared.")
             if verdict == "same" and ratio >= 1 + limits.min_change:
                 evidence.insert(0, "Too little time is lost to count, or the repeats overlap.")
             yield Difference(

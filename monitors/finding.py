@@ -12,7 +12,7 @@ from kernelwatch.monitors.wording import factor, quantity
 Kind = Literal["kernel", "transfer", "idle", "metric"]
 Status = Literal["open", "acknowledged", "accepted", "resolved"]
 Severity = Literal["info", "warning", "critical"]
-Change = Literal["step", "drift", "launches", "replaced", "vanished", "widespread", "gap"]
+Change = Literal["step", "drift", "launches", "replaced", "vanished", "new", "widespread", "gap"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 
@@ -25,7 +25,7 @@ FINDINGS = table(
     variant VARCHAR The variant.
     subject VARCHAR The kernel, transfer direction or printed figure.
     kind VARCHAR kernel, transfer, idle or metric.
-    change VARCHAR step, drift, launches, replaced, vanished, widespread, or gap (between two variants).
+    change VARCHAR step, drift, launches, replaced, vanished, new, widespread, or gap (between two variants).
     status VARCHAR open, acknowledged, accepted or resolved.
     severity VARCHAR info, warning or critical.
     ratio DOUBLE Above 1 is worse.
@@ -116,6 +116,8 @@ class Finding(msgspec.Struct, kw_only=True):
         """What happened to the subject, without its name."""
         if self.change == "vanished":
             return f"no longer runs (it took {quantity(self.before, self.unit)})"
+        if self.change == "new":
+            return f"is new (all kernels: {quantity(self.before, self.unit)} → {quantity(self.after, self.unit)})"
         if self.change == "replaced" and self.severity == "info":
             return f"replaces another kernel ({quantity(self.before, self.unit)} → {quantity(self.after, self.unit)})"
         worse = "slower" if self.unit == "s" else "worse"

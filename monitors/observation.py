@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import duckdb
 import msgspec
 
 from kernelwatch.ingest.store.database import Database, listed
@@ -12,8 +13,8 @@ from kernelwatch.monitors.finding import Kind
 
 IDLE = "GPU idle time"
 
-ShapeTime = tuple[int, int, int, float, float | None]
-"""Lane (a rank on a GPU), shape, launches, seconds for a steady launch, seconds for the fastest."""
+ShapeTime = tuple[int, int, int, float, float | None, float | None]
+"""Lane (a rank on a GPU), shape, launches, and seconds for a steady, the fastest and the slowest launch."""
 
 
 class KernelTimes(msgspec.Struct, gc=False):
@@ -47,6 +48,10 @@ class Observation(msgspec.Struct):
 
 
 def load_observations(db: Database, record: Record, run_ids: Sequence[str]) -> dict[str, Observation]:
+    for run_id in run_ids:
+        # A damaged file may still decode, into wrong times.
+        if cause := record.damage(run_id, only="shapes.parquet"):
+            raise duckdb.IOException(f"{record.run_folder(run_id)}: {cause}")
     if not run_ids:
         return {}
     chosen = f"run_id IN {listed(run_ids)}"
@@ -71,7 +76,7 @@ def load_observations(db: Database, record: Record, run_ids: Sequence[str]) -> d
             f"""SELECT s.run_id, kernel, hash(registers, accum_registers, shared_bytes, scratch_bytes),
                 s.rank::BIGINT * 65536 + coalesce(device, 0),
                 hash(grid_x::DOUBLE * grid_y * grid_z, block_x::BIGINT * block_y * block_z),
-                s.calls, steady_ns / 1e9, s.min_ns / 1e9
+                s.calls, steady_ns / 1e9, s.min_ns / 1e9, s.max_ns / 1e9
             FROM {shapes} s
             JOIN (FROM kernel_stats WHERE {chosen}) k ON k.run_id = s.run_id AND k.kernel_index = s.kernel_index
             WHERE steady_ns > 0 ORDER BY s.run_id, s.kernel_index, 4, 5, 6, 7"""

@@ -1,8 +1,6 @@
 """Feeding a group's new runs to the judge, and storing what it says."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 
 import msgspec
 
@@ -14,12 +12,13 @@ from kernelwatch.monitors.decisions import Decision
 from kernelwatch.monitors.judging.acceptance import Acceptance
 from kernelwatch.monitors.judging.judge import Judge
 from kernelwatch.monitors.judging.state import GroupState
-from kernelwatch.monitors.observation import Observation, load_observations
+from kernelwatch.monitors.observation import load_observations
 from kernelwatch.monitors.reporting import gather_evidence, to_findings
 from kernelwatch.monitors.runs import RunInfo
 from kernelwatch.monitors.settings import MonitorSettings
 from kernelwatch.monitors.tables import HISTORY, RAISED, SERIES
 
+_BATCH = 250
 _VERDICTS = table(
     "verdicts", "", "run_id VARCHAR -\ndisturbed BOOLEAN -\nnote VARCHAR -\nsuspects VARCHAR[] -"
 )
@@ -66,32 +65,23 @@ def _judge_in_order(
     judge: Judge,
     acceptances: Mapping[int, Sequence[Acceptance]],
 ) -> list[dict[str, object]]:
-    """One thread has the database meanwhile: it loads the next batch, and stores the last one's points."""
-
-    def load(batch: Sequence[int]) -> dict[str, Observation]:
-        return load_observations(db, record, [runs[at].run_id for at in batch if runs[at].is_judged])
-
     verdicts: list[dict[str, object]] = []
-    with ThreadPoolExecutor(1) as clerk:
-        work, stored = list(batches(positions)), []
-        loading = clerk.submit(load, work[0] if work else ())
-        for batch, following in pairwise([*work, ()]):
-            observations, loading = loading.result(), clerk.submit(load, following)
-            points = []
-            for at in batch:
-                verdict = judge.step(at, runs[at], observations.get(runs[at].run_id), acceptances.get(at, ()))
-                points += verdict.points
-                verdicts.append(
-                    {
-                        "run_id": runs[at].run_id,
-                        "disturbed": verdict.disturbed,
-                        "note": verdict.note,
-                        "suspects": verdict.suspects,
-                    }
-                )
-            stored.append(clerk.submit(db.insert, HISTORY, points))
-        for storing in stored:
-            storing.result()
+    for batch in batches(positions, _BATCH):
+        observations = load_observations(db, record, [runs[at].run_id for at in batch if runs[at].is_judged])
+        points = []
+        for at in batch:
+            run_id = runs[at].run_id
+            verdict = judge.step(at, runs[at], observations.get(run_id), acceptances.get(at, ()))
+            points += verdict.points
+            verdicts.append(
+                {
+                    "run_id": run_id,
+                    "disturbed": verdict.disturbed,
+                    "note": verdict.note,
+                    "suspects": verdict.suspects,
+                }
+            )
+        db.insert(HISTORY, points)
     return verdicts
 
 

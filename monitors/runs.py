@@ -30,6 +30,7 @@ class RunInfo:
     timing: str
     formats: list[str]
     legacy_vgpr: bool
+    rejected_rows: int
     purpose: Purpose
     wrong_result: bool
     excluded: bool

@@ -24,7 +24,9 @@ _SHAPES = {
     **RESOURCES,
 }
 _OVERRUN_FACTOR = 10
-_SUMMARY_CALLS_TO_DROP_SLOWEST = 10
+_SUMMARY_CALLS_TO_TAME = 5
+_ALIKE = 2
+_LAUNCH_OVERHEAD_NS = 50_000
 _FIRST_CALL_ALLOWANCE = 1.25
 
 _blocks = pl.col("grid_x").cast(pl.Int64) * pl.col("grid_y") * pl.col("grid_z")
@@ -154,15 +156,15 @@ def _tame_lone_first_calls(shapes: pl.DataFrame) -> pl.DataFrame:
 
 def _shapes_of_summary(summary: pl.DataFrame, rank: int) -> pl.DataFrame:
     calls, total, slowest = pl.col("calls"), pl.col("total_ns"), pl.col("max_ns")
-    without_slowest = (total - slowest) / (calls - 1)
-    plausible = without_slowest.is_between(pl.col("min_ns"), slowest)
+    # The slowest launch is an outlier only if the others are alike, and are more than launch overhead.
+    others = (total - slowest) / (calls - 1)
+    alike = others.is_between(pl.max_horizontal("min_ns", _LAUNCH_OVERHEAD_NS), pl.col("min_ns") * _ALIKE)
+    excess = pl.when((calls >= _SUMMARY_CALLS_TO_TAME) & alike).then(slowest - others * _ALIKE)
     cut_short = pl.col("raw_name").str.ends_with("…")
     shapes = summary.filter(calls > 0).with_columns(
         rank=pl.lit(rank),
         namesake=pl.when(cut_short).then(pl.int_range(pl.len()).over("raw_name", *SHAPE)).otherwise(0),
-        steady_ns=pl.when((calls >= _SUMMARY_CALLS_TO_DROP_SLOWEST) & plausible)
-        .then(without_slowest)
-        .otherwise(total / calls),
+        steady_ns=(total - excess.fill_null(0).clip(lower_bound=0)) / calls,
     )
     return conform(shapes, _SHAPES)
 

@@ -32,7 +32,8 @@ PROFILERS: dict[ProfilerName, Profiler] = {
         },
         """[ -s "$kw_out/report.sqlite" ] ||
     "$kw_profiler" export -t sqlite -f true -o "$kw_out/report.sqlite" "$kw_out/report.nsys-rep"
-[ -s "$kw_out/report.sqlite" ] || { echo "kernelwatch: nsys left no SQLite export" >&2; [ "$kw_code" != 0 ] || kw_code=1; }
+[ -s "$kw_out/report.sqlite" ] ||
+    { echo "kernelwatch: nsys left no SQLite export" >&2; [ "$kw_code" != 0 ] || kw_code=1; }
 rm -f "$kw_out/report.nsys-rep" "$kw_out/report.qdstrm\"""",
     ),
     "rocprofv3": Profiler(

@@ -23,6 +23,24 @@ def _name(text: str) -> str:
     return text
 
 
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("should not be empty")
+    return text
+
+
+def _no_option(text: str) -> str:
+    if text.startswith("-"):
+        raise ValueError("should not start with '-'")
+    return text
+
+
+def _absolute(text: str) -> str:
+    if not text.startswith(("/", "~/")):
+        raise ValueError("should start with / or ~/")
+    return text
+
+
 def _schedule(text: str) -> str:
     Cron(text)
     return text
@@ -53,8 +71,8 @@ def _repository(text: str, info: ValidationInfo) -> str:
 Name = Annotated[str, AfterValidator(_name)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
-Command = Annotated[str, Field(pattern=r"\S")]
-NoOption = Annotated[str, Field(pattern=r"^[^-\s]")]
+Command = Annotated[str, AfterValidator(_filled)]
+NoOption = Annotated[str, AfterValidator(_filled), AfterValidator(_no_option)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Environment = dict[VariableName, Text]
 Matrix = dict[
@@ -75,7 +93,7 @@ class Runner(Settings):
     launcher: str = ""
     setup: str = ""
     env: Environment = Field(default_factory=dict)
-    directory: Annotated[str, Field(pattern=r"^(/|~/)")] | None = None
+    directory: Annotated[str, AfterValidator(_absolute)] | None = None
     patience: Seconds = 300
 
     @model_validator(mode="after")

@@ -1,6 +1,7 @@
 """`kernelwatch.duckdb`: derived from the record, updated on a copy and swapped in by rename."""
 
 import errno
+import gc
 import json
 import shutil
 import tempfile
@@ -18,11 +19,13 @@ from kernelwatch.ingest.store.checkpoints import CHECKPOINTS, batches, digest
 from kernelwatch.ingest.store.database import Database, Table, attached, listed, literal, table
 from kernelwatch.ingest.store.diagnosis import damaged_run, is_corruption
 from kernelwatch.ingest.store.files import sync
+from kernelwatch.ingest.store.frames import run_files
 from kernelwatch.ingest.store.naming import name_kernels, naming_settings
 from kernelwatch.ingest.store.record import RESTORE_RUN, Record, explain
 from kernelwatch.ingest.store.scratch import scratch_folder
 
 CATALOG_FILE = "kernelwatch.duckdb"
+_COPY_BATCH = 1000
 _MOST_SWAPS = 5
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
@@ -46,6 +49,18 @@ class Derivation(Protocol):
 
     def update(self, db: Database, naming: str) -> None:
         """`naming` changes whenever the kernels of the same runs could get other names."""
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """A replay makes millions of tuples and no cycles. Searching them for some takes a quarter of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Catalog:
@@ -190,15 +205,16 @@ class Catalog:
             self._update(db)
         return draft
 
+    @_without_cycle_collection()
     def _update(self, db: Database) -> None:
         # Taken first: whatever arrives during the update then leaves the stamp stale, and is not missed.
         stamp = self.stamp()
         recorded, known = set(self._record.run_ids()), set(db.column("SELECT run_id FROM runs"))
         for copied in schema.COPIED.values() if known - recorded else ():
             db.rows(f"DELETE FROM {copied.name} WHERE run_id IN {listed(known - recorded)}")
-        unreadable: dict[str, str] = {}
-        for batch in batches(sorted(recorded - known)):
-            unreadable |= self._copy_runs(db, batch)
+        new = sorted(recorded - known)
+        unreadable = {run: cause for run in new if (cause := self._record.damage(run, launches=False))}
+        self._copy_runs(db, [run_id for run_id in new if run_id not in unreadable])
         db.rows("BEGIN")
         name_kernels(db, self._aliases)
         for derivation in self._derivations:
@@ -209,16 +225,17 @@ class Catalog:
         self._create_views(db, has_runs=bool(recorded))
         db.rows("CHECKPOINT kernelwatch")
 
-    def _copy_runs(self, db: Database, run_ids: Sequence[str]) -> dict[str, str]:
-        """Returns the runs that could not be read, each with the cause."""
-        damaged = {run: cause for run in run_ids if (cause := self._record.damage(run, launches=False))}
-        if intact := [run_id for run_id in run_ids if run_id not in damaged]:
-            db.rows(
-                ";".join(
-                    ["BEGIN", *(schema.copy_query(self._record, f, intact) for f in schema.COPIED), "COMMIT"]
+    def _copy_runs(self, db: Database, run_ids: Sequence[str]) -> None:
+        for file, target in schema.COPIED.items():
+            for batch in batches(run_ids, _COPY_BATCH):
+                with run_files(db, self._record, file, batch) as source:
+                    db.rows(schema.copy_query(target, source))
+            if target is schema.RUNS:
+                # Rows that are read together lie together.
+                order = f"benchmark, runner, variant, {schema.RUN_ORDER}"
+                run_ids = db.column(
+                    f"SELECT run_id FROM runs WHERE run_id IN {listed(run_ids)} ORDER BY {order}"
                 )
-            )
-        return damaged
 
     def _create_views(self, db: Database, *, has_runs: bool) -> None:
         for file, view in schema.VIEWS.items():

@@ -19,7 +19,6 @@ CHECKPOINTS = table(
     state BLOB The state.""",
 )
 IN_GROUP = "benchmark = ? AND runner = ? AND variant = ?"
-_BATCH = 100
 
 
 def digest(parts: Iterable[str]) -> str:
@@ -34,8 +33,8 @@ def runs_by_group(db: Database, condition: str = "true") -> dict[Group, list[str
     return groups
 
 
-def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + _BATCH] for start in range(0, len(items), _BATCH))
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 class Checkpoint:

@@ -18,7 +18,7 @@ class _Stream:
 
 @contextmanager
 def run_files(db: Database, record: Record, file: str, run_ids: Sequence[str]) -> Iterator[str]:
-    """The name of a table, with a `run_id` column, that one query may read."""
+    """The name of a table, with a `run_id` column, that one query may read. Damage can go unnoticed here."""
     import polars as pl
 
     paths = [str(record.run_folder(run_id) / f"{file}.parquet") for run_id in run_ids]
@@ -31,7 +31,9 @@ def run_files(db: Database, record: Record, file: str, run_ids: Sequence[str]) -
             f"{file}.parquet of one of {len(paths)} runs cannot be read: {error}"
         ) from error
     name = f"{file}_of_runs"
-    db.connection.register(name, _Stream(frame.with_columns(pl.col("run_id").replace_strict(paths, run_ids))))
+    db.connection.register(
+        name, _Stream(frame.rechunk().with_columns(pl.col("run_id").replace_strict(paths, run_ids)))
+    )
     try:
         yield name
     finally:

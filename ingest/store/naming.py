@@ -1,13 +1,13 @@
 """Filling in `kernel_stats.kernel` from each group's ordered history."""
 
 from collections.abc import Sequence
-from itertools import groupby
-from operator import itemgetter
+from itertools import islice, repeat
 
 from kernelwatch.ingest.identity import IDENTITY_VERSION, Alias, KernelNamer, Sighting
 from kernelwatch.ingest.store.checkpoints import Checkpoint, batches, runs_by_group
 from kernelwatch.ingest.store.database import Database, listed, table
 
+_BATCH = 250
 _NAMES = table("names", "", "run_id VARCHAR -\nkernels VARCHAR[] -")
 
 
@@ -22,7 +22,7 @@ def name_kernels(db: Database, aliases: Sequence[Alias]) -> None:
             continue
         namer = KernelNamer(group.benchmark, aliases, checkpoint.state())
         named = []
-        for batch in batches(checkpoint.remaining):
+        for batch in batches(checkpoint.remaining, _BATCH):
             sightings = _sightings(db, batch)
             named += [{"run_id": run, "kernels": namer.name_run(sightings.get(run, []))} for run in batch]
         with db.staged(_NAMES, named) as names:
@@ -37,8 +37,10 @@ def name_kernels(db: Database, aliases: Sequence[Alias]) -> None:
 
 
 def _sightings(db: Database, run_ids: Sequence[str]) -> dict[str, list[Sighting]]:
+    chosen = f"FROM kernel_stats WHERE run_id IN {listed(run_ids)}"
     rows = db.rows(
-        f"""SELECT run_id, raw_name, calls, total_ns, registers, block_size FROM kernel_stats
-        WHERE run_id IN {listed(run_ids)} ORDER BY run_id, kernel_index"""
+        f"SELECT raw_name, calls, total_ns, registers, block_size {chosen} ORDER BY run_id, kernel_index"
     )
-    return {run_id: [Sighting._make(row[1:]) for row in same] for run_id, same in groupby(rows, itemgetter(0))}
+    sightings = map(tuple.__new__, repeat(Sighting), rows)  # several times quicker than calling the class
+    counts = db.rows(f"SELECT run_id, count(*) {chosen} GROUP BY 1 ORDER BY 1")
+    return {run_id: list(islice(sightings, count)) for run_id, count in counts}

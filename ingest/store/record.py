@@ -134,14 +134,14 @@ class Record:
             sync(runs)
         return True
 
-    def damage(self, run_id: str, *, launches: bool = True) -> str | None:
+    def damage(self, run_id: str, *, launches: bool = True, only: str | None = None) -> str | None:
         """What is wrong with a run's files, if anything. Its launches can be large, or pruned."""
         folder = self.run_folder(run_id)
         try:
             for name, expected in json.loads((folder / _CHECKSUMS).read_bytes()).items():
                 if name == LAUNCHES_FILE and (not launches or (folder / PRUNED_MARK).exists()):
                     continue
-                if checksum(folder / name) != expected:
+                if only in (None, name) and checksum(folder / name) != expected:
                     return f"{name} is damaged"
         except OSError as error:
             return f"{Path(error.filename or folder).name} cannot be read ({error.strerror})"

@@ -1,7 +1,5 @@
 """The tables and views that people query."""
 
-from collections.abc import Sequence
-
 from kernelwatch.ingest.store.database import Table, glob_escape, literal, table
 from kernelwatch.ingest.store.record import Record
 
@@ -153,25 +151,23 @@ _DERIVED = ("kernel", "excluded", "disturbed", "note", "suspects")
 VIEWS = {"launches": LAUNCHES, "shapes": SHAPE_STATS}
 
 
-def parquet_scan(record: Record, file: str, run_ids: Sequence[str] | None = None) -> str:
-    """A table expression for one file of these runs, or of all, with a `run_id` column."""
-    runs = glob_escape(record.root / "runs")
-    paths = ", ".join(literal(f"{runs}/run_id={run_id}/{file}.parquet") for run_id in run_ids or ["*"])
+def _of_all_runs(record: Record, file: str) -> str:
+    """A table expression with a `run_id` column, a filter on which spares DuckDB the other runs' files."""
+    paths = literal(f"{glob_escape(record.root / 'runs')}/run_id=*/{file}.parquet")
     # Hive partitioning would let a folder such as benchmark=x above the store overwrite that column.
     return (
         "(SELECT regexp_extract(filename, 'run_id=([^/]*)/[^/]*$', 1) AS run_id, * "
-        f"FROM read_parquet([{paths}], filename=true, hive_partitioning=false))"
+        f"FROM read_parquet({paths}, filename=true, hive_partitioning=false))"
     )
 
 
-def copy_query(record: Record, file: str, run_ids: Sequence[str]) -> str:
-    target = COPIED[file]
+def copy_query(target: Table, source: str) -> str:
     stored = [column for column in target.columns if column.name not in _DERIVED]
     names = ", ".join(f'"{column.name}"' for column in stored)
     values = ", ".join(
         f'map_from_entries("{c.name}")' if c.type.startswith("MAP") else f'"{c.name}"' for c in stored
     )
-    return f"INSERT INTO {target.name} ({names}) SELECT {values} FROM {parquet_scan(record, file, run_ids)}"
+    return f"INSERT INTO {target.name} ({names}) SELECT {values} FROM {source}"
 
 
 def view_query(record: Record, file: str, view: Table, *, has_runs: bool) -> str:
@@ -181,6 +177,6 @@ def view_query(record: Record, file: str, view: Table, *, has_runs: bool) -> str
         f"{'k' if name in ('kernel', 'raw_name') else 'f'}.{name}" for name in view.column_names
     )
     return (
-        f"SELECT {columns} FROM {parquet_scan(record, file)} f "
+        f"SELECT {columns} FROM {_of_all_runs(record, file)} f "
         "JOIN kernel_stats k ON k.run_id = f.run_id AND k.kernel_index = f.kernel_index"
     )

@@ -1,6 +1,7 @@
 """`check`."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -43,6 +44,7 @@ def check(
 
     kernelwatch check --notify
     """
+    from kernelwatch.ingest.store.catalog import left_out
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS
     from kernelwatch.monitors.finding import load_findings
     from kernelwatch.workspace import log
@@ -54,14 +56,16 @@ def check(
         query = f"SELECT benchmark, runner, variant, count(*) FROM runs WHERE {MATCHING_GROUPS} GROUP BY ALL"
         run_counts = {row[:3]: row[3] for row in db.rows(query, benchmark, runner, variant)}
         findings = [finding for finding in load_findings(db, closed=closed) if finding.group in run_counts]
-        notes = _notes(db)
+        notes, damaged = _notes(db), left_out(db)
     if not run_counts:
-        raise KernelwatchError(f"{workspace.record.root}: no runs to check")
+        chosen = " ".join(filter(None, (benchmark, runner, variant)))
+        of = f" of {chosen}; `kernelwatch runs` lists what there is" if chosen else ""
+        raise KernelwatchError(f"{workspace.record.root}: no runs to check{of}")
     for group, note in notes:
         if group in run_counts:
             log.warning(f"{group}: {note}")
     print_findings(findings, output)
-    if output is Format.TABLE:
+    if output is Format.TABLE and not damaged:
         still_open = sum(finding.is_open for finding in findings)
         print(f"{counted(still_open, 'open finding')} in {counted(sum(run_counts.values()), 'run')}.")
     undelivered = False
@@ -72,15 +76,20 @@ def check(
         undelivered = any(state.errors for state in deliver(workspace, back_off=False).values())
     if any(finding.needs_attention for finding in findings):
         raise typer.Exit(EXIT_REGRESSION)
+    if damaged:
+        raise KernelwatchError(
+            f"{counted(len(damaged), 'damaged run')} could hide a regression; see `kernelwatch doctor`"
+        )
     if undelivered:
         raise typer.Exit(EXIT_BAD_INPUT)
 
 
 def _notes(db: "Database") -> list[tuple["Group", str]]:
     """Why a group may have no finding though something has changed."""
-    from kernelwatch.monitors.baselines import latest_disturbed, recent_restarts
+    from kernelwatch.monitors.baselines import latest_disturbed, recent_restarts, runs_from_the_future
 
     notes = [(restart.group, restart.note) for restart in recent_restarts(db)]
+    notes += runs_from_the_future(db, datetime.now(UTC))
     return notes + [
         (group, "The latest run was disturbed, as on a shared GPU, and is not judged.")
         for group in latest_disturbed(db)

@@ -63,6 +63,7 @@ def ingest(
         contents = (
             f"{counted(run.kernels.height, 'kernel')}, {counted(run.calls, 'launch', 'launches')}, "
             f"{quantity(run.total_ns / 1e9, 's')}"
+            + (f", as {run.ranks} ranks of one run" if run.ranks > 1 else "")
         )
         print(
             one_line(f"{run_id} {'stored' if is_new else 'already stored'}: {run_paths[0]} ({contents})"),

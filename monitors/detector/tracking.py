@@ -1,6 +1,7 @@
 """Deciding, point by point, when a series has left its baseline."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import exp, log, log1p, sqrt
 from statistics import median_low
 
@@ -35,6 +36,7 @@ MAX_PENDING = 20
 SHAPE_MARGIN = 6.0  # chi-squared by which a step or a ramp must win
 BOLD_STEP, BOLD_MARGIN = 1.4, 1.0  # a jump of this many times min_change need only win by this
 DRIFT_ERRORS = 4.5  # standard errors between the level and its anchor
+RISING_POINTS = 8  # in a row, in the opening: by chance, one time in 40,000
 DRIFT_MEMORY = 40  # points for which a trend is assumed to go on
 
 RETURN_REACHES = 2.5  # one point ends a slowdown that is this many times the fast reach
@@ -99,7 +101,9 @@ class Detector(Baseline):
                 old.left_at_point = -SPIKE_POINTS
         if self.points <= WARM_UP:
             return self._warm_up(smallest, large)
-        if self.points <= OPENING and (change := self._look_back(smallest, caution)):
+        if self.points <= OPENING and (
+            change := self._look_back(smallest, caution) or self._early_ramp(smallest, caution)
+        ):
             return change
         self.pending += 1
         if ordinary:
@@ -139,6 +143,25 @@ class Detector(Baseline):
         change = self._early_change(start, before)
         self._learn_around(self.values, self.centre)
         return change
+
+    def _early_ramp(self, smallest: int, caution: float) -> Change | None:
+        """Drift among the first points is taken for their noise, but noise does not rise at every point."""
+        values, start = self.values, len(self.values) - 1
+        while start and values[start] > values[start - 1]:
+            start -= 1
+        ramp = values[start:]
+        long_enough = len(ramp) >= RISING_POINTS + round(caution) and ramp[-1] - ramp[0] >= 2 * smallest
+        if not long_enough or self.points <= self.drifting_until:
+            return None
+        rises = [later - earlier for earlier, later in pairwise(ramp)]
+        before = median(values[: start + 1])
+        self.scatter = Noise()
+        self._learn_around(rises, median(rises))
+        self._remember(before, start + 1)
+        self.drifting_until = self.points + DRIFT_MEMORY
+        self._settle(values[-1], 1)
+        self._drop_anchor()
+        return self._change(before, self.labels[start], self.labels[start + 1], drift=True)
 
     def _early_change(self, start: int, before: int) -> Change:
         if start > 1:

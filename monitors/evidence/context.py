@@ -6,7 +6,7 @@ from urllib.parse import quote
 from kernelwatch.ingest.run import UNNAMED_REVISION
 from kernelwatch.monitors.runs import RunInfo
 from kernelwatch.monitors.settings import Repositories
-from kernelwatch.monitors.wording import short_revision
+from kernelwatch.monitors.wording import counted, short_revision
 
 
 def changed_revisions(before: RunInfo, after: RunInfo) -> dict[str, tuple[str, str]]:
@@ -35,6 +35,10 @@ def explain_context(before: RunInfo, after: RunInfo) -> list[str]:
         sentences.append(f"The input changed from {', '.join(before.formats)} to {', '.join(after.formats)}.")
     if versions := _changed(before.versions, after.versions):
         sentences.append(f"Versions changed: {_listed(versions)}.")
+    for side, run in (("earlier", before), ("later", after)):
+        if run.rejected_rows:
+            rows = counted(run.rejected_rows, "torn or impossible row")
+            sentences.append(f"The {side} trace has {rows}, and may be incomplete.")
     unset = dict.fromkeys([*before.labels, *after.labels], "(unset)")
     if labels := _changed(unset | before.labels, unset | after.labels):
         sentences.append(f"Labels changed: {_listed(labels)}.")

@@ -32,31 +32,36 @@ def explain_other_runners(
         return tuple(run.revisions.get(name) for name in names)
 
     regular = [(index, version(run)) for index, run in enumerate(own) if run.purpose == "regular"]
-    good_versions = {seen for index, seen in regular if index <= good}
-    bad_versions = {
-        seen for index, seen in regular if bad <= index < position.get(finding.resolved_run or "", len(own))
-    }
-    bad_versions -= good_versions
+    end = position.get(finding.resolved_run or "", len(own))
+    # Each list starts with the finding's own end, and moves away from it.
+    good_versions = [version(own[good]), *(seen for index, seen in reversed(regular) if index < good)]
+    bad_versions = [version(own[bad]), *(seen for index, seen in regular if bad < index < end)]
     others = [g for g in sorted(runs) if g.runner != finding.runner and g.variant == finding.variant]
     sentences = []
     for other in others[:_MOST_RUNNERS] if names else ():
-        usable = [
-            run for run in runs[other] if run.is_judged and run.purpose == "regular" and not run.disturbed
-        ]
-        after = [run for run in usable if version(run) in bad_versions][:_RUNS_A_SIDE]
+        by_version: dict[tuple[str | None, ...], list[RunInfo]] = {}
+        for run in runs[other]:
+            if run.is_judged and run.purpose == "regular" and not run.disturbed:
+                by_version.setdefault(version(run), []).append(run)
+        before, after = (
+            next((by_version[v] for v in side if v in by_version), [])
+            for side in (good_versions, bad_versions)
+        )
         if not after:
             sentences.append(f"{other.runner} has not run these revisions yet.")
             continue
-        before = [run for run in usable if version(run) in good_versions and run.is_comparable_to(after[0])]
-        ratio = _ratio(db, finding, before[-_RUNS_A_SIDE:], after)
-        if ratio is None:
+        before = [run for run in before if run.is_comparable_to(after[0]) and run not in after]
+        if (ratio := _ratio(db, finding, before[-_RUNS_A_SIDE:], after[:_RUNS_A_SIDE])) is None:
             sentences.append(f"{other.runner} has no measurement of it on both sides of these revisions.")
-        elif ratio - 1 >= max(min_change, (finding.ratio - 1) * _MOVED_SHARE):
-            sentences.append(f"It also moved on {other.runner} over these revisions: {factor(ratio)}.")
+            continue
+        exact = (version(before[-1]), version(after[0])) == (good_versions[0], bad_versions[0])
+        span = "over these revisions" if exact else f"from {before[-1].name} to {after[0].name}"
+        if ratio - 1 >= max(min_change, (finding.ratio - 1) * _MOVED_SHARE):
+            sentences.append(f"It also moved on {other.runner} {span}: {factor(ratio)}.")
         elif abs(ratio - 1) < min_change:
-            sentences.append(f"It did not move on {other.runner} over these revisions ({factor(ratio)}).")
+            sentences.append(f"It did not move on {other.runner} {span} ({factor(ratio)}).")
         else:
-            sentences.append(f"On {other.runner} it went to {factor(ratio)} over these revisions.")
+            sentences.append(f"On {other.runner} it went to {factor(ratio)} {span}.")
     return sentences
 
 

@@ -12,6 +12,7 @@ _IMPORTANT_SHARE = 0.01
 _IMPORTANT_SHARE_EARLY = 0.1
 _ESTABLISHED_RUNS = 5
 _REESTABLISHED_RUNS = 30
+_NOTABLE_SHARE = 0.1
 _GONE_RUNS = 3
 _FORGOTTEN_RUNS = 200
 _UNPRINTED_RUNS = 10
@@ -38,8 +39,10 @@ class Absences:
             for name in sorted(absent)
             if self._was_regular(series := track.kernels[name]) and self._limits(name).watch is not False
         }
+        new = {name: Work(self._measures[name].seconds, self._measures[name].calls) for name in arrivals}
+        if new and not gone:
+            self._note_newcomers(new)
         if gone:
-            new = {name: Work(self._measures[name].seconds, self._measures[name].calls) for name in arrivals}
             whole = sum(self._usual_seconds(s) for s in track.kernels.values() if s.last_seen >= track.latest)
             for swap in find_swaps(gone, new):
                 self._open(swap, sum(gone[name].seconds for name in swap.old), whole)
@@ -74,6 +77,8 @@ class Absences:
             return
         limits, series = self._limits(case.subject), track.kernels[case.subject]
         after = sum(self._measures[name].seconds for name in swap.new)
+        if len(swap.old) == len(swap.new) == 1:
+            before = self._hand_over(track.kernels[swap.old[0]], series, case.subject)
         case.predecessor, case.level_before = swap.old[0], series.detector.level * before / after
         case.notes = [
             f"{named(swap.old)} no longer runs, and {named(swap.new)} is new. "
@@ -94,6 +99,39 @@ class Absences:
                 self._docket.close_all(track.kernels[name], f"The kernel was replaced by {case.subject}.")
         elif important:
             quieten(case, "That is not slower by enough to count.")
+            docket.add(track.unattached, case)
+
+    def _hand_over(self, old: KernelSeries, new: KernelSeries, name: str) -> float:
+        """A slowdown outlives a change of name, with its own revisions. Returns the old kernel's latest seconds."""
+        if not new.open:
+            new.open, old.open = old.open, []
+            for case in (self._docket.cases[index] for index in new.open):
+                case.level_before *= old.scale / new.scale
+                case.notes.append(f"It now runs as {name}.")
+        return old.scale * old.detector.level
+
+    def _note_newcomers(self, arrivals: Mapping[str, Work]) -> None:
+        """Added work may well be intended, so it is only a note."""
+        track, docket = self._track, self._docket
+        new = sorted(
+            (n for n in arrivals if not track.kernels[n].comes_and_goes), key=lambda n: -arrivals[n].seconds
+        )
+        before, after = track.kernel_seconds, docket.impact.kernel_seconds
+        if (
+            new
+            and before
+            and min(sum(arrivals[n].seconds for n in new), after - before) >= before * _NOTABLE_SHARE
+        ):
+            case = Case(
+                kind="kernel",
+                subject=new[0],
+                change="new",
+                last_good=track.latest,
+                first_bad=docket.at,
+                raised=docket.at,
+            )
+            quieten(case, f"{named(new)} did not run before.")
+            docket.set_figures(case, before, after, Gauge("kernel", new[0], self._limits(new[0])))
             docket.add(track.unattached, case)
 
     def _close(self, absent: set[str]) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kernelwatch.monitors.anchors import aspect
 from kernelwatch.monitors.finding import Kind
-from kernelwatch.monitors.judging.state import GroupState, Series, Track, figure_key
+from kernelwatch.monitors.judging.state import GroupState, Series, Track
 
 
 class Acceptance(NamedTuple):
@@ -19,7 +19,8 @@ class Acceptance(NamedTuple):
 
 def accept(state: GroupState, acceptances: Sequence[Acceptance], at: int) -> None:
     for acceptance in acceptances:
-        for track, series, index in _matching_cases(state, acceptance):
+        if matching := list(_matching_cases(state, acceptance)):
+            track, series, index = max(matching, key=lambda match: match[2])
             holder = series.open if series else track.unattached
             case = state.cases[index]
             holder.remove(index)
@@ -31,17 +32,18 @@ def accept(state: GroupState, acceptances: Sequence[Acceptance], at: int) -> Non
                 # The accepted step must not be counted against the cases beneath it.
                 for beneath in (state.cases[other] for other in holder if other < index):
                     beneath.level_before *= case.ratio
-            break
 
 
 def _matching_cases(state: GroupState, acceptance: Acceptance) -> Iterator[tuple[Track, Series | None, int]]:
-    """Open cases, newest first, each with its track and series."""
+    """Open cases, each with its track and series."""
     for track in state.tracks:
-        kernel = track.kernels.get(acceptance.subject)
-        own = [kernel, kernel and kernel.launches, track.figures.get(figure_key(*acceptance[:2]))]
-        for series in (None, *filter(None, own)):
+        # A case can have moved on to its kernel's successor.
+        kernels = [
+            own for kernel in track.kernels.values() for own in (kernel, kernel.launches) if own and own.open
+        ]
+        for series in (None, *kernels, *track.figures.values()):
             holder = series.open if series else track.unattached
-            for index in reversed(holder):
+            for index in holder:
                 case = state.cases[index]
                 same = (case.kind, case.subject, aspect(case.change)) == acceptance[:3]
                 if same and case.last_good < acceptance.bad:

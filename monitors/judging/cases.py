@@ -17,6 +17,8 @@ _BRIEF_GAIN_RUNS = 5
 _SMALL_GAIN_RUNS = 60
 _SMALL_GAIN = 1.10
 _NOTE_RUNS = 20
+_STAIR = 1.12
+_STAIR_RUNS = 1
 
 
 class Gauge(NamedTuple):
@@ -56,12 +58,22 @@ class Docket:
         if improved and not had_cases:
             series.gain = change
         newest = self.cases[series.open[-1]] if series.open else None
-        continues = change is not None and change.drift and newest is not None and newest.change == "drift"
-        if change is not None and not improved and not continues:
-            return change
+        if change is not None and not improved:
+            if newest is None or not self._continues_a_drift(series, change):
+                return change
+            newest.change, newest.grew = "drift", self.at
         if newest is not None:
             self._rate(newest, level, gauge, may_fall=improved)
         return None
+
+    def _continues_a_drift(self, series: Series, change: Change) -> bool:
+        """A steep drift comes as a small step at every run. The third in a row is no longer news."""
+        *earlier, newest = (self.cases[index] for index in series.open)
+        if change.drift or newest.quiet:
+            return newest.change == "drift" and not newest.quiet
+        follows = change.last_good - max(newest.raised, newest.grew) <= _STAIR_RUNS and change.ratio < _STAIR
+        is_third = bool(earlier) and newest.last_good - earlier[-1].raised <= _STAIR_RUNS
+        return follows and (newest.change == "drift" or (newest.change == "step" and is_third))
 
     def open(
         self, series: Series, change: Change, gauge: Gauge, change_type: ChangeType | None = None

@@ -20,6 +20,8 @@ _MANY = 3
 _MANY_SHARE = 0.2
 _MOST_OF_THE_TIME = 0.5
 _FASTEST_KEPT = 0.25
+_EVEN = 0.5
+"""Of its mean launch. A kernel's fastest launch says nothing if it is far less work than the others."""
 _SETTLING_RUNS = 20
 
 
@@ -46,9 +48,9 @@ def disturbed_kernels(
         series, measure = track.kernels[name], measures[name]
         if measure.by_total or observation.kernels[name].resources != series.resources:
             votes.append(False)
-        elif measure.fastest and series.fastest:
+        elif measure.fastest and (fastest := series.fastest) and fastest > series.detector.level * _EVEN:
             slowdown = measure.index / series.detector.level - 1
-            votes.append(measure.fastest / series.fastest - 1 < _FASTEST_KEPT * slowdown)
+            votes.append(measure.fastest / fastest - 1 < _FASTEST_KEPT * slowdown)
     return slower if sum(votes) >= max(2, len(votes) / 2) else []
 
 

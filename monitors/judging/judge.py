@@ -94,9 +94,11 @@ class Judge:
             disturbance.follow_widespread(track, docket, measures, self._kernel_limits)
             self._judge_kernels(track, docket, observation, measures, regular=True)
             self._judge_figures(track, docket, observation, figures)
-            if track.runs:
+            cut_short = run.rejected_rows and observation.launches < track.launches
+            if track.runs and not cut_short:
                 Absences(track, docket, measures, self._kernel_limits).judge(arrivals)
             track.runs, track.latest, track.disturbed = track.runs + 1, at, []
+            track.launches, track.kernel_seconds = observation.launches, docket.impact.kernel_seconds
             close_what_is_no_longer_measured(self.state, track, docket)
         docket.quieten_returns()
         accept(self.state, acceptances, at)
@@ -188,7 +190,7 @@ class Judge:
                 )
                 case = docket.open(series, change, gauge) if change and not absorbed else None
                 if case and series.reshaped >= case.first_bad:
-                    case.notes.append("Few launch shapes are as before, so the total time is compared.")
+                    case.notes.append("Its launch shapes have changed, so the total time is compared.")
             if regular:
                 series.yardstick.learn(times.shapes, measure)
                 series.resources, series.fastest, series.scale = times.resources, measure.fastest, scale

@@ -42,7 +42,10 @@ def judge_launches(
     earlier = launches.detector.points
     steady = earlier > 1 and series.same_calls >= earlier
     change = launches.detector.step(measure.calls, docket.at, limits.min_change, limits.large_ratio, caution)
-    seconds_per_launch = measure.seconds / measure.calls
+    if measure.calls > series.calls:
+        added = max(measure.seconds - series.scale * measure.index, 0)
+        series.added_launch_share = added / (measure.calls - series.calls) / measure.seconds
+    seconds_per_launch = measure.seconds * (series.added_launch_share or 1 / measure.calls)
     gauge = Gauge("kernel", name, limits, unit="launches", seconds_per_unit=seconds_per_launch)
     change = docket.follow(launches, change, gauge)
 

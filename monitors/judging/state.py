@@ -20,6 +20,8 @@ class Case(msgspec.Struct, kw_only=True):
     last_good: int
     first_bad: int
     raised: int
+    grew: int = 0
+    """The latest run that added to a drift."""
     closed: int | None = None
     accepted: bool = False
     resolution: str | None = None
@@ -70,6 +72,8 @@ class KernelSeries(Series):
     """Runs in a row with that number of launches."""
     launches: Series | None = None
     """Made only once the number of launches varies."""
+    added_launch_share: float = 0
+    """Of its time, for each of the launches that were last added. They need not be like the others."""
     unconfirmed: Change | None = None
     last_seen: int = -1
     streak: int = 0
@@ -82,6 +86,9 @@ class Track(msgspec.Struct, kw_only=True):
     gpu: Gpu
     timing: str
     runs: int = 0
+    launches: int = 0
+    kernel_seconds: float = 0
+    """Both of the latest run."""
     latest: int = -1
     """The latest run that entered the baselines."""
     disturbed: list[int] = []

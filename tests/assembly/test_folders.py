@@ -164,6 +164,14 @@ def test_what_is_judged_of_a_first_call(launches, steady_total_ns):
     assert (shapes["steady_ns"] * shapes["calls"]).sum() == steady_total_ns
 
 
+def test_a_summarys_slow_first_call_is_tamed():
+    header = "Name,Calls,TotalDurationNs,AverageNs,Percentage,MinNs,MaxNs"
+    stats = write_csv(
+        "kernel_stats.csv", header, [("k", 10, 440 * 10**6, 44 * 10**6, 100, 10**6, 431 * 10**6)]
+    )
+    assert read_run([stats]).shapes["steady_ns"].to_list() == [1_100_000]
+
+
 def test_a_log_in_the_folder_gives_printed_figures():
     write_trace("run/kernel_trace.csv", LAUNCHES)
     Path("run/stdout.log").write_text(" Calculation Rate (inactive)       = 239870.0 particles/second\n")

@@ -31,6 +31,10 @@ def test_the_other_runner_is_reported_once_it_has_run(cli):
     assert "a100 has not run these revisions yet." in alerts(cli)[0]["evidence"]
     run("a100", "b", 9)
     assert "It also moved on a100 over these revisions: 1.80×." in alerts(cli)[0]["evidence"]
+    for measured in [("mi250", "c", 20), ("v100", "a", 5), ("v100", "c", 10), ("a100", "c", 50)]:
+        run(*measured)
+    (first,) = [finding for finding in alerts(cli) if finding["runner"] == "mi250"]
+    assert "over these revisions: 1.80×. It also moved on v100 from a to c: 2.00×." in said(first)
 
 
 def test_rocrand_loses_six_percent_to_one_register(cli):

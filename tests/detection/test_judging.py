@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.histories import MS, History, alerts, brief, five_kernels, said
-from tests.support.traces import Launch, write_nsys, write_stats
+from tests.support.traces import Launch, write_csv, write_nsys, write_stats
 
 
 def draining(history, slowdown):
@@ -139,10 +139,11 @@ def test_a_mere_rename_is_a_note_but_does_not_mend_a_regression(cli):
     assert brief(cli("check", "--format", "json").json(), "change", "severity") == [("replaced", "info")]
     for name, ms in [("k2", 10)] * 5 + [("k2", 20), ("k3", 20)]:
         history.add(history.kernel(name, ms), history.kernel("steady", 5))
-    assert brief(alerts(cli), "subject", "status", "ratio") == [
-        ("k2", "resolved", pytest.approx(2, abs=0.02)),
-        ("k3", "open", pytest.approx(2, abs=0.02)),
-    ]
+    (finding,) = alerts(cli)
+    assert brief([finding], "subject", "status", "first_bad_revision") == [("k2", "open", "r12")]
+    assert "It now runs as k3." in finding["evidence"]
+    cli("accept", finding["id"])
+    assert brief(alerts(cli), "status") == [("accepted",)]
 
 
 def test_slower_transfers_are_raised_but_not_their_wandering(cli):
@@ -212,3 +213,73 @@ def test_a_change_that_is_reverted_and_landed_again_is_no_spike(cli):
         ("r11", "resolved"),
         ("r14", "open"),
     ]
+
+
+def test_a_shape_that_takes_the_place_of_another_is_held_to_its_time(cli):
+    history = History()
+    for blocks, ms in [(4096, 3)] * 8 + [(2048, 7)] * 6:
+        history.add(history.kernel("k", 2, calls=20), history.kernel("k", ms, calls=5, blocks=blocks))
+    assert brief(alerts(cli), "status", "raised_revision", "ratio") == [
+        ("open", "r8", pytest.approx(75 / 55, abs=0.01))
+    ]
+    cli("compare", "r7", "r8", expect=1)
+    history.add(history.kernel("k", 2, calls=20), history.kernel("k", 3, calls=5, blocks=4096))
+    assert brief(alerts(cli), "status") == [("resolved",)]
+
+
+def test_an_added_launch_costs_its_own_time(cli):
+    history = History(0)
+    for added in [0] * 6 + [1]:
+        history.add(history.kernel("k", 2, calls=20), history.kernel("k", 16, calls=added, blocks=900))
+    assert brief(alerts(cli), "change", "time_lost_s") == [("launches", pytest.approx(0.016, rel=0.001))]
+
+
+def queue_summary(slowdown, tail, names="k"):
+    """nsys's summary of a queue that halves with each launch, and ends in some that do next to nothing."""
+    times = [round(8 * MS * slowdown / 2**n) for n in range(6)] + [20_000] * tail
+    rows = [(100 / len(names), sum(times), len(times), min(times), max(times), name) for name in names]
+    return write_csv("kern_sum.csv", "Time (%),Total Time (ns),Instances,Min (ns),Max (ns),Name", rows)
+
+
+def test_a_queue_without_shapes_is_judged_by_its_total_whatever_its_tail(cli):
+    history = History()
+    for slowdown, tail in [(1, 10)] * 6 + [(1, 3), (1, 4), (1, 16), (1, 1), (1.2, 20)]:
+        history.add_paths([queue_summary(slowdown, tail)])
+    assert brief(alerts(cli), "raised_revision", "ratio") == [("r10", pytest.approx(1.2, abs=0.02))]
+
+
+def test_queues_whose_emptiest_launch_stays_fast_are_no_disturbance(cli):
+    history = History()
+    for slowdown in [1] * 6 + [1.9]:
+        history.add_paths([queue_summary(slowdown, 4, "abc")])
+    assert brief(alerts(cli), "subject", "severity") == [(name, "critical") for name in "abc"]
+
+
+def test_a_trace_that_was_cut_short_makes_no_kernel_vanish(cli):
+    history = History().levels(*[10] * 6)
+    whole = Path("runs/gpu/default/5/0_kernel_trace.csv").read_text()
+    Path("cut.csv").write_text(whole[: whole.index('"steady"')])
+    history.add_paths([Path("cut.csv")])
+    assert alerts(cli) == []
+    assert "may be incomplete" in cli("compare", "r5", "r6").out
+
+
+def test_a_heavy_new_kernel_is_a_note(cli):
+    history = History().levels(10, 10)
+    history.add(history.kernel("k", 5), history.kernel("second_half", 15), history.kernel("steady", 5))
+    assert brief(cli("check", "--format", "json").json(), "subject", "change", "ratio") == [
+        ("second_half", "new", pytest.approx(25 / 15, abs=0.01))
+    ]
+
+
+def test_drift_from_the_very_first_run_is_one_finding(cli):
+    History(0.004).levels(*(10 * 1.04**run for run in range(24)))
+    (finding,) = alerts(cli)
+    assert finding["change"] == "drift" and int(finding["raised_revision"][1:]) <= 9 and finding["ratio"] > 2
+
+
+def test_a_run_dated_in_the_future_is_pointed_out(cli):
+    history = History()
+    for day in (0, 20_000, 1):
+        history.add(history.kernel("k", 10), day=day)
+    assert f"Run {history.run_ids[1]} is dated 2080" in cli("check").err

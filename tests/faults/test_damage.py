@@ -85,7 +85,6 @@ def test_shapes_that_were_damaged_after_cataloguing_are_left_out_of_a_replay(cli
     assert [finding["last_good_revision"] for finding in cli.findings()] == ["r2"]
 
 
-@pytest.mark.xfail(strict=True, reason="shapes are read for a replay without comparing their checksum")
 def test_shapes_that_are_wrong_but_readable_are_not_judged(cli, history):
     cli("runs")
     good, bad = (folder(history.run_ids[number]) / "shapes.parquet" for number in (0, 3))
@@ -93,7 +92,6 @@ def test_shapes_that_are_wrong_but_readable_are_not_judged(cli, history):
     assert "left out, because shapes.parquet" in cli("exclude", "r1").err
 
 
-@pytest.mark.xfail(strict=True, reason="check only warns of a run that was left out")
 def test_check_gives_no_all_clear_while_a_run_is_left_out(cli, history):
     truncate(folder(history.run_ids[-1]) / "kernels.parquet")
     assert "0 open findings" not in cli("check", expect=2).out
