@@ -11,11 +11,11 @@ demo: $(VENV)/.installed
 	@printf '\nFirst put kernelwatch on your PATH:  . $(BIN)/activate\n'
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
-# Without the tests that start real servers, a browser or a clean installation.
+# Without the tests that start real servers, a browser, a clean installation or a whole bisection.
 test-quick: $(VENV)/.installed-test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile -m "not servers"
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal -m "not servers"
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

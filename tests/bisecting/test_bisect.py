@@ -60,6 +60,7 @@ def regress(cli):
     return alerts(cli)[0]["id"]
 
 
+@pytest.mark.servers
 def test_the_build_that_matters_is_found_first_and_the_report_is_ready_to_paste(cli, site):
     lab = Lab(site, builds=("cc", "app"))
     cli("collect")
@@ -92,6 +93,7 @@ def test_the_build_that_matters_is_found_first_and_the_report_is_ready_to_paste(
     assert [Path(folder, "program.s").read_text() for folder in folders] == ["1\n", "2\n"]
 
 
+@pytest.mark.servers
 def test_skipped_commits_leave_a_range(cli, site):
     lab = Lab(site)
     cli("collect")
@@ -124,6 +126,7 @@ def test_a_one_off_slow_run_is_dismissed_by_its_reruns(cli, site, slack):
         (2, ["[critical] bench on gpu: k 2.00× slower"]),
     ],
 )
+@pytest.mark.servers
 def test_a_machine_that_got_slower_is_reported_as_such_and_not_bisected(cli, site, slack, slowdown, titles):
     lab = Lab(site, schedule=YEARLY, confirm=1, bisect="warning")
     lab.history(cli)

@@ -87,8 +87,8 @@ def test_a_store_of_each_format_opens_whole(cli, slack, version):
         archive.extractall()
     for query, rows in json.loads(Path("expected.json").read_text()).items():
         assert list(map(list, cli.sql(query))) == rows, query
-    cli("doctor")
     cli("check", "--notify", expect=1)
+    cli("doctor")
     assert [body["text"] for body in slack.bodies] == ["[resolved] bench on gpu: steady"], (
         "only the undelivered one"
     )

@@ -6,7 +6,7 @@ import json
 import socket
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from aiosmtpd.controller import Controller
@@ -47,11 +47,12 @@ def webhook_receiver(tls=None):
             if status == 200:
                 hook.bodies.append(body)
             time.sleep(hook.delay)
-            self.send_response(status)
-            for name, value in {**headers, "Content-Length": "2"}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(b"ok")
+            with suppress(ConnectionError):  # Some tests kill the sender.
+                self.send_response(status)
+                for name, value in {**headers, "Content-Length": "2"}.items():
+                    self.send_header(name, value)
+                self.end_headers()
+                self.wfile.write(b"ok")
 
         def log_message(self, *_):
             pass
