@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from kernelwatch.ingest.run import Group
-from kernelwatch.ingest.store.checkpoints import IN_GROUP, Checkpoint, digest, runs_by_group
+from kernelwatch.ingest.store.checkpoints import Checkpoint, digest, runs_by_group
 from kernelwatch.ingest.store.database import Database, Table, listed
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.anchors import locate
@@ -15,7 +15,7 @@ from kernelwatch.monitors.evidence.reruns import explain_reruns
 from kernelwatch.monitors.evidence.runners import explain_other_runners
 from kernelwatch.monitors.finding import FINDINGS, Finding
 from kernelwatch.monitors.pairs import judge_pair
-from kernelwatch.monitors.replay import replay
+from kernelwatch.monitors.replay import Due, replay
 from kernelwatch.monitors.runs import RunInfo, load_runs
 from kernelwatch.monitors.settings import MonitorSettings
 from kernelwatch.monitors.tables import HISTORY, RAISED, SERIES, VARIANT_RATIOS
@@ -53,6 +53,7 @@ class Evaluation:
         self._forget_what_is_gone(db)
 
         settings = repr([JUDGING_VERSION, naming, self._settings.detection, self._settings.repositories])
+        due = []
         for group, run_ids in groups.items():
             own = set(run_ids)
             shaping = [
@@ -60,7 +61,8 @@ class Evaluation:
             ]
             checkpoint = Checkpoint(db, "judging", group, settings + repr(shaping), run_ids)
             if not checkpoint.up_to_date:
-                replay(db, self._record, load_runs(db, IN_GROUP, *group), checkpoint, self._settings, shaping)
+                due.append(Due(group, checkpoint, shaping))
+        replay(db, self._record, self._settings, due)
         for benchmark in {group.benchmark for group in groups}:
             run_ids = [
                 run_id for group in sorted(groups) if group.benchmark == benchmark for run_id in groups[group]

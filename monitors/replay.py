@@ -1,10 +1,12 @@
-"""Feeding a group's new runs to the judge, and storing what it says."""
+"""Bringing each group's judging up to date, and storing what it says."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import msgspec
 
-from kernelwatch.ingest.store.checkpoints import IN_GROUP, Checkpoint, batches
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.checkpoints import IN_GROUP, Checkpoint
 from kernelwatch.ingest.store.database import Database, listed, table
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.anchors import aspect, subjects_now
@@ -12,33 +14,54 @@ from kernelwatch.monitors.decisions import Decision
 from kernelwatch.monitors.judging.acceptance import Acceptance
 from kernelwatch.monitors.judging.judge import Judge
 from kernelwatch.monitors.judging.state import GroupState
-from kernelwatch.monitors.observation import load_observations
 from kernelwatch.monitors.reporting import gather_evidence, to_findings
-from kernelwatch.monitors.runs import RunInfo
+from kernelwatch.monitors.runs import RunInfo, load_runs
 from kernelwatch.monitors.settings import MonitorSettings
-from kernelwatch.monitors.tables import HISTORY, RAISED, SERIES
+from kernelwatch.monitors.stepping import judge_in_order
+from kernelwatch.monitors.tables import RAISED, SERIES
+from kernelwatch.monitors.workers import Judged, WholeHistory, judge_in_workers
 
-_BATCH = 250
 _VERDICTS = table(
     "verdicts", "", "run_id VARCHAR -\ndisturbed BOOLEAN -\nnote VARCHAR -\nsuspects VARCHAR[] -"
 )
 
 
-def replay(
-    db: Database,
-    record: Record,
-    runs: Sequence[RunInfo],
-    checkpoint: Checkpoint,
-    settings: MonitorSettings,
-    decisions: Sequence[Decision],
+class Due(NamedTuple):
+    """A group whose checkpoint is behind, with the decisions that shape its judging."""
+
+    group: Group
+    checkpoint: Checkpoint
+    decisions: Sequence[Decision]
+
+
+def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequence[Due]) -> None:
+    histories = {}
+    for group, checkpoint, decisions in due:
+        runs = load_runs(db, IN_GROUP, *group)
+        histories[group] = WholeHistory(runs, _acceptances(db, runs, decisions))
+        if not checkpoint.resumable:
+            db.rows(f"DELETE FROM history WHERE run_id IN (SELECT run_id FROM runs WHERE {IN_GROUP})", *group)
+    afresh = [histories[group] for group, checkpoint, _ in due if not checkpoint.resumable]
+    ready = judge_in_workers(db, record, settings.detection, afresh)
+    for group, checkpoint, _ in due:
+        runs = histories[group].runs
+        if not (judged := ready.get(runs[0].run_id)):
+            saved = checkpoint.state()
+            state = msgspec.msgpack.decode(saved, type=GroupState) if saved else GroupState()
+            judge, first = (
+                Judge(group.benchmark, settings.detection, state),
+                len(runs) - len(checkpoint.remaining),
+            )
+            judged = Judged(
+                state, judge_in_order(db, record, runs, first, judge, histories[group].acceptances)
+            )
+        _store(db, runs, judged, checkpoint, settings)
+
+
+def _store(
+    db: Database, runs: Sequence[RunInfo], judged: Judged, checkpoint: Checkpoint, settings: MonitorSettings
 ) -> None:
-    group, saved = runs[0].group, checkpoint.state()
-    state = msgspec.msgpack.decode(saved, type=GroupState) if saved else GroupState()
-    if saved is None:
-        db.rows(f"DELETE FROM history WHERE run_id IN (SELECT run_id FROM runs WHERE {IN_GROUP})", *group)
-    positions = range(len(runs) - len(checkpoint.remaining), len(runs))
-    judge, acceptances = Judge(group.benchmark, settings.detection, state), _acceptances(db, runs, decisions)
-    verdicts = _judge_in_order(db, record, runs, positions, judge, acceptances)
+    group, state, verdicts = runs[0].group, judged.state, judged.verdicts
     with db.staged(_VERDICTS, verdicts) as staged:
         db.rows(
             f"""UPDATE runs r SET disturbed = v.disturbed, note = v.note, suspects = v.suspects
@@ -55,34 +78,6 @@ def replay(
     db.rows(
         f"INSERT INTO {SERIES.name} SELECT ?, ?, ?, * FROM history WHERE run_id IN {listed(latest)}", *group
     )
-
-
-def _judge_in_order(
-    db: Database,
-    record: Record,
-    runs: Sequence[RunInfo],
-    positions: Sequence[int],
-    judge: Judge,
-    acceptances: Mapping[int, Sequence[Acceptance]],
-) -> list[dict[str, object]]:
-    verdicts: list[dict[str, object]] = []
-    for batch in batches(positions, _BATCH):
-        observations = load_observations(db, record, [runs[at].run_id for at in batch if runs[at].is_judged])
-        points = []
-        for at in batch:
-            run_id = runs[at].run_id
-            verdict = judge.step(at, runs[at], observations.get(run_id), acceptances.get(at, ()))
-            points += verdict.points
-            verdicts.append(
-                {
-                    "run_id": run_id,
-                    "disturbed": verdict.disturbed,
-                    "note": verdict.note,
-                    "suspects": verdict.suspects,
-                }
-            )
-        db.insert(HISTORY, points)
-    return verdicts
 
 
 def _acceptances(

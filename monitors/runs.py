@@ -34,7 +34,8 @@ class RunInfo:
     purpose: Purpose
     wrong_result: bool
     excluded: bool
-    disturbed: bool
+    disturbed: bool | None
+    """None until the run has been judged."""
     command: str | None
     collection_id: str | None
 

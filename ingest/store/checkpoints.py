@@ -44,13 +44,13 @@ class Checkpoint:
         self._digest = digest([settings, *run_ids])
         self._runs = len(run_ids)
         saved = db.rows(f"SELECT runs, digest FROM {CHECKPOINTS.name} WHERE owner = ?", self._owner)
-        self._resumable = bool(saved) and saved[0][1] == digest([settings, *run_ids[: saved[0][0]]])
-        self.remaining = run_ids[saved[0][0] :] if self._resumable else run_ids
-        self.up_to_date = self._resumable and not self.remaining
+        self.resumable = bool(saved) and saved[0][1] == digest([settings, *run_ids[: saved[0][0]]])
+        self.remaining = run_ids[saved[0][0] :] if self.resumable else run_ids
+        self.up_to_date = self.resumable and not self.remaining
 
     def state(self) -> bytes | None:
         """What was saved before `remaining`; None if the work starts over."""
-        if not self._resumable:
+        if not self.resumable:
             return None
         return bytes(self._db.column(f"SELECT state FROM {CHECKPOINTS.name} WHERE owner = ?", self._owner)[0])
 

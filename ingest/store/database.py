@@ -43,6 +43,12 @@ class Database:
         self.connection = connection
         self._scratch = scratch
 
+    @property
+    def scratch(self) -> Path:
+        """A folder that lasts as long as the connection."""
+        assert self._scratch is not None, "the database is open for reading"
+        return self._scratch
+
     def rows(self, query: str, *parameters: object) -> list[Row]:
         return self.connection.execute(query, list(parameters)).fetchall()
 
@@ -77,8 +83,7 @@ class Database:
     @contextmanager
     def staged(self, table: Table, records: Iterable[object]) -> Iterator[str]:
         """The records as a table expression. A file is a hundred times quicker than bound parameters."""
-        assert self._scratch is not None, "the database is open for reading"
-        path = self._scratch / f"staged-{next(_numbers)}.jsonl"
+        path = self.scratch / f"staged-{next(_numbers)}.jsonl"
         path.write_bytes(msgspec.json.Encoder().encode_lines(records))
         columns = ", ".join(f"{literal(column.name)}: {literal(column.type)}" for column in table.columns)
         try:

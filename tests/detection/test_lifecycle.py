@@ -128,3 +128,16 @@ def test_a_figure_that_stays_slow_after_a_widespread_slowdown_is_raised(cli):
         ("all kernels", "resolved"),
         ("Device init time", "open"),
     ]
+
+
+def test_workers_judge_as_this_process_does(cli, monkeypatch):
+    for runner in ("a", "b"):
+        History(runner=runner).levels(*GOOD, 20, 20, 40)
+    cli("accept", alerts(cli)[0]["id"])
+    tables = [f"FROM {table} ORDER BY ALL" for table in ("findings", "history", "series", "runs")]
+    here = [cli.sql(query) for query in tables]
+    Path(".kernelwatch/kernelwatch.duckdb").unlink()
+    monkeypatch.setattr("kernelwatch.monitors.workers.WORTHWHILE_RUNS", 1)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr("kernelwatch.monitors.replay.judge_in_order", None)
+    assert [cli.sql(query) for query in tables] == here

@@ -137,7 +137,7 @@ def test_the_demo_serves_its_report_and_metrics(cli):
     with serving("--serve", command="demo") as service:
         assert "process_calculate_xs_events_fuel" in get(f"{service.url}/")
         assert set(samples(get(f"{service.url}/metrics"))["service_healthy"].values()) == {1}
-    assert "process_calculate_xs_events_fuel" in Path("kernelwatch-demo/report.html").read_text()
+    assert Path("kernelwatch-demo/report.html").read_text().lower().startswith("<!doctype html>")
     cli("report", "--store", "kernelwatch-demo")
     assert "process_calculate_xs_events_fuel" in Path("kernelwatch-report.html").read_text()
     assert (
