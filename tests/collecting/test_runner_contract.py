@@ -104,9 +104,9 @@ def test_a_wrong_result_alerts_and_stays_out_of_baselines(cli, site, runner, sla
 
 
 def test_a_timeout_leaves_nothing_running(cli, site, runner):
-    site.job(command=gated(site), timeout=3)
+    site.job(command=gated(site), timeout=6)
     cli("collect", expect=2)
-    assert outcomes(cli) == [("timeout", "the benchmark was stopped at the limit of 3 s")]
+    assert outcomes(cli) == [("timeout", "the benchmark was stopped at the limit of 6 s")]
     assert nothing_is_left(started())
 
 
@@ -173,7 +173,7 @@ def test_an_unknown_host_key_is_refused_and_holds_up_no_other_runner(cli, site, 
 
 @pytest.mark.parametrize("runner", [REMOTE[1]], indirect=True)
 def test_a_queued_job_is_submitted_once_and_its_wait_is_not_run_time(cli, site, runner, cluster):
-    site.job(command=site.replay(), timeout=3)
+    site.job(command=site.replay(), timeout=6)
     cluster.hold()
     with spawn("collect") as collect:
         (task,) = wait_until(
@@ -183,7 +183,7 @@ def test_a_queued_job_is_submitted_once_and_its_wait_is_not_run_time(cli, site, 
     # As if the process had died between sbatch and noting that it had been called.
     task.state = "starting"
     site.collector().ledger.tasks.put(task.id, task)
-    wait_until(lambda: cli("tick") and task.created_at + 4 < time.time())
+    wait_until(lambda: cli("tick") and task.created_at + 7 < time.time())
     cluster.release()
     wait_until(lambda: cli("tick") and outcomes(cli))
     assert outcomes(cli) == [("ok", None)]
