@@ -27,7 +27,7 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
     subjects = Subjects(db, runs, [finding.subject])
     kernels = [subjects.kernel(run, finding.subject) if finding.kind == "kernel" else None for run in runs]
 
-    on = f" on {runs[-1].gpu}" if runs[-1].gpu_name or runs[-1].gpu_arch else ""
+    on = f" on {runs[-1].gpu}" if runs[-1].gpu.is_known else ""
     parts = [f"# {markdown_text(f'{finding.subject}: {finding.headline}{on}')}"]
     parts.append(markdown_text(f"Measured in {finding.group}, first on {finding.raised_at:%Y-%m-%d}."))
     if finding.culprit:

@@ -16,6 +16,10 @@ class Gpu:
     def is_amd(self) -> bool:
         return (self.arch or "").startswith("gfx")
 
+    @property
+    def is_known(self) -> bool:
+        return bool(self.name or self.arch)
+
     def __str__(self) -> str:
         if self.name and self.is_amd:
             return f"{self.name} ({self.arch})"

@@ -53,7 +53,7 @@ def read(path: PathName) -> Reading:
         launches=launch_names.hstack(run.launches.drop("kernel_index")),
         transfers=run.transfers,
         metrics=run.metrics,
-        gpu=str(run.gpu) if run.gpu.name or run.gpu.arch else None,
+        gpu=str(run.gpu) if run.gpu.is_known else None,
         calls=run.calls,
         total_ns=run.total_ns,
         idle_ns=run.idle_ns,

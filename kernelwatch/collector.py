@@ -15,7 +15,7 @@ from kernelwatch.ingest.collecting.planning import Planner
 from kernelwatch.ingest.collecting.processes import CommandError, Processes, StoppedError
 from kernelwatch.ingest.collecting.runners import executor_for
 from kernelwatch.ingest.collecting.schedule import Timetable
-from kernelwatch.ingest.collecting.tasks import Ledger, Order, Outcome, Task
+from kernelwatch.ingest.collecting.tasks import Ledger, Order, Outcome, Task, distinct
 from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.wording import short_revision
 from kernelwatch.workspace import Workspace, log
@@ -74,7 +74,7 @@ class Collector:
         tasks = [
             task for order, number in orders for task in self.planner.tasks(order, number, by_hand=by_hand)
         ]
-        return list({task.id: task for task in tasks}.values())
+        return distinct(tasks)
 
     def submit_due(self, now: datetime) -> None:
         """Jobs that are due together measure the same commits."""

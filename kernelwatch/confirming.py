@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from kernelwatch.collector import Collector
-from kernelwatch.ingest.collecting.tasks import Ledger, Task
+from kernelwatch.ingest.collecting.tasks import Ledger, Task, distinct
 from kernelwatch.ingest.run import Group, Purpose
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
@@ -108,7 +108,7 @@ def plan_reruns(
             tasks += [
                 task for number in range(steps.confirm) for task in collector.planner.tasks(order, number)
             ]
-    return list({task.id: task for task in tasks}.values())
+    return distinct(tasks)
 
 
 def _occasions(db: Database) -> Iterator[Occasion]:

@@ -1,5 +1,6 @@
 """Work for a runner, and what came of it. Both are kept in the store, so any process can carry on."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -51,6 +52,11 @@ class Task(msgspec.Struct, kw_only=True):
     interruptions: int = 0
     unreachable_since: float | None = None
     missing_since: float | None = None
+
+
+def distinct(tasks: Iterable[Task]) -> list[Task]:
+    """Collections share builds, so planning several gives the same build several times."""
+    return list({task.id: task for task in tasks}.values())
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):

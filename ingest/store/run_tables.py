@@ -39,7 +39,7 @@ def identify(run: Run, provenance: Provenance) -> str:
 def run_tables(run: Run, provenance: Provenance, arrival: datetime) -> dict[str, pl.DataFrame]:
     cells: dict[str, tuple[Any, pl.DataType]] = {
         **{name: (value, _TEXT) for name, value in provenance.group._asdict().items()},
-        "gpu": (str(run.gpu) if run.gpu.name or run.gpu.arch else None, _TEXT),
+        "gpu": (str(run.gpu) if run.gpu.is_known else None, _TEXT),
         "gpu_name": (run.gpu.name, _TEXT),
         "gpu_arch": (run.gpu.arch, _TEXT),
         "compute_units": (run.gpu.compute_units, _COUNT),

@@ -14,7 +14,7 @@ from kernelwatch.bisecting.search import Answer, Commits, Need, Search, Trials
 from kernelwatch.collector import Collector
 from kernelwatch.confirming import outstanding
 from kernelwatch.ingest.collecting.processes import CommandError, StoppedError
-from kernelwatch.ingest.collecting.tasks import Task
+from kernelwatch.ingest.collecting.tasks import Task, distinct
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.store.checkpoints import IN_GROUP, digest
 from kernelwatch.ingest.store.database import Database
@@ -186,7 +186,7 @@ class Bisector:
                     bisection.job, finding.runner, finding.variant, bisection.origin, need.commits, "bisect"
                 )
                 numbers = range(tried.tried, tried.tried + need.runs)
-                tasks = list({task.id: task for n in numbers for task in planner.tasks(order, n)}.values())
+                tasks = distinct(task for n in numbers for task in planner.tasks(order, n))
                 self._collector.ledger.submit(tasks)
                 return Step(search.progress, tasks)
             so_far = f" The first bad commit is {search.narrowed_to}." if search.narrowed_to else ""

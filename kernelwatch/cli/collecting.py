@@ -106,6 +106,7 @@ def _plan(
 ) -> list["Task"]:
     from kernelwatch.ingest.collecting.processes import CommandError, StoppedError
     from kernelwatch.ingest.collecting.settings import require_known
+    from kernelwatch.ingest.collecting.tasks import distinct
 
     config, origin = collector.workspace.config, f"collect {uuid.uuid4().hex[:12]}"
     if not config.jobs:
@@ -124,7 +125,7 @@ def _plan(
         raise KernelwatchError(str(error) or "interrupted") from None
     if not tasks:
         raise KernelwatchError("no job has that runner and variant")
-    return list({task.id: task for task in tasks}.values())
+    return distinct(tasks)
 
 
 def _print_scripts(collector: "Collector", tasks: Sequence["Task"]) -> None:
