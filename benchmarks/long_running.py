@@ -14,7 +14,7 @@ from pathlib import Path
 
 from large_store import KERNELWATCH, timed, write_trace
 
-from kernelwatch.collector import Collector
+from kernelwatch.collection.collector import Collector
 from kernelwatch.workspace import Workspace
 
 ROUND = 20

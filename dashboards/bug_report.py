@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.culprits import joined_conclusions
+from kernelwatch.monitors.evidence.formatting import markdown_table, markdown_text, quantity
 from kernelwatch.monitors.evidence.subjects import KernelFacts, Subjects
-from kernelwatch.monitors.finding import Finding
-from kernelwatch.monitors.runs import RunInfo, load_runs
-from kernelwatch.monitors.wording import markdown_table, markdown_text, quantity
+from kernelwatch.monitors.findings.conclusions import joined_conclusions
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
 
 
 def bug_report(db: Database, record: Record, finding: Finding) -> str:

@@ -15,7 +15,7 @@ from kernelwatch.config import Config
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.identity import KernelNamer, Sighting
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
-from kernelwatch.monitors.finding import load_findings
+from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.workspace import Workspace
 
 PathName = str | os.PathLike[str]

@@ -7,10 +7,10 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.patterns import matches
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.anchors import locate
-from kernelwatch.monitors.finding import Finding, load_findings
+from kernelwatch.monitors.findings.anchors import locate
+from kernelwatch.monitors.findings.finding import Finding, load_findings
+from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.notifiers.outbox import Outbox
-from kernelwatch.monitors.runs import RunInfo
 
 _SHORTEST_PREFIX = 7
 _MOST_LISTED = 8

@@ -15,8 +15,8 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.catalog import Catalog
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.evaluation import Evaluation
-from kernelwatch.monitors.health import Expectation, Streak, expectations, failure_streaks
+from kernelwatch.monitors.health.arrivals import Expectation, Streak, expectations, failure_streaks
+from kernelwatch.monitors.pipeline.update import Evaluation
 from kernelwatch.monitors.settings import MonitorSettings
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Workspace:
         progress: "Progress | None" = None,
     ) -> "Run":
         # Imported here, since commands that read no trace need not wait for polars.
-        from kernelwatch.ingest.assembly import read_run
+        from kernelwatch.ingest.merging import read_run
         from kernelwatch.ingest.readers.source import no_progress
 
         run = read_run(

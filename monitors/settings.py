@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from kernelwatch.ingest.patterns import matches
 from kernelwatch.ingest.settings import Settings, WebAddress, as_list
-from kernelwatch.monitors.finding import Kind
+from kernelwatch.monitors.findings.finding import Kind
 
 _LARGE_RATIO = 1.5
 _LARGE_HOST_RATIO = 2.0

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from kernelwatch.dashboards.grafana.tags import TAG, subject_tag, tag
 from kernelwatch.ingest.run import Group
+from kernelwatch.monitors.evidence.formatting import short_revision, shortened
 from kernelwatch.monitors.exporter.families import label
-from kernelwatch.monitors.finding import Finding
-from kernelwatch.monitors.wording import short_revision, shortened
+from kernelwatch.monitors.findings.finding import Finding
 
 if TYPE_CHECKING:
     from grafana_client.api import GrafanaApi

@@ -13,9 +13,9 @@ from kernelwatch.dashboards.grafana.files import packaged
 from kernelwatch.dashboards.grafana.settings import GrafanaSettings
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.run import Group
-from kernelwatch.monitors.finding import Finding
-from kernelwatch.monitors.notifiers.channel import TIMEOUT_SECONDS, DeliveryError, read_secret
-from kernelwatch.monitors.wording import one_line, shortened
+from kernelwatch.monitors.evidence.formatting import one_line, shortened
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.notifiers.channels.channel import TIMEOUT_SECONDS, DeliveryError, read_secret
 
 if TYPE_CHECKING:
     from grafana_client.api import GrafanaApi

@@ -7,8 +7,8 @@ from datetime import datetime
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.finding import Finding
-from kernelwatch.monitors.health import Expectation, failure_streaks
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.health.arrivals import Expectation, failure_streaks
 
 
 @dataclass

@@ -11,8 +11,8 @@ from kernelwatch.dashboards.report.plots import Plot, Plots
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.finding import Finding
-from kernelwatch.monitors.wording import counted, short_revision, shortened
+from kernelwatch.monitors.evidence.formatting import counted, short_revision, shortened
+from kernelwatch.monitors.findings.finding import Finding
 
 _RUNS_BEFORE = 30
 _RUNS_AFTER = 15

@@ -13,9 +13,9 @@ import msgspec
 from kernelwatch.dashboards.report.benchmarks import load_benchmarks
 from kernelwatch.dashboards.report.content import load_content
 from kernelwatch.ingest.store.database import Database
-from kernelwatch.monitors.finding import load_findings
-from kernelwatch.monitors.health import Expectation
-from kernelwatch.monitors.wording import counted, quantity, short_revision, shortened
+from kernelwatch.monitors.evidence.formatting import counted, quantity, short_revision, shortened
+from kernelwatch.monitors.findings.finding import load_findings
+from kernelwatch.monitors.health.arrivals import Expectation
 
 _SCRIPTS = ("vendor/uPlot.iife.min.js", "base.js", "plot.js", "findings.js", "kernels.js")
 _STYLES = ("vendor/uPlot.min.css", "report.css")

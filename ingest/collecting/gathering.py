@@ -7,9 +7,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from kernelwatch.ingest.code import read_code
 from kernelwatch.ingest.collecting.processes import last_words
 from kernelwatch.ingest.collecting.tasks import Outcome, Status, Task
+from kernelwatch.ingest.compiler_output import read_code
 from kernelwatch.ingest.errors import InputError, StoreError
 from kernelwatch.ingest.run import Group, Provenance, Run
 from kernelwatch.ingest.store.record import Record

@@ -6,7 +6,7 @@ import typer
 
 from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.monitors.wording import one_line
+from kernelwatch.monitors.evidence.formatting import one_line
 
 
 def bisect(
@@ -23,10 +23,10 @@ def bisect(
 
     kernelwatch bisect f8a28fc9
     """
-    from kernelwatch.bisecting.bisector import Bisector
-    from kernelwatch.collector import Collector
+    from kernelwatch.collection.bisecting.bisector import Bisector
+    from kernelwatch.collection.collector import Collector
     from kernelwatch.lookup import finding_called
-    from kernelwatch.signals import stop_on_signals
+    from kernelwatch.service.signals import stop_on_signals
 
     workspace = open_workspace(store, config)
     with stop_on_signals() as stop:

@@ -20,12 +20,12 @@ from kernelwatch.cli.options import (
 )
 from kernelwatch.cli.output import print_json, print_rows
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.monitors.wording import counted, one_line
+from kernelwatch.monitors.evidence.formatting import counted, one_line
 
 if TYPE_CHECKING:
     from kernelwatch.ingest.run import Group
     from kernelwatch.ingest.store.database import Database
-    from kernelwatch.monitors.finding import Finding
+    from kernelwatch.monitors.findings.finding import Finding
 
 
 def check(
@@ -46,7 +46,7 @@ def check(
     """
     from kernelwatch.ingest.store.catalog import left_out
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS
-    from kernelwatch.monitors.finding import load_findings
+    from kernelwatch.monitors.findings.finding import load_findings
     from kernelwatch.workspace import log
 
     workspace = open_workspace(store, config)
@@ -70,7 +70,7 @@ def check(
         print(f"{counted(still_open, 'open finding')} in {counted(sum(run_counts.values()), 'run')}.")
     undelivered = False
     if notify:
-        from kernelwatch.alerting import deliver, post_news
+        from kernelwatch.notify import deliver, post_news
 
         post_news(workspace)
         undelivered = any(state.errors for state in deliver(workspace, back_off=False).values())
@@ -86,7 +86,7 @@ def check(
 
 def _notes(db: "Database") -> list[tuple["Group", str]]:
     """Why a group may have no finding though something has changed."""
-    from kernelwatch.monitors.baselines import latest_disturbed, recent_restarts, runs_from_the_future
+    from kernelwatch.monitors.health.baselines import latest_disturbed, recent_restarts, runs_from_the_future
 
     notes = [(restart.group, restart.note) for restart in recent_restarts(db)]
     notes += runs_from_the_future(db, datetime.now(UTC))
@@ -99,7 +99,7 @@ def _notes(db: "Database") -> list[tuple["Group", str]]:
 def print_findings(findings: Sequence["Finding"], output: Format) -> None:
     import msgspec
 
-    from kernelwatch.monitors.finding import Finding
+    from kernelwatch.monitors.findings.finding import Finding
     from kernelwatch.monitors.notifiers.message import revision_range
 
     if output is Format.JSON:

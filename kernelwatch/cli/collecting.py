@@ -22,7 +22,7 @@ from kernelwatch.cli.output import print_rows
 from kernelwatch.ingest.errors import KernelwatchError
 
 if TYPE_CHECKING:
-    from kernelwatch.collector import Collector
+    from kernelwatch.collection.collector import Collector
     from kernelwatch.ingest.collecting.tasks import Task
     from kernelwatch.workspace import Workspace
 
@@ -43,9 +43,9 @@ def collect(
 
     kernelwatch collect openmc --runner mi250 --dry-run
     """
-    from kernelwatch.collector import Collector
-    from kernelwatch.confirming import settle
-    from kernelwatch.signals import stop_on_signals
+    from kernelwatch.collection.collector import Collector
+    from kernelwatch.collection.reruns import settle
+    from kernelwatch.service.signals import stop_on_signals
 
     workspace = open_workspace(store, config)
     with stop_on_signals() as stop:
@@ -75,9 +75,9 @@ def tick(store: StoreOption = None, config: ConfigOption = None) -> None:
     */5 * * * * kernelwatch tick --config ~/kernelwatch.toml
     """
     from kernelwatch.ingest.collecting.processes import StoppedError
-    from kernelwatch.service.tenancy import OccupiedError
+    from kernelwatch.service.lease import OccupiedError
+    from kernelwatch.service.signals import stop_on_signals
     from kernelwatch.service.tick import run_tick
-    from kernelwatch.signals import stop_on_signals
     from kernelwatch.workspace import log
 
     with stop_on_signals() as stop, suppress(StoppedError):
@@ -91,7 +91,7 @@ def tick(store: StoreOption = None, config: ConfigOption = None) -> None:
 def run_service(workspace: "Workspace", listen: str | None) -> None:
     from kernelwatch.service.daemon import Service
     from kernelwatch.service.settings import parse_address
-    from kernelwatch.signals import stop_on_signals
+    from kernelwatch.service.signals import stop_on_signals
 
     try:
         address = parse_address(listen or workspace.config.server.listen)

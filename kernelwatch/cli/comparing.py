@@ -17,11 +17,11 @@ from kernelwatch.cli.options import (
     open_workspace,
 )
 from kernelwatch.cli.output import print_json, print_rows
-from kernelwatch.monitors.wording import counted, factor, markdown_text, one_line, quantity
+from kernelwatch.monitors.evidence.formatting import counted, factor, markdown_text, one_line, quantity
 
 if TYPE_CHECKING:
-    from kernelwatch.monitors.comparison import Comparison, Difference
-    from kernelwatch.monitors.runs import RunInfo
+    from kernelwatch.monitors.comparing.comparison import Comparison, Difference
+    from kernelwatch.monitors.measuring.runs import RunInfo
 
 _COLUMNS = ("verdict", "subject", "before", "after", "ratio")
 _MOST_ROWS_IN_A_COMMENT = 30
@@ -44,7 +44,7 @@ def compare(
     """
     import msgspec
 
-    from kernelwatch.sides import compare_sides
+    from kernelwatch.compare import compare_sides
     from kernelwatch.workspace import log
 
     comparisons = compare_sides(open_workspace(store, config), before, after, (benchmark, runner, variant))

@@ -13,10 +13,10 @@ from kernelwatch.cli.options import (
     open_workspace,
 )
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.monitors.wording import one_line
+from kernelwatch.monitors.evidence.formatting import one_line
 
 if TYPE_CHECKING:
-    from kernelwatch.monitors.decisions import Action
+    from kernelwatch.monitors.findings.decisions import Action
     from kernelwatch.workspace import Workspace
 
 FindingIds = Annotated[list[str], typer.Argument(metavar="FINDING...", help="Ids, as `check` prints them.")]
@@ -62,8 +62,8 @@ def exclude(
     """Take a run out of baselines and findings. Its data stays."""
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS
     from kernelwatch.lookup import runs_called
-    from kernelwatch.monitors.decisions import Decisions
-    from kernelwatch.monitors.runs import load_runs
+    from kernelwatch.monitors.findings.decisions import Decisions
+    from kernelwatch.monitors.measuring.runs import load_runs
 
     workspace = open_workspace(store, config)
     with workspace.open() as db:
@@ -84,9 +84,9 @@ def exclude(
 def _decide(workspace: "Workspace", action: "Action", ids: list[str], note: str | None) -> None:
     from kernelwatch.ingest.store.checkpoints import IN_GROUP
     from kernelwatch.lookup import finding_called
-    from kernelwatch.monitors.anchors import Anchor
-    from kernelwatch.monitors.decisions import Decisions
-    from kernelwatch.monitors.runs import load_runs
+    from kernelwatch.monitors.findings.anchors import Anchor
+    from kernelwatch.monitors.findings.decisions import Decisions
+    from kernelwatch.monitors.measuring.runs import load_runs
 
     with workspace.open() as db:
         findings = [finding_called(db, workspace.record, text) for text in ids]

@@ -26,7 +26,7 @@ def push(
 
     from kernelwatch.dashboards.grafana import api
     from kernelwatch.ingest.run import Group
-    from kernelwatch.monitors.finding import load_findings
+    from kernelwatch.monitors.findings.finding import load_findings
 
     workspace = open_workspace(store, config)
     settings = workspace.config.grafana

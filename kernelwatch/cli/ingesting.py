@@ -11,7 +11,7 @@ from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, o
 from kernelwatch.cli.terminal import progress_bar
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
-from kernelwatch.monitors.wording import counted, one_line, quantity
+from kernelwatch.monitors.evidence.formatting import counted, one_line, quantity
 
 
 def ingest(

@@ -5,7 +5,7 @@ import uuid
 import typer
 
 from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace
-from kernelwatch.monitors.wording import one_line
+from kernelwatch.monitors.evidence.formatting import one_line
 
 app = typer.Typer(
     help="Work with the channels that alerts go to.", no_args_is_help=True, rich_markup_mode=None
@@ -15,7 +15,7 @@ app = typer.Typer(
 @app.command()
 def test(store: StoreOption = None, config: ConfigOption = None) -> None:
     """Send a test message to every channel. Exits 2 if one fails."""
-    from kernelwatch.monitors.notifiers.channel import DeliveryError
+    from kernelwatch.monitors.notifiers.channels.channel import DeliveryError
     from kernelwatch.monitors.notifiers.message import notice, section
 
     settings = open_workspace(store, config).config.notify

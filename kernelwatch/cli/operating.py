@@ -7,7 +7,7 @@ import typer
 
 from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace
 from kernelwatch.ingest.errors import InputError, KernelwatchError
-from kernelwatch.monitors.wording import counted, one_line
+from kernelwatch.monitors.evidence.formatting import counted, one_line
 
 
 def init(store: StoreOption = None, config: ConfigOption = None) -> None:

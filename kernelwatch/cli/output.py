@@ -9,7 +9,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 
 from kernelwatch.cli.options import Format
-from kernelwatch.monitors.wording import markdown_table, one_line
+from kernelwatch.monitors.evidence.formatting import markdown_table, one_line
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

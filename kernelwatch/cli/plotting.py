@@ -19,7 +19,7 @@ from kernelwatch.cli.options import (
 )
 from kernelwatch.cli.output import print_rows
 from kernelwatch.ingest.run import Group
-from kernelwatch.monitors.wording import counted, one_line, quantity, short_revision
+from kernelwatch.monitors.evidence.formatting import counted, one_line, quantity, short_revision
 
 _HEIGHT = 12
 _LABEL_WIDTH = 22
@@ -43,7 +43,7 @@ def history(
     """
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS, RUN_ORDER
     from kernelwatch.lookup import subject_called
-    from kernelwatch.monitors.finding import load_findings
+    from kernelwatch.monitors.findings.finding import load_findings
 
     filters = (benchmark, runner, variant)
     source = f"history JOIN runs USING (run_id) WHERE {MATCHING_GROUPS}"

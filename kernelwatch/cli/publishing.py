@@ -43,7 +43,7 @@ def metrics(output: OutputOption = None, store: StoreOption = None, config: Conf
 
     kernelwatch metrics --output /var/lib/node_exporter/kernelwatch.prom
     """
-    from kernelwatch.publishing import metrics_text
+    from kernelwatch.exports import metrics_text
 
     workspace = open_workspace(store, config)
     with workspace.open() as db:
@@ -86,8 +86,8 @@ def report(
     kernelwatch report f8a28fc9
     """
     from kernelwatch.dashboards.bug_report import bug_report
+    from kernelwatch.exports import report_page
     from kernelwatch.lookup import finding_called
-    from kernelwatch.publishing import report_page
 
     if wanted not in (None, ReportFormat.MARKDOWN if finding else ReportFormat.HTML):
         raise KernelwatchError("the whole report is HTML, and the report on one finding is Markdown")
@@ -101,7 +101,7 @@ def report(
 
 
 def _emit(parts: Iterable[str], output: Path | None) -> None:
-    from kernelwatch.publishing import write_whole
+    from kernelwatch.exports import write_whole
 
     if output:
         write_whole(output, parts)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from kernelwatch.monitors.wording import one_line
+from kernelwatch.monitors.evidence.formatting import one_line
 
 _QUIET_SECONDS = 1.0
 

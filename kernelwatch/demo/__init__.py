@@ -11,11 +11,11 @@ from importlib.resources import files
 from pathlib import Path
 
 from kernelwatch.config import Config, load_config
+from kernelwatch.exports import report_page, write_whole
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import UNNAMED_REVISION, Group, Provenance
-from kernelwatch.monitors.finding import load_findings
+from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.monitors.notifiers.message import about_regressions
-from kernelwatch.publishing import report_page, write_whole
 from kernelwatch.workspace import Workspace
 
 DEFAULT_STORE = Path("kernelwatch-demo")

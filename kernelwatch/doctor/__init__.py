@@ -4,14 +4,14 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from kernelwatch.collector import Collector
+from kernelwatch.collection.collector import Collector
 from kernelwatch.doctor.check import Check
 from kernelwatch.doctor.runners import check_build, check_runner
 from kernelwatch.doctor.store import check_store
 from kernelwatch.ingest.errors import StoreError
-from kernelwatch.monitors.notifiers.channel import DeliveryError
+from kernelwatch.monitors.evidence.formatting import counted
+from kernelwatch.monitors.notifiers.channels.channel import DeliveryError
 from kernelwatch.monitors.notifiers.outbox import Outbox
-from kernelwatch.monitors.wording import counted
 from kernelwatch.workspace import Workspace
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from shlex import join
 
-from kernelwatch.collector import Collector
+from kernelwatch.collection.collector import Collector
 from kernelwatch.doctor.check import Check
 from kernelwatch.ingest.collecting import profilers, quoting, scripts
 from kernelwatch.ingest.collecting.git import branch_tip
 from kernelwatch.ingest.collecting.processes import CommandError
 from kernelwatch.ingest.collecting.runners.shell import Shell
 from kernelwatch.ingest.collecting.settings import Runner
-from kernelwatch.monitors.wording import short_revision
+from kernelwatch.monitors.evidence.formatting import short_revision
 
 
 def check_runner(collector: Collector, name: str) -> Iterator[Check]:

@@ -10,8 +10,8 @@ from pathlib import Path
 from kernelwatch.doctor.check import Check
 from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.store.record import RESTORE_RUN
-from kernelwatch.monitors.decisions import Decisions
-from kernelwatch.monitors.wording import counted
+from kernelwatch.monitors.evidence.formatting import counted
+from kernelwatch.monitors.findings.decisions import Decisions
 from kernelwatch.workspace import Workspace
 
 _LOW_SPACE_BYTES = 200 << 20

@@ -10,16 +10,16 @@ from typing import NamedTuple
 import msgspec
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from kernelwatch.alerting import deliver, post_news
-from kernelwatch.collector import Collector
-from kernelwatch.following_up import advance_bisections
+from kernelwatch.collection.collector import Collector
+from kernelwatch.collection.follow_up import advance_bisections
+from kernelwatch.exports import annotate_grafana, metrics_text, report_page
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.exporter.exposition import exposition
 from kernelwatch.monitors.exporter.families import gauge
-from kernelwatch.monitors.finding import load_findings
-from kernelwatch.publishing import annotate_grafana, metrics_text, report_page
+from kernelwatch.monitors.findings.finding import load_findings
+from kernelwatch.notify import deliver, post_news
+from kernelwatch.service.lease import RENEWAL_SECONDS, tenancy
 from kernelwatch.service.loops import Loop
-from kernelwatch.service.tenancy import RENEWAL_SECONDS, tenancy
 from kernelwatch.service.web import Page, WebServer
 from kernelwatch.workspace import Workspace, log
 

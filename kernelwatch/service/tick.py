@@ -3,12 +3,12 @@
 import threading
 from datetime import UTC, datetime
 
-from kernelwatch.alerting import deliver, post_news
-from kernelwatch.collector import Collector
-from kernelwatch.following_up import advance_bisections
+from kernelwatch.collection.collector import Collector
+from kernelwatch.collection.follow_up import advance_bisections
 from kernelwatch.ingest.collecting.dispatch import Dispatcher
+from kernelwatch.notify import deliver, post_news
+from kernelwatch.service.lease import RENEWAL_SECONDS, tenancy
 from kernelwatch.service.loops import Loop
-from kernelwatch.service.tenancy import RENEWAL_SECONDS, tenancy
 from kernelwatch.workspace import Workspace
 
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from urllib.parse import quote
 
 from kernelwatch.ingest.run import UNNAMED_REVISION
-from kernelwatch.monitors.runs import RunInfo
+from kernelwatch.monitors.evidence.formatting import counted, short_revision
+from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.settings import Repositories
-from kernelwatch.monitors.wording import counted, short_revision
 
 
 def changed_revisions(before: RunInfo, after: RunInfo) -> dict[str, tuple[str, str]]:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from kernelwatch.ingest.code import KernelCode
-from kernelwatch.ingest.code.kernel_code import plain_arch
+from kernelwatch.ingest.compiler_output import KernelCode
+from kernelwatch.ingest.compiler_output.kernel_code import plain_arch
 from kernelwatch.monitors.evidence.occupancy import (
     AMD_TARGETS,
     NVIDIA_TARGETS,

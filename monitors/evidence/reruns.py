@@ -5,10 +5,10 @@ from statistics import median_low
 
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.costs import subject_costs
-from kernelwatch.monitors.finding import Finding
-from kernelwatch.monitors.runs import RunInfo
-from kernelwatch.monitors.wording import counted, factor
+from kernelwatch.monitors.evidence.formatting import counted, factor
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.measuring.costs import subject_costs
+from kernelwatch.monitors.measuring.runs import RunInfo
 
 # Shares of the finding's slowdown, on a logarithmic scale.
 _STILL_FAST = 1 / 3

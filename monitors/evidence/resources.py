@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kernelwatch.monitors.evidence.footprint import Footprint
+from kernelwatch.monitors.evidence.formatting import counted
 from kernelwatch.monitors.evidence.instructions import explain_instructions
 from kernelwatch.monitors.evidence.occupancy import AMD_TARGETS, NVIDIA_TARGETS, Occupancy, round_up
-from kernelwatch.monitors.wording import counted
 
 __all__ = ["Footprint", "explain_resources"]
 

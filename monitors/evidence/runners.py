@@ -6,9 +6,9 @@ from statistics import median
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.monitors.evidence.context import changed_revisions
-from kernelwatch.monitors.finding import Finding
-from kernelwatch.monitors.runs import RunInfo
-from kernelwatch.monitors.wording import factor
+from kernelwatch.monitors.evidence.formatting import factor
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.measuring.runs import RunInfo
 
 _MOST_RUNNERS = 4
 _RUNS_A_SIDE = 3

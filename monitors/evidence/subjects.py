@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 
-from kernelwatch.ingest.code import KernelCode, find_code
+from kernelwatch.ingest.compiler_output import KernelCode, find_code
 from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.monitors.evidence.formatting import factor, number, quantity
 from kernelwatch.monitors.evidence.resources import Footprint, explain_resources
-from kernelwatch.monitors.finding import Kind
-from kernelwatch.monitors.runs import RunInfo
-from kernelwatch.monitors.wording import factor, number, quantity
+from kernelwatch.monitors.findings.finding import Kind
+from kernelwatch.monitors.measuring.runs import RunInfo
 
 _RESOURCES = (
     "block_size",

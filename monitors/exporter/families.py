@@ -6,8 +6,8 @@ from typing import NamedTuple
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from kernelwatch.ingest.store.checkpoints import digest
-from kernelwatch.monitors.finding import Kind
-from kernelwatch.monitors.wording import one_line
+from kernelwatch.monitors.evidence.formatting import one_line
+from kernelwatch.monitors.findings.finding import Kind
 
 GROUP = ("benchmark", "runner", "variant")
 LAST_RUN = "last_run_timestamp_seconds", "When the latest run started."

@@ -10,7 +10,7 @@ from kernelwatch.ingest.collecting.tasks import Status, Task
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.exporter.families import GROUP, LAST_RUN, counter, gauge
-from kernelwatch.monitors.health import Expectation, Streak
+from kernelwatch.monitors.health.arrivals import Expectation, Streak
 from kernelwatch.monitors.notifiers.outbox import ChannelState
 
 

@@ -11,9 +11,9 @@ from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.subjects import Subjects
 from kernelwatch.monitors.exporter.families import GROUP, SERIES, base_unit, gauge
-from kernelwatch.monitors.finding import SEVERITIES, Finding, load_findings
+from kernelwatch.monitors.findings.finding import SEVERITIES, Finding, load_findings
 from kernelwatch.monitors.judging.disturbance import ALL_KERNELS
-from kernelwatch.monitors.runs import load_runs
+from kernelwatch.monitors.measuring.runs import load_runs
 
 Row = dict[str, Any]
 _MOST_WITH_FINDINGS = 500

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
-from kernelwatch.monitors.judging.cases import LAPSED, Docket, Gauge, quieten
+from kernelwatch.monitors.judging.lifecycle import LAPSED, Docket, Gauge, quieten
 from kernelwatch.monitors.judging.state import Case, GroupState, KernelSeries, Track
+from kernelwatch.monitors.measuring.speed import Measure
+from kernelwatch.monitors.measuring.swaps import SLOWER_SUCCESSOR, Swap, Work, find_swaps, named
 from kernelwatch.monitors.settings import Limits
-from kernelwatch.monitors.turnover import SLOWER_SUCCESSOR, Swap, Work, find_swaps, named
-from kernelwatch.monitors.yardstick import Measure
 
 _IMPORTANT_SHARE = 0.01
 _IMPORTANT_SHARE_EARLY = 0.1

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kernelwatch.monitors.anchors import aspect
-from kernelwatch.monitors.finding import Kind
+from kernelwatch.monitors.findings.anchors import aspect
+from kernelwatch.monitors.findings.finding import Kind
 from kernelwatch.monitors.judging.state import GroupState, Series, Track
 
 

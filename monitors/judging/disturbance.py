@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 
 from kernelwatch.monitors.detector import Change
-from kernelwatch.monitors.judging.cases import Docket, Gauge
+from kernelwatch.monitors.judging.lifecycle import Docket, Gauge
 from kernelwatch.monitors.judging.state import Case, Track
-from kernelwatch.monitors.observation import Observation
-from kernelwatch.monitors.runs import RunInfo
+from kernelwatch.monitors.measuring.observation import Observation
+from kernelwatch.monitors.measuring.runs import RunInfo
+from kernelwatch.monitors.measuring.speed import Measure
 from kernelwatch.monitors.settings import Limits
-from kernelwatch.monitors.yardstick import Measure
 
 ALL_KERNELS = "all kernels"
 

@@ -1,9 +1,9 @@
 """Judging transfers, idle time and printed figures."""
 
 from kernelwatch.monitors.detector import Change
-from kernelwatch.monitors.judging.cases import Docket, Gauge
+from kernelwatch.monitors.judging.lifecycle import Docket, Gauge
 from kernelwatch.monitors.judging.state import FigureSeries
-from kernelwatch.monitors.observation import Figure, Observation
+from kernelwatch.monitors.measuring.observation import Figure, Observation
 from kernelwatch.monitors.settings import Limits
 
 _RECENT_RUNS = 30

@@ -8,14 +8,13 @@ from functools import cache, partial
 import msgspec
 
 from kernelwatch.ingest.gpu import Gpu
-from kernelwatch.monitors.finding import Kind
-from kernelwatch.monitors.impact import Impact
+from kernelwatch.monitors.findings.finding import Kind
 from kernelwatch.monitors.judging import disturbance
 from kernelwatch.monitors.judging.absence import Absences, close_what_is_no_longer_measured
 from kernelwatch.monitors.judging.acceptance import Acceptance, accept
-from kernelwatch.monitors.judging.cases import Docket, Gauge
 from kernelwatch.monitors.judging.figures import gauge_of, judge_figure
 from kernelwatch.monitors.judging.launches import all_scaled_alike, judge_launches
+from kernelwatch.monitors.judging.lifecycle import Docket, Gauge
 from kernelwatch.monitors.judging.state import (
     FigureSeries,
     GroupState,
@@ -24,10 +23,11 @@ from kernelwatch.monitors.judging.state import (
     Track,
     figure_key,
 )
-from kernelwatch.monitors.observation import Figure, Observation
-from kernelwatch.monitors.runs import RunInfo
+from kernelwatch.monitors.measuring.impact import Impact
+from kernelwatch.monitors.measuring.observation import Figure, Observation
+from kernelwatch.monitors.measuring.runs import RunInfo
+from kernelwatch.monitors.measuring.speed import Measure
 from kernelwatch.monitors.settings import DetectionSettings
-from kernelwatch.monitors.yardstick import Measure
 
 _WAYS_OF_TIMING = {"trace": "a plain trace", "counters": "counter collection", "ncu": "Nsight Compute"}
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from kernelwatch.monitors.detector import Change
-from kernelwatch.monitors.judging.cases import Docket, Gauge, quieten
+from kernelwatch.monitors.judging.lifecycle import Docket, Gauge, quieten
 from kernelwatch.monitors.judging.state import KernelSeries, Series
+from kernelwatch.monitors.measuring.speed import Measure
 from kernelwatch.monitors.settings import Limits
-from kernelwatch.monitors.yardstick import Measure
 
 _REPLAYED_RUNS = 20
 _ENOUGH_RUNS = 5

@@ -6,9 +6,9 @@ import msgspec
 
 from kernelwatch.ingest.gpu import Gpu
 from kernelwatch.monitors.detector import Change, Detector
-from kernelwatch.monitors.finding import Change as ChangeType
-from kernelwatch.monitors.finding import Kind, Severity
-from kernelwatch.monitors.yardstick import Yardstick
+from kernelwatch.monitors.findings.finding import Change as ChangeType
+from kernelwatch.monitors.findings.finding import Kind, Severity
+from kernelwatch.monitors.measuring.speed import Yardstick
 
 
 class Case(msgspec.Struct, kw_only=True):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from kernelwatch.monitors.finding import Finding, Severity, worst_first
-from kernelwatch.monitors.wording import counted, one_line, short_revision, shortened
+from kernelwatch.monitors.evidence.formatting import counted, one_line, short_revision, shortened
+from kernelwatch.monitors.findings.finding import Finding, Severity, worst_first
 
 MOST_FINDINGS = 8
 _MOST_EVIDENCE = 14

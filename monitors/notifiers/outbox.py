@@ -9,8 +9,8 @@ import msgspec
 
 from kernelwatch.ingest.store.owner import Owner
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.anchors import Anchor
-from kernelwatch.monitors.notifiers.channel import Channel, DeliveryError
+from kernelwatch.monitors.findings.anchors import Anchor
+from kernelwatch.monitors.notifiers.channels.channel import Channel, DeliveryError
 from kernelwatch.monitors.notifiers.message import Message
 
 _FIRST_RETRY_SECONDS = 15

@@ -6,10 +6,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.settings import Seconds, Settings, WebAddress, as_list
-from kernelwatch.monitors.notifiers.channel import Channel
-from kernelwatch.monitors.notifiers.mail import Email
-from kernelwatch.monitors.notifiers.slack import Slack
-from kernelwatch.monitors.notifiers.webhook import Webhook
+from kernelwatch.monitors.notifiers.channels.channel import Channel
+from kernelwatch.monitors.notifiers.channels.mail import Email
+from kernelwatch.monitors.notifiers.channels.slack import Slack
+from kernelwatch.monitors.notifiers.channels.webhook import Webhook
 
 
 class NotifySettings(Settings):

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from kernelwatch.ingest.store.record import Record
+from kernelwatch.monitors.notifiers.channels.slack import Slack
 from kernelwatch.monitors.notifiers.message import notice, section
 from kernelwatch.monitors.notifiers.outbox import Outbox
-from kernelwatch.monitors.notifiers.slack import Slack
 from tests.support.cli import spawn
 from tests.support.receivers import free_port, notify_tables, smtp_server, wait_until
 from tests.support.traces import ingest_case_one

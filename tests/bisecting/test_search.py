@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from kernelwatch.bisecting.graph import Graph
-from kernelwatch.bisecting.search import Need, Search, Trials
+from kernelwatch.collection.bisecting.graph import Graph
+from kernelwatch.collection.bisecting.search import Need, Search, Trials
 from tests.support.histories import History, alerts, five_kernels
 
 COMMITS = [f"c{number}" for number in range(60)]

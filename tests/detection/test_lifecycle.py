@@ -137,7 +137,7 @@ def test_workers_judge_as_this_process_does(cli, monkeypatch):
     tables = [f"FROM {table} ORDER BY ALL" for table in ("findings", "history", "series", "runs")]
     here = [cli.sql(query) for query in tables]
     Path(".kernelwatch/kernelwatch.duckdb").unlink()
-    monkeypatch.setattr("kernelwatch.monitors.workers.WORTHWHILE_RUNS", 1)
+    monkeypatch.setattr("kernelwatch.monitors.pipeline.workers.WORTHWHILE_RUNS", 1)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
-    monkeypatch.setattr("kernelwatch.monitors.replay.judge_in_order", None)
+    monkeypatch.setattr("kernelwatch.monitors.pipeline.replay.judge_in_order", None)
     assert [cli.sql(query) for query in tables] == here

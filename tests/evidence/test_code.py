@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelwatch.ingest.code import KernelCode, find_code, read_code
+from kernelwatch.ingest.compiler_output import KernelCode, find_code, read_code
 from kernelwatch.ingest.errors import InputError
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -1,6 +1,6 @@
 import pytest
 
-from kernelwatch.ingest.code import KernelCode
+from kernelwatch.ingest.compiler_output import KernelCode
 from kernelwatch.monitors.evidence.resources import Footprint
 
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelwatch.ingest.code import KernelCode, read_code
+from kernelwatch.ingest.compiler_output import KernelCode, read_code
 from kernelwatch.monitors.evidence.instructions import explain_instructions
 from kernelwatch.monitors.evidence.resources import Footprint, explain_resources
 

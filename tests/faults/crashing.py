@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import kernelwatch
-from kernelwatch import alerting
+from kernelwatch import notify
 from kernelwatch.ingest.store.catalog import Catalog
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.decisions import Decisions
+from kernelwatch.monitors.findings.decisions import Decisions
 from kernelwatch.monitors.notifiers.outbox import Outbox
 from tests.faults.workers import FORKS, Worker, run
 from tests.support.traces import Launch, write_trace
@@ -21,7 +21,7 @@ PHASES = {
     "ingest": (Record, "add"),
     "refresh": (Catalog, "_refresh"),
     "ack": (Decisions, "add"),
-    "posting": (alerting, "_post"),
+    "posting": (notify, "_post"),
     "delivery": (Outbox, "deliver"),
 }
 _BETWEEN = "between phases"

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from kernelwatch.dashboards.grafana.annotations import Changes
 from kernelwatch.dashboards.grafana.api import sync_annotations
 from kernelwatch.dashboards.grafana.settings import GrafanaSettings
-from kernelwatch.monitors.finding import Finding
+from kernelwatch.monitors.findings.finding import Finding
 from tests.support.grafana import TOKEN, grafana_server
 from tests.support.histories import History
 from tests.support.needs import program

@@ -5,7 +5,7 @@ from pathlib import Path
 from kernelwatch.dashboards.report import html_report
 from kernelwatch.dashboards.report.content import Bounds, load_content
 from kernelwatch.ingest.store.database import attached
-from kernelwatch.monitors.finding import load_findings
+from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.workspace import Workspace
 
 

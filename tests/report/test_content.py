@@ -7,8 +7,8 @@ import pytest
 from kernelwatch.dashboards.report import html_report
 from kernelwatch.dashboards.report.content import load_content
 from kernelwatch.ingest.run import Group
-from kernelwatch.monitors.finding import load_findings
-from kernelwatch.monitors.health import Expectation
+from kernelwatch.monitors.findings.finding import load_findings
+from kernelwatch.monitors.health.arrivals import Expectation
 from tests.report.pages import content_of, edited, revisions, write_report
 from tests.support.histories import History
 

@@ -5,7 +5,7 @@ import subprocess
 import threading
 from pathlib import Path
 
-from kernelwatch.collector import Collector
+from kernelwatch.collection.collector import Collector
 from kernelwatch.workspace import Workspace
 from tests.support.histories import MS
 from tests.support.needs import program

@@ -1,0 +1,33 @@
+"""Which compiled kernel a traced one is."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from kernelwatch.ingest.compiler_output.kernel_code import KernelCode, plain_arch
+from kernelwatch.ingest.identity import short_name, symbol_key
+from kernelwatch.ingest.identity.symbol import parse_symbol
+
+_STRICTEST_FIRST: tuple[Callable[[str], object], ...] = (
+    lambda name: name.removesuffix(".kd"),
+    lambda name: (symbol_key(name), parse_symbol(name).signature),
+    symbol_key,
+    short_name,
+)
+
+
+def find_code(codes: Sequence[KernelCode], raw_name: str, arch: str | None) -> KernelCode | None:
+    """The one kernel of that name which was not compiled for another architecture."""
+    arch = arch and plain_arch(arch)
+    usable = [code for code in codes if not arch or not code.arch or _runs_on(code.arch, arch)]
+    for spelling in _STRICTEST_FIRST:
+        wanted = spelling(raw_name)
+        if named := [code for code in usable if spelling(code.symbol) == wanted]:
+            best = [code for code in named if arch and code.arch == arch] or named
+            return best[0] if all(code == best[0] for code in best) else None
+    return None
+
+
+def _runs_on(target: str, arch: str) -> bool:
+    if generic := re.fullmatch(r"(gfx\d+)(?:-(\d))?-generic", target):
+        return re.fullmatch(f"{generic[1]}{generic[2] or '.'}.", arch) is not None
+    return target == arch

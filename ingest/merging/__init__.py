@@ -1,0 +1,138 @@
+"""Making one run of whatever files a job left behind."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from statistics import median_low
+
+import polars as pl
+
+from kernelwatch.ingest.compiler_output import find_code, read_code
+from kernelwatch.ingest.figures import Figure, FigureRule, read_figures
+from kernelwatch.ingest.gpu import Gpu
+from kernelwatch.ingest.merging import activity, statistics
+from kernelwatch.ingest.merging.folders import read_paths
+from kernelwatch.ingest.readers.source import Progress, no_progress
+from kernelwatch.ingest.run import Run
+from kernelwatch.ingest.trace import Trace
+
+GRAPH_TIME = "CUDA graph time"
+
+_METRICS = {
+    "name": pl.String(),
+    "value": pl.Float64(),
+    "unit": pl.String(),
+    "better": pl.String(),
+    "watched": pl.Boolean(),
+    "resolution": pl.Float64(),
+}
+_CODE = {
+    "symbol": pl.String(),
+    "arch": pl.String(),
+    **dict.fromkeys(
+        ("registers", "accum_registers", "scalar_registers", "shared_bytes", "scratch_bytes"), pl.Int64()
+    ),
+    **dict.fromkeys(("spills", "scalar_spills", "spill_bytes", "wave_size"), pl.Int64()),
+    "instructions": pl.List(pl.Struct({"key": pl.String(), "value": pl.Int64()})),
+}
+
+
+def read_run(
+    paths: Sequence[Path],
+    *,
+    logs: Sequence[Path] = (),
+    code: Sequence[Path] = (),
+    benchmark: str = "",
+    figure_rules: Sequence[FigureRule] = (),
+    progress: Progress = no_progress,
+) -> Run:
+    """The files and folders as one run. Raises an `InputError` unless they hold kernel timings."""
+    found = read_paths(paths, progress)
+    traces = found.traces
+    warnings = [*found.warnings, *(f"{t.path}: {warning}" for t in traces for warning in _warnings(t))]
+    figures = _figures(logs, found.logs, benchmark, figure_rules, warnings)
+
+    graph_ns = sum(int(trace.graphs["duration_ns"].sum()) for trace in traces)
+    if graph_ns:
+        slowest = max(int(trace.graphs["duration_ns"].sum()) for trace in traces)
+        figures.append(Figure(GRAPH_TIME, slowest / 1e9, "s", "lower", watched=True, resolution=0))
+    span_ns, idle_ns = activity.span_and_idle(traces)
+    tables = statistics.summarise(traces)
+    nodes = sorted({trace.node for trace in traces if trace.node})
+    return Run(
+        kernels=tables.kernels,
+        shapes=tables.shapes,
+        launches=tables.launches,
+        transfers=activity.transfer_totals(traces),
+        metrics=pl.DataFrame([asdict(figure) for figure in figures], schema=_METRICS),
+        code=_code(code, tables.kernels["raw_name"].to_list(), warnings),
+        gpu=_gpu(traces),
+        timing=traces[0].timing,
+        formats=sorted({trace.format for trace in traces}),
+        ranks=tables.ranks,
+        span_ns=span_ns,
+        idle_ns=idle_ns,
+        graph_ns=graph_ns or None,
+        started_at=min((trace.started_at for trace in traces if trace.started_at), default=None),
+        node=",".join(nodes) or None,
+        versions={name: version for trace in traces for name, version in trace.versions.items()},
+        legacy_vgpr=any(trace.legacy_vgpr for trace in traces),
+        rejected_rows=sum(trace.rejected_rows for trace in traces),
+        warnings=[*warnings, *tables.warnings],
+    )
+
+
+def _warnings(trace: Trace) -> list[str]:
+    warnings = list(trace.warnings)
+    if trace.rejected_rows:
+        rows = "1 row" if trace.rejected_rows == 1 else f"{trace.rejected_rows:,} rows"
+        warnings.insert(0, f"{rows} left out as impossible (torn, untimed, or ending before the start)")
+    if hidden := int(trace.graphs["duration_ns"].sum()):
+        share = hidden / (hidden + int(trace.launches["duration_ns"].sum()))
+        warnings.append(
+            f"{hidden:,} ns ({share:.0%} of GPU time) is inside CUDA graphs, whose kernels this trace hides; "
+            "profile with --cuda-graph-trace=node to see them"
+        )
+    return warnings
+
+
+def _figures(
+    given: Sequence[Path],
+    found: Sequence[Path],
+    benchmark: str,
+    rules: Sequence[FigureRule],
+    warnings: list[str],
+) -> list[Figure]:
+    by_name: dict[str, list[Figure]] = {}
+    for log in {path.resolve(): path for path in (*found, *given)}.values():
+        figures, log_warnings = read_figures(log, benchmark, rules)
+        warnings += [text if str(log) in text else f"{log}: {text}" for text in log_warnings]
+        if not figures and log in given:
+            warnings.append(f"{log}: no known figure is printed here; a [[figure]] rule can name one")
+        for figure in figures:
+            by_name.setdefault(figure.name, []).append(figure)
+    middle = {name: median_low(figure.value for figure in same) for name, same in by_name.items()}
+    return [next(f for f in same if f.value == middle[name]) for name, same in by_name.items()]
+
+
+def _code(paths: Sequence[Path], raw_names: Sequence[str], warnings: list[str]) -> pl.DataFrame:
+    codes = [code for path in paths for code in read_code(path)]
+    if codes and not any(find_code(codes, raw_name, codes[0].arch) for raw_name in raw_names):
+        warnings.append(f"{paths[0]}: none of its kernels, such as {codes[0].symbol}, is in the trace")
+    rows = [
+        asdict(code)
+        | {"instructions": [{"key": key, "value": n} for key, n in sorted(code.instructions.items())]}
+        for code in codes
+    ]
+    return pl.DataFrame(rows, schema=_CODE)
+
+
+def _gpu(traces: Sequence[Trace]) -> Gpu:
+    models: list[Gpu] = []
+    for gpu in sorted((gpu for trace in traces for gpu in trace.gpus), key=repr):
+        if all(gpu.differs_from(model) for model in models):
+            models.append(gpu)
+    if len(models) <= 1:
+        return models[0] if models else Gpu()
+    architectures = sorted({model.arch or "unknown" for model in models})
+    return Gpu(" + ".join(model.name or "unknown" for model in models), "+".join(architectures))

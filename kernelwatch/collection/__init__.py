@@ -1,0 +1,1 @@
+"""Getting runs measured: scheduled and manual jobs, reruns and bisections."""

@@ -1,0 +1,178 @@
+"""The collectors of a workspace: submitting jobs, and moving their tasks along."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import datetime
+
+from kernelwatch.ingest.collecting.dispatch import Dispatcher
+from kernelwatch.ingest.collecting.gathering import Gatherer, unrun
+from kernelwatch.ingest.collecting.git import branch_tip
+from kernelwatch.ingest.collecting.planning import Planner
+from kernelwatch.ingest.collecting.processes import CommandError, Processes, StoppedError
+from kernelwatch.ingest.collecting.runners import executor_for
+from kernelwatch.ingest.collecting.schedule import Timetable
+from kernelwatch.ingest.collecting.tasks import Ledger, Order, Outcome, Task, distinct
+from kernelwatch.ingest.run import Group
+from kernelwatch.monitors.evidence.formatting import short_revision
+from kernelwatch.workspace import Workspace, log
+
+_WAITING_SECONDS = 0.1
+
+
+class Collector:
+    def __init__(self, workspace: Workspace, stop: threading.Event) -> None:
+        self.workspace = workspace
+        self._began = time.time()
+        config = workspace.config
+        # Benchmarks have no use for the notifiers' secrets, and profilers copy the environment into traces.
+        environment = {
+            name: value for name, value in os.environ.items() if name not in config.secret_variables
+        }
+        self.processes = Processes(environment, stop)
+        self.ledger = Ledger(workspace.record)
+        self.planner = Planner(config, workspace.record.root, config.folder)
+        self.timetable = Timetable(workspace.record, config)
+        self.dispatchers = self._dispatchers(self.processes)
+
+    def _dispatchers(self, processes: Processes) -> dict[str, Dispatcher]:
+        config = self.workspace.config
+        gatherer = Gatherer(self.workspace.record, self.workspace.read, self.workspace.add)
+        return {
+            name: Dispatcher(
+                name, config, executor_for(runner, processes), self.ledger, gatherer, self._report
+            )
+            for name, runner in config.runners.items()
+        }
+
+    def resolve(self, job: str, runners: Sequence[str], commits: dict[str, str]) -> None:
+        """Add the tips of the job's builds to `commits`, where they are missing. Raises a `CommandError`."""
+        for name in self.planner.builds_of(job, runners):
+            if name not in commits:
+                try:
+                    commits[name] = branch_tip(self.processes, self.workspace.config.builds[name])
+                except CommandError as error:
+                    raise CommandError(f"builds.{name}: {error}") from error
+
+    def plan(
+        self,
+        job: str,
+        runners: Sequence[str],
+        origin: str,
+        commits: Mapping[str, str],
+        *,
+        variant: str | None = None,
+        by_hand: bool = False,
+    ) -> list[Task]:
+        orders = [
+            numbered for runner in runners for numbered in self.planner.orders(job, runner, origin, commits)
+        ]
+        orders = [(order, number) for order, number in orders if variant in (None, order.variant)]
+        tasks = [
+            task for order, number in orders for task in self.planner.tasks(order, number, by_hand=by_hand)
+        ]
+        return distinct(tasks)
+
+    def submit_due(self, now: datetime) -> None:
+        """Jobs that are due together measure the same commits."""
+        commits: dict[str, str] = {}
+        for job, fire_time in self.timetable.due(now):
+            origin = f"schedule {fire_time:%Y-%m-%dT%H:%MZ}"
+            earlier = [task.order for task in self.ledger.unfinished() if task.order.name == job]
+            busy = {
+                o.runner
+                for o in earlier
+                if o.kind == "collection" and o.origin.startswith("schedule") and o.origin != origin
+            }
+            for runner in sorted(busy):
+                log.warning(f"{job} on {runner}: skipped, as its previous scheduled run has not finished")
+            runners = [runner for runner in self.workspace.config.jobs[job].runners if runner not in busy]
+            # After a crash halfway through submitting, the rest must measure what the first part does.
+            own = commits | {
+                name: c for order in earlier if order.origin == origin for name, c in order.commits.items()
+            }
+            try:
+                self.resolve(job, runners, own)
+                commits |= own
+                self.ledger.submit(self.plan(job, runners, origin, own))
+            except CommandError as error:
+                for runner in runners:
+                    for order, number in self.planner.orders(job, runner, origin, {}):
+                        self._give_up(self.planner.collection_id(order, number), order, str(error))
+            self.timetable.mark_served(job, now)
+        for task in self.ledger.tasks.entries():
+            # A newer task may come from a process that has read a newer configuration.
+            if (
+                self.dispatchers
+                and task.order.runner not in self.dispatchers
+                and task.created_at < self._began
+            ):
+                self._give_up(task.id, task.order, f"the runner {task.order.runner} is no longer configured")
+                self.ledger.tasks.remove(task.id)
+
+    def _give_up(self, task_id: str, order: Order, cause: str) -> None:
+        task = Task(id=task_id, order=order, folder="", script="", timeout=0, created_at=0)
+        outcome = unrun(task, "failed", cause)
+        with self.workspace.record.writing():
+            if self.ledger.outcomes.add(outcome.id, outcome):
+                self._report(task, outcome)
+
+    def run_to_the_end(self, tasks: list[Task]) -> list[Outcome]:
+        """Submit the tasks and wait for their collections. If Kernelwatch is told to stop, they are cancelled."""
+        own, stop = {task.id for task in tasks}, self.processes.stop
+
+        def work(dispatcher: Dispatcher) -> None:
+            try:
+                while any(task.id in own for task in self.ledger.unfinished()):
+                    if stop.wait(0 if dispatcher.advance(own) else _WAITING_SECONDS):
+                        return
+            except BaseException:
+                stop.set()
+                raise
+
+        self.ledger.submit(tasks)
+        try:
+            with suppress(StoppedError):
+                self.on_each_runner(work)
+        finally:
+            wanted_by_others = {
+                need for task in self.ledger.unfinished() if task.id not in own for need in task.needs
+            }
+            self.withdraw(own - wanted_by_others, for_good=True)
+        return [outcome for task in tasks if (outcome := self.ledger.outcomes.get(task.id))]
+
+    def on_each_runner(self, work: Callable[[Dispatcher], object]) -> None:
+        """In parallel, so that a dead runner holds up no other."""
+        with ThreadPoolExecutor(max(len(self.dispatchers), 1)) as pool:
+            list(pool.map(work, self.dispatchers.values()))
+
+    def withdraw(self, task_ids: Collection[str], *, for_good: bool) -> None:
+        """Works after `stop` has been set."""
+        runners = {task.order.runner for task in self.ledger.unfinished() if task.id in task_ids}
+        dispatchers = self._dispatchers(Processes(self.processes.environment, threading.Event()))
+        with ThreadPoolExecutor() as pool:
+            chosen = [dispatchers[name] for name in runners if name in dispatchers]
+            list(
+                pool.map(
+                    lambda own: own.withdraw(lambda task: task.id in task_ids, for_good=for_good), chosen
+                )
+            )
+
+    def _report(self, task: Task, outcome: Outcome | None) -> None:
+        if outcome is None:
+            log.info(f"{describe(task.order)}: {'started again' if task.interruptions else 'started'}")
+        elif outcome.status == "ok":
+            log.info(f"{describe(task.order)}: {f'stored as {outcome.run_id}' if outcome.run_id else 'done'}")
+        else:
+            kept = f" (log: {self.workspace.record.log_path(outcome.id)})" if outcome.has_log else ""
+            log.warning(f"{describe(task.order)}: {outcome.status}: {outcome.cause}{kept}")
+
+
+def describe(order: Order) -> str:
+    if order.kind == "build":
+        return f"build {order.name} {short_revision(order.commits[order.name])} on {order.runner}"
+    purpose = "" if order.purpose == "regular" else f" ({order.purpose})"
+    return f"{Group(order.name, order.runner, order.variant)}{purpose}"

@@ -1,0 +1,66 @@
+"""What a workspace shows to the outside."""
+
+import os
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kernelwatch.ingest.collecting.tasks import Ledger
+from kernelwatch.ingest.errors import InputError
+from kernelwatch.ingest.store.checkpoints import runs_by_group
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.monitors.exporter.exposition import exposition
+from kernelwatch.monitors.exporter.operations import collection_families, notification_families, run_families
+from kernelwatch.monitors.exporter.timings import timing_families
+from kernelwatch.monitors.findings.finding import load_findings
+from kernelwatch.monitors.notifiers.outbox import ChannelState, Outbox
+from kernelwatch.workspace import Workspace
+
+
+def metrics_text(workspace: Workspace, db: Database) -> bytes:
+    config, states = workspace.config, Outbox(workspace.record).states()
+    channels = {
+        channel.label: states.get(channel.label, ChannelState()) for channel in config.notify.channels
+    }
+    queued = Ledger(workspace.record).unfinished()
+    return exposition(
+        [
+            *timing_families(db, config.prometheus.max_kernels),
+            *run_families(db, workspace.expectations(db, datetime.now(UTC))),
+            *collection_families(db, workspace.failure_streaks(db), config.runners, queued),
+            *notification_families(channels),
+        ]
+    )
+
+
+def report_page(workspace: Workspace) -> str:
+    from kernelwatch.dashboards.report import html_report
+
+    now = datetime.now(UTC)
+    with workspace.open() as db:
+        return html_report(db, workspace.expectations(db, now), now)
+
+
+def annotate_grafana(workspace: Workspace) -> None:
+    from kernelwatch.dashboards.grafana.api import sync_annotations
+
+    with workspace.open() as db:
+        findings, groups = load_findings(db), list(runs_by_group(db))
+    sync_annotations(workspace.config.grafana, findings, groups)
+
+
+def write_whole(path: Path, parts: Iterable[str]) -> None:
+    """Whoever reads the file meanwhile, such as node_exporter, sees the old one or the new one."""
+    in_place = path.exists() and not path.is_file()  # such as /dev/stdout
+    target = path.resolve()
+    draft = path if in_place else target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            file.writelines(parts)
+        if not in_place:
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(path, f"cannot be written: {error.strerror}") from error
+    finally:
+        if not in_place:
+            draft.unlink(missing_ok=True)

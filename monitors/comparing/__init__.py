@@ -1,0 +1,1 @@
+"""Judging without a history: two sets of runs, or two variants of a benchmark."""

@@ -1,0 +1,72 @@
+"""Recognising a finding again after a new alias, a late run or an exclusion has changed its name or id."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.monitors.findings.finding import Change, Finding, Kind
+
+
+class Anchor(msgspec.Struct, frozen=True):
+    """What the record keeps of a finding: only things that no later rule can change."""
+
+    finding_id: str
+    run_id: str
+    raw_name: str
+    kind: Kind
+    change: Change
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Anchor":
+        return cls(finding.id, finding.first_bad_run, finding.raw_name, finding.kind, finding.change)
+
+
+def aspect(change: Change) -> str:
+    """Changes in a subject's time are one aspect, however they came to be noticed."""
+    return "time" if change in ("step", "drift", "replaced") else change
+
+
+def subjects_now(db: Database, anchors: Sequence[Anchor]) -> dict[Anchor, str]:
+    """What each anchor's subject is called under today's aliases."""
+    if not anchors:
+        return {}
+    raw_names = listed({anchor.raw_name for anchor in anchors})
+    # A vanished kernel is not in its anchor's run, so the latest run of the group that has it stands in.
+    rows = db.rows(
+        f"""SELECT a.run_id, raw_name,
+            arg_max(kernel, (r.run_id = a.run_id, r.started_at <= a.started_at, r.started_at))
+        FROM (FROM runs WHERE run_id IN {listed({anchor.run_id for anchor in anchors})}) a
+        JOIN runs r USING (benchmark, runner, variant)
+        JOIN (FROM kernel_stats WHERE raw_name IN {raw_names}) k ON k.run_id = r.run_id GROUP BY ALL"""
+    )
+    kernels = {(run_id, raw_name): kernel for run_id, raw_name, kernel in rows}
+    return {anchor: kernels.get((anchor.run_id, anchor.raw_name), anchor.raw_name) for anchor in anchors}
+
+
+def locate(db: Database, anchors: Sequence[Anchor], findings: Sequence[Finding]) -> dict[Anchor, Finding]:
+    """For each anchor, the finding that its run is now a bad run of."""
+    by_id = {finding.id: finding for finding in findings}
+    located = {anchor: by_id[anchor.finding_id] for anchor in anchors if anchor.finding_id in by_id}
+    moved = [anchor for anchor in anchors if anchor not in located]
+    if not (moved and findings):
+        return located
+    runs = db.rows(f"SELECT run_id, benchmark, runner, variant FROM runs ORDER BY {RUN_ORDER}")
+    position = {row[0]: index for index, row in enumerate(runs)}
+    groups = {finding.group for finding in findings}
+    moved = [a for a in moved if a.run_id in position and runs[position[a.run_id]][1:] in groups]
+    subjects = subjects_now(db, moved)
+    for anchor in moved:
+        at = position[anchor.run_id]
+        spanning = [
+            finding
+            for finding in findings
+            if (finding.group, finding.kind, aspect(finding.change))
+            == (runs[at][1:], anchor.kind, aspect(anchor.change))
+            and (finding.subject == subjects[anchor] or finding.raw_name == anchor.raw_name)
+            and position.get(finding.last_good_run, -1) < at < position.get(finding.resolved_run, len(runs))
+        ]
+        if spanning:
+            located[anchor] = max(spanning, key=lambda finding: position[finding.first_bad_run])
+    return located

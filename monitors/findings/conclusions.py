@@ -1,0 +1,54 @@
+"""What bisections have concluded. It is part of the record, and joins the findings."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.journal import Journal
+from kernelwatch.ingest.store.record import Record
+from kernelwatch.monitors.findings.anchors import Anchor, locate
+from kernelwatch.monitors.findings.finding import Finding
+
+ACROSS = "Across it: "
+"""Starts a sentence that compares the two sides of a culprit."""
+
+Result = Literal["culprit", "range", "machine", "inconclusive"]
+
+
+class Conclusion(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    anchor: Anchor
+    at: datetime
+    result: Result
+    sentences: list[str]
+    """The first says what was concluded."""
+    commit: str | None = None
+    subject: str | None = None
+    url: str | None = None
+    good_run: str | None = None
+    """With `bad_run`, a run on each side of the culprit."""
+    bad_run: str | None = None
+
+    def join(self, finding: Finding) -> None:
+        finding.culprit, finding.culprit_subject, finding.culprit_url = self.commit, self.subject, self.url
+        repeated = {sentence.removeprefix(ACROSS) for sentence in self.sentences}
+        finding.evidence = [
+            *self.sentences,
+            *(sentence for sentence in finding.evidence if sentence not in repeated),
+        ]
+
+
+def conclusions(record: Record) -> Journal[Conclusion]:
+    return record.journal("conclusions", Conclusion)
+
+
+def joined_conclusions(db: Database, record: Record, findings: Sequence[Finding]) -> dict[str, Conclusion]:
+    """The latest for each of these findings that has one, by its id."""
+    entries = sorted(conclusions(record).entries(), key=lambda conclusion: conclusion.at)
+    located = locate(db, [conclusion.anchor for conclusion in entries], findings)
+    return {
+        located[conclusion.anchor].id: conclusion for conclusion in entries if conclusion.anchor in located
+    }

@@ -1,0 +1,141 @@
+"""A finding: one lasting change for the worse in a series."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.database import Database, table
+from kernelwatch.monitors.evidence.formatting import factor, quantity
+
+Kind = Literal["kernel", "transfer", "idle", "metric"]
+Status = Literal["open", "acknowledged", "accepted", "resolved"]
+Severity = Literal["info", "warning", "critical"]
+Change = Literal["step", "drift", "launches", "replaced", "vanished", "new", "widespread", "gap"]
+
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+
+FINDINGS = table(
+    "findings",
+    "One row for each lasting change for the worse.",
+    """id VARCHAR Stays the same for as long as the first bad run does.
+    benchmark VARCHAR The benchmark.
+    runner VARCHAR The runner.
+    variant VARCHAR The variant.
+    subject VARCHAR The kernel, transfer direction or printed figure.
+    kind VARCHAR kernel, transfer, idle or metric.
+    change VARCHAR step, drift, launches, replaced, vanished, new, widespread, or gap (between two variants).
+    status VARCHAR open, acknowledged, accepted or resolved.
+    severity VARCHAR info, warning or critical.
+    ratio DOUBLE Above 1 is worse.
+    before DOUBLE The baseline. For a kernel, what the same launches took at the earlier speed.
+    after DOUBLE The new level.
+    unit VARCHAR The unit of before and after.
+    time_lost_s DOUBLE Seconds lost in each run.
+    share DOUBLE That time as a share of the run's time on the GPU.
+    last_good_revision VARCHAR The revision of the last good run.
+    first_bad_revision VARCHAR The revision of the first bad run.
+    raised_revision VARCHAR The revision of the run that settled it.
+    resolved_revision VARCHAR The revision at which the time came back.
+    last_good_run VARCHAR The last good run.
+    first_bad_run VARCHAR The first bad run.
+    raised_run VARCHAR The run that settled it.
+    resolved_run VARCHAR The run at which the time came back.
+    raised_at TIMESTAMP When raised_run started, in UTC.
+    resolved_at TIMESTAMP When resolved_run started, in UTC.
+    resolution VARCHAR Why it is resolved, if not because the time came back.
+    decision VARCHAR Who acknowledged or accepted it, when and why.
+    raw_name VARCHAR The subject's name in the trace of the first bad run.
+    compare_url VARCHAR The commits between the last good and the first bad revision.
+    cause VARCHAR machine or code, once the last good build has been run again.
+    culprit VARCHAR The first bad commit, once a bisection has found it.
+    culprit_subject VARCHAR That commit's subject line.
+    culprit_url VARCHAR A link to it.
+    evidence VARCHAR[] Sentences that state what was measured.""",
+)
+
+
+class Finding(msgspec.Struct, kw_only=True):
+    """The fields are the columns of the `findings` table."""
+
+    id: str
+    benchmark: str
+    runner: str
+    variant: str
+    subject: str
+    kind: Kind
+    change: Change
+    status: Status = "open"
+    severity: Severity
+    ratio: float
+    before: float
+    after: float
+    unit: str
+    time_lost_s: float | None = None
+    share: float | None = None
+    last_good_revision: str | None = None
+    first_bad_revision: str | None = None
+    raised_revision: str | None = None
+    resolved_revision: str | None = None
+    last_good_run: str | None = None
+    first_bad_run: str
+    raised_run: str
+    resolved_run: str | None = None
+    raised_at: datetime
+    resolved_at: datetime | None = None
+    resolution: str | None = None
+    decision: str | None = None
+    raw_name: str
+    compare_url: str | None = None
+    cause: Literal["machine", "code"] | None = None
+    culprit: str | None = None
+    culprit_subject: str | None = None
+    culprit_url: str | None = None
+    evidence: list[str] = []
+
+    @property
+    def group(self) -> Group:
+        return Group(self.benchmark, self.runner, self.variant)
+
+    @property
+    def telling_run(self) -> str:
+        """The first run in which the change shows. A drift shows nothing yet in its first bad run."""
+        return self.raised_run if self.change == "drift" else self.first_bad_run
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("open", "acknowledged")
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.status == "open" and self.severity != "info"
+
+    @property
+    def headline(self) -> str:
+        """What happened to the subject, without its name."""
+        if self.change == "vanished":
+            return f"no longer runs (it took {quantity(self.before, self.unit)})"
+        if self.change == "new":
+            return f"is new (all kernels: {quantity(self.before, self.unit)} → {quantity(self.after, self.unit)})"
+        if self.change == "replaced" and self.severity == "info":
+            return f"replaces another kernel ({quantity(self.before, self.unit)} → {quantity(self.after, self.unit)})"
+        worse = "slower" if self.unit == "s" else "worse"
+        what = {
+            "launches": "more launches",
+            "drift": f"{worse}, by drift",
+            "replaced": f"{worse} than the kernel that it replaced",
+            "gap": f"{worse} than in its reference variant",
+        }.get(self.change, "longer" if self.kind == "idle" else worse)
+        return f"{factor(self.ratio)} {what} ({quantity(self.before, self.unit)} → {quantity(self.after, self.unit)})"
+
+
+def worst_first(finding: Finding) -> tuple[object, ...]:
+    """A printed figure follows the kernels, since it usually moved because of one."""
+    urgency = not finding.is_open, -SEVERITIES.index(finding.severity), finding.kind == "metric"
+    return *urgency, -(finding.time_lost_s or 0), -finding.ratio, finding.id
+
+
+def load_findings(db: Database, *, closed: bool = True) -> list[Finding]:
+    condition = "true" if closed else "status IN ('open', 'acknowledged')"
+    return sorted((Finding(**row) for row in db.records(f"FROM findings WHERE {condition}")), key=worst_first)

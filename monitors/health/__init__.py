@@ -1,0 +1,1 @@
+"""Whether the monitoring itself still works."""

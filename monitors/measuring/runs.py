@@ -1,0 +1,65 @@
+"""What the monitors know of a run, apart from its timings."""
+
+from dataclasses import dataclass, fields
+from datetime import datetime
+
+from kernelwatch.ingest.gpu import Gpu
+from kernelwatch.ingest.run import Group, Purpose
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.monitors.evidence.formatting import short_revision
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """The fields are columns of `runs`."""
+
+    run_id: str
+    benchmark: str
+    runner: str
+    variant: str
+    revision: str | None
+    revisions: dict[str, str]
+    labels: dict[str, str]
+    versions: dict[str, str]
+    started_at: datetime
+    node: str | None
+    gpu_name: str | None
+    gpu_arch: str | None
+    compute_units: int | None
+    timing: str
+    formats: list[str]
+    legacy_vgpr: bool
+    rejected_rows: int
+    purpose: Purpose
+    wrong_result: bool
+    excluded: bool
+    disturbed: bool | None
+    """None until the run has been judged."""
+    command: str | None
+    collection_id: str | None
+
+    @property
+    def group(self) -> Group:
+        return Group(self.benchmark, self.runner, self.variant)
+
+    @property
+    def gpu(self) -> Gpu:
+        return Gpu(self.gpu_name, self.gpu_arch, self.compute_units)
+
+    @property
+    def name(self) -> str:
+        return short_revision(self.revision) if self.revision else f"run {self.run_id}"
+
+    @property
+    def is_judged(self) -> bool:
+        return not (self.excluded or self.wrong_result or self.purpose == "bisect")
+
+    def is_comparable_to(self, other: "RunInfo") -> bool:
+        return self.timing == other.timing and not self.gpu.differs_from(other.gpu)
+
+
+def load_runs(db: Database, condition: str, *parameters: object) -> list[RunInfo]:
+    columns = ", ".join(field.name for field in fields(RunInfo))
+    query = f"SELECT {columns} FROM runs WHERE {condition} ORDER BY {RUN_ORDER}"
+    return [RunInfo(*row) for row in db.rows(query, *parameters)]

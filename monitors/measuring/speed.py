@@ -1,0 +1,146 @@
+"""A kernel's speed with its launch shapes held fixed."""
+
+from collections.abc import Sequence
+from math import log
+
+import msgspec
+
+from kernelwatch.monitors.measuring.observation import ShapeTime
+
+_COMMON_SHARE = 0.5
+_BUSY_LANE_SHARE = 0.1
+_REFINEMENT = 0.2
+_SPARE_SHAPES = 64
+_UNEVEN = 2
+
+
+class Measure(msgspec.Struct, gc=False):
+    index: float
+    """What the launches took, over what launches of their shapes took at first. Of the slowest lane."""
+    seconds: float
+    """That lane's time in the kernel."""
+    calls: int
+    fastest: float | None = None
+    """The same index for each shape's fastest launch, where shapes are launched repeatedly."""
+    by_total: bool = False
+    """Its shapes have changed, so the index follows the total time."""
+
+
+class Yardstick(msgspec.Struct):
+    """Seconds for a launch of each shape, and for a whole run, when the index is 1.
+
+    All lanes share it, since ranks can change places from one run to the next.
+    """
+
+    per_launch: dict[int, float] = {}
+    per_run: float = 0
+    last_calls: dict[int, int] = {}
+    """Of each shape, if the last two runs had the same several shapes."""
+    last_shapes: list[int] = []
+    first: tuple[int, int, float] = (0, 0, 0)
+    """Of a kernel with one shape: that, and its launches and slowest launch when it was first seen."""
+
+    def measure(self, shapes: Sequence[ShapeTime]) -> Measure:
+        if len(shapes) == 1 and shapes[0][1] in self.per_launch:
+            return self._measure_one_shape(shapes[0])
+        per_launch = self.per_launch if self.per_run else _mean_by_shape(shapes)
+        stand_ins = self._stand_ins(shapes)
+        lanes: dict[int, list[float]] = {}
+        calls = 0
+        fastest_seconds = fastest_expected = 0.0
+        for lane, shape, launches, steady, fastest, _ in shapes:
+            calls += launches
+            sums = lanes.setdefault(lane, [0.0, 0.0, 0.0])
+            sums[0] += launches * steady
+            if usual := per_launch.get(shape) or stand_ins.get(shape):
+                sums[1] += launches * steady
+                sums[2] += launches * usual
+                if fastest and launches > 1:
+                    fastest_seconds += launches * fastest
+                    fastest_expected += launches * usual
+        busiest = max(seconds for seconds, _, _ in lanes.values())
+        judged = [sums for sums in lanes.values() if sums[0] >= busiest * _BUSY_LANE_SHARE]
+        if any(known < seconds * _COMMON_SHARE for seconds, known, _ in judged):
+            return Measure(busiest / self.per_run, busiest, calls, by_total=True)
+        index, seconds = max((known / expected, seconds) for seconds, known, expected in judged)
+        fastest_index = fastest_seconds / fastest_expected if fastest_expected else None
+        return Measure(index, seconds, calls, fastest_index, by_total=bool(stand_ins))
+
+    def learn(self, shapes: Sequence[ShapeTime], measure: Measure) -> None:
+        """Take in new shapes at this run's index, which keeps the index continuous."""
+        if len(shapes) == 1 and shapes[0][1] in self.per_launch:
+            self.per_run = measure.seconds / measure.index
+            return
+        calls = _calls_by_shape(shapes)
+        if calls == self.last_calls:
+            self.per_run = _busiest_seconds(shapes) / measure.index
+            return
+        means, stand_ins = _mean_by_shape(shapes), self._stand_ins(shapes)
+        per_launch = self.per_launch | stand_ins
+        afresh = not self.per_run or (measure.by_total and not stand_ins)
+        if afresh:
+            # Judged by its busiest lane, which the shapes have to reproduce from now on.
+            pooled_index = measure.index / Yardstick().measure(shapes).index
+        else:
+            known = [(n * t, n * per_launch[shape]) for _, shape, n, t, _, _ in shapes if shape in per_launch]
+            pooled_index = sum(seconds for seconds, _ in known) / sum(expected for _, expected in known)
+        for shape, seconds in means.items():
+            fresh = seconds / pooled_index
+            usual = fresh if afresh else per_launch.get(shape, fresh)
+            # Shapes that come and go were each taken in with one run's noise, which this evens out.
+            per_launch[shape] = usual if self.last_calls else usual + _REFINEMENT * (fresh - usual)
+        if len(per_launch) > 2 * len(means) + _SPARE_SHAPES:
+            per_launch = {shape: per_launch[shape] for shape in means}
+        if not (afresh and self.per_run):
+            self.per_run = _busiest_seconds(shapes) / measure.index
+        steady = len(means) > 1 and (not self.last_shapes or stand_ins or list(means) == self.last_shapes)
+        self.per_launch, self.last_shapes = per_launch, list(means)
+        self.last_calls = calls if steady else {}
+        if len(shapes) == 1:
+            self.first = shapes[0][1], shapes[0][2], (shapes[0][5] or 0) / measure.index
+
+    def _measure_one_shape(self, times: ShapeTime) -> Measure:
+        _, shape, calls, steady, fastest, slowest = times
+        usual = self.per_launch[shape]
+        index, (first_shape, first_calls, first_slowest) = steady / usual, self.first
+        if calls != first_calls and shape == first_shape and fastest and slowest and first_slowest:
+            # A queue that drains under one grid has a tail of varying length, and its total is what holds still.
+            # More iterations of the same work hold the mean still. The slowest launch tells which this is.
+            by_total, by_slowest = index * calls / first_calls, slowest / first_slowest
+            if steady > fastest * _UNEVEN and abs(log(by_total / by_slowest)) < abs(log(index / by_slowest)):
+                index = by_total
+        return Measure(index, steady * calls, calls, fastest / usual if fastest and calls > 1 else None)
+
+    def _stand_ins(self, shapes: Sequence[ShapeTime]) -> dict[int, float]:
+        """New shapes that take the place of regular ones, beside others that stay, are held to those ones' time."""
+        new = [times for times in shapes if times[1] not in self.per_launch] if self.last_calls else []
+        if not new:
+            return {}
+        gone = self.last_calls.keys() - {times[1] for times in shapes}
+        if not 0 < len(gone) < len(self.last_calls):
+            return {}
+        allowed = sum(self.last_calls[shape] * self.per_launch[shape] for shape in gone)
+        scale = allowed / sum(calls * steady for _, _, calls, steady, _, _ in new)
+        return {shape: seconds * scale for shape, seconds in _mean_by_shape(new).items()}
+
+
+def _mean_by_shape(shapes: Sequence[ShapeTime]) -> dict[int, float]:
+    sums: dict[int, tuple[float, int]] = {}
+    for _, shape, calls, steady, _, _ in shapes:
+        seconds, launches = sums.get(shape, (0, 0))
+        sums[shape] = seconds + calls * steady, launches + calls
+    return {shape: seconds / launches for shape, (seconds, launches) in sums.items()}
+
+
+def _calls_by_shape(shapes: Sequence[ShapeTime]) -> dict[int, int]:
+    calls: dict[int, int] = {}
+    for times in shapes:
+        calls[times[1]] = calls.get(times[1], 0) + times[2]
+    return calls
+
+
+def _busiest_seconds(shapes: Sequence[ShapeTime]) -> float:
+    lanes: dict[int, float] = {}
+    for lane, _, calls, steady, _, _ in shapes:
+        lanes[lane] = lanes.get(lane, 0) + calls * steady
+    return max(lanes.values())

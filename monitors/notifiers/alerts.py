@@ -1,0 +1,114 @@
+"""Deciding what each channel has yet to hear."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.checkpoints import digest
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.record import Record
+from kernelwatch.monitors.findings.anchors import Anchor, locate
+from kernelwatch.monitors.findings.conclusions import joined_conclusions
+from kernelwatch.monitors.findings.finding import Finding, load_findings
+from kernelwatch.monitors.health.baselines import recent_restarts
+from kernelwatch.monitors.notifiers.message import (
+    Message,
+    about_bisection,
+    about_regressions,
+    about_resolutions,
+    notice,
+    section,
+)
+from kernelwatch.monitors.notifiers.outbox import Outbox
+from kernelwatch.monitors.notifiers.settings import NotifySettings
+
+
+class Notice(NamedTuple):
+    """A message about something other than a finding. It is sent once for each key."""
+
+    key: str
+    benchmarks: Sequence[str]
+    message: Message
+
+
+def post_findings(
+    db: Database, outbox: Outbox, settings: NotifySettings, unsettled: Collection[Group]
+) -> None:
+    """One message for all that a run broke, and one for all that a run mended.
+
+    In `unsettled` groups, reruns are awaited unless the run has a critical finding.
+    """
+    findings = load_findings(db)
+    envelopes = outbox.envelopes()
+    located = locate(db, [anchor for envelope in envelopes for anchor in envelope.anchors], findings)
+    heard = {
+        (envelope.channel, envelope.message.event, located[anchor].id)
+        for envelope in envelopes
+        for anchor in envelope.anchors
+        if anchor in located
+    }
+    urgent = {
+        finding.raised_run
+        for finding in findings
+        if finding.needs_attention and finding.severity == "critical"
+    }
+    for channel in settings.channels:
+        label = channel.label
+        broken = [
+            finding
+            for finding in findings
+            if finding.needs_attention
+            and (finding.group not in unsettled or finding.raised_run in urgent)
+            and channel.carries(finding.benchmark, finding.severity)
+            and (label, "regression", finding.id) not in heard
+        ]
+        mended = [
+            finding
+            for finding in findings
+            if finding.status == "resolved"
+            and (label, "regression", finding.id) in heard
+            and (label, "resolved", finding.id) not in heard
+        ]
+        news = [(about_resolutions, same) for same in _by_run(mended, lambda finding: finding.resolved_run)]
+        news += [(about_regressions, same) for same in _by_run(broken, lambda finding: finding.raised_run)]
+        for compose, same in news:
+            message = compose(same, settings.url)
+            message_id = _message_id(label, message.event, *sorted(finding.id for finding in same))
+            outbox.post(message_id, label, message, [Anchor.of(finding) for finding in same])
+
+
+def baseline_notices(db: Database, url: str | None) -> Iterator[Notice]:
+    for group, run_id, note in recent_restarts(db):
+        details = section(note, ["Later runs are compared with this one, and not with those before it."])
+        message = notice("baseline", "warning", f"[notice] {group}: a new baseline starts", details, url)
+        yield Notice(f"baseline {run_id}", [group.benchmark], message)
+
+
+def conclusion_notices(db: Database, record: Record, url: str | None) -> Iterator[Notice]:
+    findings = {finding.id: finding for finding in load_findings(db, closed=False)}
+    for finding_id, conclusion in joined_conclusions(db, record, list(findings.values())).items():
+        finding = findings[finding_id]
+        yield Notice(
+            f"conclusion {conclusion.id}",
+            [finding.benchmark],
+            about_bisection(finding, conclusion.sentences[0], url),
+        )
+
+
+def post_notices(notices: Iterable[Notice], outbox: Outbox, settings: NotifySettings) -> None:
+    for key, benchmarks, message in notices:
+        for channel in settings.channels:
+            if any(channel.carries(benchmark, message.severity) for benchmark in benchmarks):
+                outbox.post(_message_id(channel.label, key), channel.label, message)
+
+
+def _by_run(findings: Sequence[Finding], run_of: Callable[[Finding], str | None]) -> list[list[Finding]]:
+    by_run: dict[str | None, list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: finding.raised_at):
+        by_run.setdefault(run_of(finding), []).append(finding)
+    return list(by_run.values())
+
+
+def _message_id(*parts: str) -> str:
+    """Two processes with the same news arrive at the same id, so only one posts it."""
+    return digest(parts)[:20]

@@ -1,0 +1,1 @@
+"""Where alerts can go: Slack, email and webhooks."""

@@ -1,0 +1,72 @@
+"""What all channels have in common: a route, secrets, and one way to fail."""
+
+import os
+from abc import abstractmethod
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field
+
+from kernelwatch.ingest.patterns import matches
+from kernelwatch.ingest.settings import Settings, UserPath, as_list
+from kernelwatch.monitors.findings.finding import SEVERITIES, Severity
+from kernelwatch.monitors.notifiers.message import Message
+
+TIMEOUT_SECONDS = 20
+
+
+class DeliveryError(Exception):
+    """The text holds no secret."""
+
+    def __init__(
+        self,
+        cause: str,
+        *,
+        retry_after: float | None = None,
+        refused: bool = False,
+        partly_sent: bool = False,
+    ) -> None:
+        super().__init__(cause)
+        self.retry_after = retry_after
+        self.refused = refused
+        """The channel works but would not take this message, which must not hold up the others."""
+        self.partly_sent = partly_sent
+        """Some recipients have the message, so a retry would repeat it to them."""
+
+
+class Channel(Settings):
+    kind: ClassVar[str]
+
+    name: str | None = Field(None, pattern=r"^[\w-]+$")
+    benchmarks: Annotated[list[str], BeforeValidator(as_list)] = Field(["*"], min_length=1)
+    min_severity: Literal["warning", "critical"] = "warning"
+    ca_file: UserPath | None = None
+
+    @property
+    def label(self) -> str:
+        return self.name or self.kind
+
+    def carries(self, benchmark: str, severity: Severity) -> bool:
+        severe_enough = SEVERITIES.index(severity) >= SEVERITIES.index(self.min_severity)
+        return severe_enough and any(matches(pattern, benchmark) for pattern in self.benchmarks)
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise a `DeliveryError` for whatever is known to be wrong without sending anything."""
+
+    @abstractmethod
+    def send(self, message: Message, message_id: str) -> None:
+        """Raise a `DeliveryError` unless the message was accepted. A retry has the same id."""
+
+
+def read_secret(variable: str | None, file: Path | None) -> str:
+    if file is not None:
+        try:
+            secret, source = file.read_text(encoding="utf-8-sig", errors="replace").strip(), str(file)
+        except OSError as error:
+            raise DeliveryError(f"{file}: {error.strerror}") from None
+    else:
+        secret, source = os.environ.get(variable or "", "").strip(), f"the environment variable {variable}"
+    if not secret:
+        raise DeliveryError(f"{source} is empty or not set")
+    return secret

@@ -1,0 +1,87 @@
+"""Posting JSON to an address that is itself a secret."""
+
+import ssl
+import time
+from email.utils import parsedate_to_datetime
+from http.client import HTTPException
+from pathlib import Path
+from urllib.error import HTTPError, URLError
+from urllib.parse import urlsplit
+from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_opener
+
+import msgspec
+
+from kernelwatch.monitors.notifiers.channels.channel import TIMEOUT_SECONDS, DeliveryError
+
+_LONGEST_WAIT_SECONDS = 6 * 3600
+_MESSAGE_AT_FAULT = (400, 413, 422)
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """Following one would turn the POST into a GET, and lose the message with a 200."""
+
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+def checked_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = (
+            parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
+        )
+    except ValueError:
+        usable = False
+    if not (usable and url.isascii() and url.isprintable() and " " not in url):
+        raise DeliveryError("the webhook's address is not a plain http:// or https:// URL")
+    return url
+
+
+def tls_context(ca_file: Path | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise DeliveryError(f"{ca_file}: not usable as ca_file: {error.strerror}") from None
+
+
+def post_json(url: str, body: object, ca_file: Path | None) -> None:
+    headers = {"Content-Type": "application/json", "User-Agent": "kernelwatch"}
+    request = Request(checked_url(url), msgspec.json.encode(body), headers)
+    opener = build_opener(_NoRedirects, HTTPSHandler(context=tls_context(ca_file)))
+    # No cause is chained, and no reply is quoted at length: either can repeat the address.
+    try:
+        opener.open(request, timeout=TIMEOUT_SECONDS).close()
+    except HTTPError as error:
+        with error:
+            raise DeliveryError(
+                f"the server answered HTTP {error.code}{_error_code(error, url)}",
+                retry_after=_seconds(error.headers.get("Retry-After")),
+                refused=error.code in _MESSAGE_AT_FAULT,
+            ) from None
+    except (OSError, HTTPException, ValueError) as error:
+        cause = error.reason if isinstance(error, URLError) else error
+        detail = cause.strerror if isinstance(cause, OSError) and cause.strerror else type(cause).__name__
+        raise DeliveryError(f"the server cannot be reached: {detail}") from None
+
+
+def _error_code(error: HTTPError, url: str) -> str:
+    """Slack explains itself in one word, such as `channel_is_archived`."""
+    try:
+        word = error.read(60).decode(errors="replace").strip()
+    except (OSError, HTTPException):
+        return ""
+    return f" ({word})" if word.replace("_", "").isalpha() and word not in url else ""
+
+
+def _seconds(retry_after: str | None) -> float | None:
+    if not retry_after:
+        return None
+    try:
+        wait = (
+            int(retry_after)
+            if retry_after.isdecimal()
+            else parsedate_to_datetime(retry_after).timestamp() - time.time()
+        )
+    except ValueError:
+        return None
+    return min(max(wait, 0), _LONGEST_WAIT_SECONDS)

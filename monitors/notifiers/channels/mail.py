@@ -1,0 +1,109 @@
+"""Email, as text and HTML."""
+
+import smtplib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from email.message import EmailMessage
+from email.utils import formatdate, parseaddr
+from typing import Annotated, Literal, Self
+
+from jinja2 import Environment, PackageLoader
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from kernelwatch.ingest.settings import UserPath, VariableName, as_list
+from kernelwatch.monitors.notifiers.channels.channel import (
+    TIMEOUT_SECONDS,
+    Channel,
+    DeliveryError,
+    read_secret,
+)
+from kernelwatch.monitors.notifiers.channels.http import tls_context
+from kernelwatch.monitors.notifiers.message import Message
+
+_PORTS = {"starttls": 587, "tls": 465, "none": 25}
+
+
+def _checked_address(text: str) -> str:
+    if "@" not in parseaddr(text)[1] or not text.isprintable():
+        raise ValueError("should be one email address")
+    return text
+
+
+Address = Annotated[str, AfterValidator(_checked_address)]
+
+
+class Email(Channel):
+    kind = "email"
+
+    host: str = Field(min_length=1)
+    port: int | None = Field(None, gt=0, lt=65536)
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    sender: Address = Field(alias="from")
+    to: Annotated[list[Address], BeforeValidator(as_list)] = Field(min_length=1)
+    username: str | None = None
+    password_env: VariableName = "SMTP_PASSWORD"
+    password_file: UserPath | None = None
+
+    @model_validator(mode="after")
+    def _no_password_in_the_clear(self) -> Self:
+        if self.username and self.security == "none":
+            raise ValueError(
+                'a username needs security = "starttls" or "tls", or the password would travel bare'
+            )
+        return self
+
+    def check(self) -> None:
+        with self._session() as server:
+            server.noop()
+
+    def send(self, message: Message, message_id: str) -> None:
+        mail = self._mail(message, message_id)
+        with self._session() as server:
+            refused = server.send_message(mail)
+        if refused:
+            raise DeliveryError(f"{self.host} refused the recipients {', '.join(refused)}", partly_sent=True)
+
+    @contextmanager
+    def _session(self) -> Iterator[smtplib.SMTP]:
+        place = f"{self.host}:{self._port}"
+        try:
+            with closing(self._connect()) as server:
+                if self.security == "starttls":
+                    server.starttls(context=tls_context(self.ca_file))
+                if self.username:
+                    server.login(self.username, read_secret(self.password_env, self.password_file))
+                yield server
+                with suppress(OSError):
+                    server.quit()
+        except (smtplib.SMTPAuthenticationError, UnicodeError):
+            raise DeliveryError(f"{place} refused the username or password") from None
+        except OSError as error:
+            raise DeliveryError(
+                f"{place}: {error}", refused=isinstance(error, smtplib.SMTPDataError)
+            ) from None
+
+    @property
+    def _port(self) -> int:
+        return self.port or _PORTS[self.security]
+
+    def _connect(self) -> smtplib.SMTP:
+        if self.security == "tls":
+            context = tls_context(self.ca_file)
+            return smtplib.SMTP_SSL(self.host, self._port, timeout=TIMEOUT_SECONDS, context=context)
+        return smtplib.SMTP(self.host, self._port, timeout=TIMEOUT_SECONDS)
+
+    def _mail(self, message: Message, message_id: str) -> EmailMessage:
+        mail = EmailMessage()
+        # "=?" would start an encoded word, which mail programs decode into anything at all.
+        # A plain x keeps most subjects ASCII, and so easy to filter.
+        mail["Subject"] = message.title.replace("=?", "= ?").replace("×", "x")
+        mail["From"] = self.sender
+        mail["To"] = ", ".join(self.to)
+        mail["Date"] = formatdate(localtime=True)
+        mail["Message-ID"] = f"<{message_id}@kernelwatch.invalid>"
+        mail["Auto-Submitted"] = "auto-generated"
+        templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
+        html = templates.get_template("mail.html").render(message=message)
+        mail.set_content(message.as_text(), cte="quoted-printable")
+        mail.add_alternative(html, subtype="html", cte="quoted-printable")
+        return mail

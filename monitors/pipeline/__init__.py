@@ -1,0 +1,1 @@
+"""Keeping the monitors' tables up to date with the record."""
