@@ -4,26 +4,18 @@ import logging
 import os
 import sys
 import traceback
+from importlib import import_module
 
 import typer
 
-from kernelwatch.cli import (
-    bisecting,
-    checking,
-    collecting,
-    comparing,
-    deciding,
-    grafana,
-    ingesting,
-    notifying,
-    operating,
-    plotting,
-    publishing,
-    querying,
-)
+from kernelwatch.cli import grafana, notify
 from kernelwatch.cli.options import EXIT_BAD_INPUT
 from kernelwatch.cli.terminal import TerminalLog
 from kernelwatch.ingest.errors import KernelwatchError
+
+# In the order of `--help`. Each is the function of that name in the module of that name.
+_COMMANDS = """demo ingest check compare history ack accept exclude runs sql
+    init doctor collect serve tick bisect report metrics backfill prune"""
 
 app = typer.Typer(
     help="Watch GPU kernel timings from rocprof and nsys. Start with: kernelwatch demo",
@@ -33,30 +25,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    publishing.demo,
-    ingesting.ingest,
-    checking.check,
-    comparing.compare,
-    plotting.history,
-    deciding.ack,
-    deciding.accept,
-    deciding.exclude,
-    querying.runs,
-    querying.sql,
-    operating.init,
-    operating.doctor,
-    collecting.collect,
-    collecting.serve,
-    collecting.tick,
-    bisecting.bisect,
-    publishing.report,
-    publishing.metrics,
-    publishing.backfill,
-    operating.prune,
-):
-    app.command()(command)
-app.add_typer(notifying.app, name="notify")
+for name in _COMMANDS.split():
+    app.command()(getattr(import_module(f"{__name__}.{name}"), name))
+app.add_typer(notify.app, name="notify")
 app.add_typer(grafana.app, name="grafana")
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from kernelwatch.cli.options import ConfigOption, StoreOption, open_workspace
+from kernelwatch.cli import options
+from kernelwatch.cli.options import open_workspace
 from kernelwatch.ingest.errors import KernelwatchError
 
 app = typer.Typer(help="Install the Grafana dashboards.", no_args_is_help=True, rich_markup_mode=None)
@@ -18,8 +19,8 @@ def push(
         bool,
         typer.Option("--annotations-only", help="Leave the dashboards alone, as provisioned ones must be."),
     ] = False,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    store: options.Store = None,
+    config: options.Config = None,
 ) -> None:
     """Install or update the dashboards, and mark findings on them. The token comes from GRAFANA_TOKEN."""
     import logging
@@ -57,8 +58,8 @@ def export(
     seen_as: Annotated[
         str | None, typer.Option(metavar="PATH", help="Where Grafana finds DIR, as in a container.")
     ] = None,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    store: options.Store = None,
+    config: options.Config = None,
 ) -> None:
     """Write the dashboards and a provider file, for Grafana's provisioning."""
     from kernelwatch.dashboards.grafana import files

@@ -1,11 +1,11 @@
 """What all commands share: options, exit statuses, and the way to the store."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kernelwatch.cli.output import Format
 from kernelwatch.ingest.errors import KernelwatchError
 
 if TYPE_CHECKING:
@@ -15,24 +15,21 @@ EXIT_REGRESSION = 1
 EXIT_BAD_INPUT = 2
 
 
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    CSV = "csv"
-    MARKDOWN = "markdown"
-
-
-StoreOption = Annotated[Path | None, typer.Option(metavar="DIR", help="The store. [default: .kernelwatch]")]
-ConfigOption = Annotated[
+Store = Annotated[Path | None, typer.Option(metavar="DIR", help="The store. [default: .kernelwatch]")]
+Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="The configuration. [default: kernelwatch.toml]")
 ]
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
-ListenOption = Annotated[
+OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+Listen = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Where to serve. [default: 127.0.0.1:9469]")
 ]
-BenchmarkFilter = Annotated[str | None, typer.Option("--benchmark", help="Only this benchmark.")]
-RunnerFilter = Annotated[str | None, typer.Option("--runner", help="Only this runner.")]
-VariantFilter = Annotated[str | None, typer.Option("--variant", help="Only this variant.")]
+Benchmark = Annotated[str | None, typer.Option("--benchmark", help="Only this benchmark.")]
+Runner = Annotated[str | None, typer.Option("--runner", help="Only this runner.")]
+Variant = Annotated[str | None, typer.Option("--variant", help="Only this variant.")]
+FindingIds = Annotated[list[str], typer.Argument(metavar="FINDING...", help="Ids, as `check` prints them.")]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")]
+Undo = Annotated[bool, typer.Option("--undo", help="Take the decision back.")]
+OutputFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write this file, atomically.")]
 
 
 def open_workspace(store: Path | None, config: Path | None) -> "Workspace":

@@ -4,14 +4,22 @@ import csv
 import json
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
+from enum import StrEnum
+from pathlib import Path
 
-from kernelwatch.cli.options import Format
 from kernelwatch.monitors.evidence.formatting import markdown_table, one_line
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    CSV = "csv"
+    MARKDOWN = "markdown"
 
 
 def print_rows(columns: Sequence[str], rows: Sequence[Sequence[object]], output: Format) -> None:
@@ -25,6 +33,15 @@ def print_rows(columns: Sequence[str], rows: Sequence[Sequence[object]], output:
         print(markdown_table(columns, [[_text(value) for value in row] for row in rows]))
     else:
         _print_table(columns, rows)
+
+
+def emit(parts: Iterable[str], output: Path | None) -> None:
+    from kernelwatch.exports import write_whole
+
+    if output:
+        write_whole(output, parts)
+    else:
+        sys.stdout.buffer.writelines(part.encode() for part in parts)
 
 
 def print_json(value: object) -> None:

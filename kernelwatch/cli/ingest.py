@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace, parse_pairs
+from kernelwatch.cli import options
+from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace, parse_pairs
 from kernelwatch.cli.terminal import progress_bar
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
@@ -31,8 +32,8 @@ def ingest(
         list[Path] | None, typer.Option(metavar="FILE", help="AMDGPU assembly or a ptxas -v log. Repeatable.")
     ] = None,
     each: Annotated[bool, typer.Option("--each", help="Every path is a run of its own.")] = False,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    store: options.Store = None,
+    config: options.Config = None,
 ) -> None:
     """Store traces as a run.
 

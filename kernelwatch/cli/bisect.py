@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace
+from kernelwatch.cli import options
+from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.evidence.formatting import one_line
 
@@ -16,8 +17,8 @@ def bisect(
         float | None, typer.Option(min=0, help="The most hours of building and running, in all.")
     ] = None,
     restart: Annotated[bool, typer.Option("--restart", help="Forget earlier measurements.")] = False,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    store: options.Store = None,
+    config: options.Config = None,
 ) -> None:
     """Find a finding's first bad commit. Run it again to resume. Exits 2 without an answer.
 

@@ -7,17 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from kernelwatch.cli.options import (
-    BenchmarkFilter,
-    ConfigOption,
-    Format,
-    FormatOption,
-    RunnerFilter,
-    StoreOption,
-    VariantFilter,
-    open_workspace,
-)
-from kernelwatch.cli.output import print_rows
+from kernelwatch.cli import options
+from kernelwatch.cli.options import open_workspace
+from kernelwatch.cli.output import Format, print_rows
 from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.evidence.formatting import counted, one_line, quantity, short_revision
 
@@ -30,12 +22,12 @@ Point = Mapping[str, Any]
 
 def history(
     kernel: Annotated[str, typer.Argument(help="A kernel, transfer or figure: its name, or a part of it.")],
-    benchmark: BenchmarkFilter = None,
-    runner: RunnerFilter = None,
-    variant: VariantFilter = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    benchmark: options.Benchmark = None,
+    runner: options.Runner = None,
+    variant: options.Variant = None,
+    output: options.OutputFormat = Format.TABLE,
+    store: options.Store = None,
+    config: options.Config = None,
 ) -> None:
     """Plot a kernel's time over the runs.
 

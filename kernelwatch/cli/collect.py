@@ -1,43 +1,32 @@
-"""`collect`, `serve` and `tick`."""
+"""`collect`."""
 
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kernelwatch.cli.options import (
-    EXIT_BAD_INPUT,
-    ConfigOption,
-    Format,
-    FormatOption,
-    ListenOption,
-    RunnerFilter,
-    StoreOption,
-    VariantFilter,
-    open_workspace,
-)
-from kernelwatch.cli.output import print_rows
+from kernelwatch.cli import options
+from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace
+from kernelwatch.cli.output import Format, print_rows
 from kernelwatch.ingest.errors import KernelwatchError
 
 if TYPE_CHECKING:
     from kernelwatch.collection.collector import Collector
     from kernelwatch.ingest.collecting.tasks import Task
-    from kernelwatch.workspace import Workspace
 
 
 def collect(
     jobs: Annotated[
         list[str] | None, typer.Argument(metavar="[JOB]...", help="All jobs, unless named.")
     ] = None,
-    runner: RunnerFilter = None,
-    variant: VariantFilter = None,
+    runner: options.Runner = None,
+    variant: options.Variant = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the scripts, and run nothing.")] = False,
     confirm: Annotated[bool, typer.Option("--confirm/--no-confirm", help="Rerun a doubtful result.")] = True,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    output: options.OutputFormat = Format.TABLE,
+    store: options.Store = None,
+    config: options.Config = None,
 ) -> None:
     """Run jobs now, and wait for their runs. Exits 2 if one fails.
 
@@ -62,43 +51,6 @@ def collect(
     print_rows(("job", "runner", "variant", "status", "run_id", "cause"), rows, output)
     if stop.is_set() or any(outcome.status != "ok" for outcome in outcomes):
         raise typer.Exit(EXIT_BAD_INPUT)
-
-
-def serve(listen: ListenOption = None, store: StoreOption = None, config: ConfigOption = None) -> None:
-    """Run the schedules, alert after every run, and serve metrics and findings."""
-    run_service(open_workspace(store, config), listen)
-
-
-def tick(store: StoreOption = None, config: ConfigOption = None) -> None:
-    """Submit what is due, gather what has finished, alert, and exit. For cron.
-
-    */5 * * * * kernelwatch tick --config ~/kernelwatch.toml
-    """
-    from kernelwatch.ingest.collecting.processes import StoppedError
-    from kernelwatch.service.lease import OccupiedError
-    from kernelwatch.service.signals import stop_on_signals
-    from kernelwatch.service.tick import run_tick
-    from kernelwatch.workspace import log
-
-    with stop_on_signals() as stop, suppress(StoppedError):
-        try:
-            if not run_tick(open_workspace(store, config), stop):
-                raise typer.Exit(EXIT_BAD_INPUT)
-        except OccupiedError as error:
-            log.info(str(error))
-
-
-def run_service(workspace: "Workspace", listen: str | None) -> None:
-    from kernelwatch.service.daemon import Service
-    from kernelwatch.service.settings import parse_address
-    from kernelwatch.service.signals import stop_on_signals
-
-    try:
-        address = parse_address(listen or workspace.config.server.listen)
-    except ValueError as error:
-        raise KernelwatchError(f"--listen {error}") from None
-    with stop_on_signals() as stop:
-        Service(workspace, stop).run(address)
 
 
 def _plan(

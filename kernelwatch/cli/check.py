@@ -6,19 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kernelwatch.cli.options import (
-    EXIT_BAD_INPUT,
-    EXIT_REGRESSION,
-    BenchmarkFilter,
-    ConfigOption,
-    Format,
-    FormatOption,
-    RunnerFilter,
-    StoreOption,
-    VariantFilter,
-    open_workspace,
-)
-from kernelwatch.cli.output import print_json, print_rows
+from kernelwatch.cli import options
+from kernelwatch.cli.options import EXIT_BAD_INPUT, EXIT_REGRESSION, open_workspace
+from kernelwatch.cli.output import Format, print_json, print_rows
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.evidence.formatting import counted, one_line
 
@@ -33,12 +23,12 @@ def check(
     notify: Annotated[
         bool, typer.Option("--notify", help="Send what the channels have yet to hear.")
     ] = False,
-    benchmark: BenchmarkFilter = None,
-    runner: RunnerFilter = None,
-    variant: VariantFilter = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    benchmark: options.Benchmark = None,
+    runner: options.Runner = None,
+    variant: options.Variant = None,
+    output: options.OutputFormat = Format.TABLE,
+    store: options.Store = None,
+    config: options.Config = None,
 ) -> None:
     """List open findings, and exit 1 if one needs attention.
 

@@ -5,18 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kernelwatch.cli.options import (
-    EXIT_REGRESSION,
-    BenchmarkFilter,
-    ConfigOption,
-    Format,
-    FormatOption,
-    RunnerFilter,
-    StoreOption,
-    VariantFilter,
-    open_workspace,
-)
-from kernelwatch.cli.output import print_json, print_rows
+from kernelwatch.cli import options
+from kernelwatch.cli.options import EXIT_REGRESSION, open_workspace
+from kernelwatch.cli.output import Format, print_json, print_rows
 from kernelwatch.monitors.evidence.formatting import counted, factor, markdown_text, one_line, quantity
 
 if TYPE_CHECKING:
@@ -31,12 +22,12 @@ _SIDE = "A trace file, a run's folder, a run id, a revision or a variant."
 def compare(
     before: Annotated[str, typer.Argument(help=_SIDE)],
     after: Annotated[str, typer.Argument(help=_SIDE)],
-    benchmark: BenchmarkFilter = None,
-    runner: RunnerFilter = None,
-    variant: VariantFilter = None,
-    output: FormatOption = Format.TABLE,
-    store: StoreOption = None,
-    config: ConfigOption = None,
+    benchmark: options.Benchmark = None,
+    runner: options.Runner = None,
+    variant: options.Variant = None,
+    output: options.OutputFormat = Format.TABLE,
+    store: options.Store = None,
+    config: options.Config = None,
 ) -> None:
     """Set two runs side by side, and exit 1 on a regression.
 

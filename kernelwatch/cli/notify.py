@@ -4,7 +4,8 @@ import uuid
 
 import typer
 
-from kernelwatch.cli.options import EXIT_BAD_INPUT, ConfigOption, StoreOption, open_workspace
+from kernelwatch.cli import options
+from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace
 from kernelwatch.monitors.evidence.formatting import one_line
 
 app = typer.Typer(
@@ -13,7 +14,7 @@ app = typer.Typer(
 
 
 @app.command()
-def test(store: StoreOption = None, config: ConfigOption = None) -> None:
+def test(store: options.Store = None, config: options.Config = None) -> None:
     """Send a test message to every channel. Exits 2 if one fails."""
     from kernelwatch.monitors.notifiers.channels.channel import DeliveryError
     from kernelwatch.monitors.notifiers.message import notice, section

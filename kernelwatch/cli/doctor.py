@@ -1,0 +1,21 @@
+"""`doctor`."""
+
+import typer
+
+from kernelwatch.cli import options
+from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace
+from kernelwatch.monitors.evidence.formatting import one_line
+
+
+def doctor(store: options.Store = None, config: options.Config = None) -> None:
+    """Check the configuration, store, runners, profilers and channels. Exits 2 on a problem."""
+    from kernelwatch.doctor import examine
+
+    healthy = True
+    for check in examine(open_workspace(store, config)):
+        print(one_line(f"{'PROBLEM' if check.remedy else 'ok':8}{check.subject}: {check.found}"), flush=True)
+        if check.remedy:
+            print(one_line(f"{'':8}{check.remedy}"))
+            healthy = False
+    if not healthy:
+        raise typer.Exit(EXIT_BAD_INPUT)
