@@ -20,7 +20,7 @@ Side = dict[Group, list[RunInfo]]
 _MOST_REPEATS = 20
 
 
-def compare_sides(workspace: Workspace, before: str, after: str, filters: Filters) -> list[Comparison]:
+def compare_named(workspace: Workspace, before: str, after: str, filters: Filters) -> list[Comparison]:
     """One comparison for each benchmark, runner and variant that both sides have."""
     stored = {
         text: _stored_side(workspace, text, filters) for text in (before, after) if not Path(text).exists()

@@ -4,49 +4,49 @@ from datetime import UTC, datetime
 
 from kernelwatch.collection.collector import Collector
 from kernelwatch.collection.follow_up import follow_up
-from kernelwatch.collection.reruns import outstanding, unsettled_groups
+from kernelwatch.collection.reruns import groups_awaiting_runs, outstanding
 from kernelwatch.config import Config
 from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.formatting import counted
 from kernelwatch.monitors.notifiers.alerts import (
-    baseline_notices,
-    conclusion_notices,
+    baseline_alerts,
+    conclusion_alerts,
     post_findings,
-    post_notices,
+    post_once,
 )
-from kernelwatch.monitors.notifiers.health import build_notices, collection_notices, stale_notices
+from kernelwatch.monitors.notifiers.health import build_alerts, collection_alerts, stale_alerts
 from kernelwatch.monitors.notifiers.outbox import ChannelState, Outbox
 from kernelwatch.workspace import Workspace, log
 
 
-def post_news(workspace: Workspace, collector: Collector | None = None) -> None:
+def post_alerts(workspace: Workspace, collector: Collector | None = None) -> None:
     """Put into the outbox whatever a channel has yet to hear. A collector first follows up on doubtful runs."""
     with workspace.record.writing(), workspace.record.files.lock("news"):
         tasks = outstanding(Ledger(workspace.record))
         with workspace.open() as db:
-            unsettled = unsettled_groups(db, tasks)
+            awaiting = groups_awaiting_runs(db, tasks)
             try:
                 if collector:
-                    unsettled = follow_up(collector, db, unsettled)
+                    awaiting = follow_up(collector, db, awaiting)
             finally:
                 if workspace.config.notify.channels:
-                    _post(workspace, db, unsettled)
+                    _post(workspace, db, awaiting)
 
 
-def _post(workspace: Workspace, db: Database, unsettled: set[Group]) -> None:
+def _post(workspace: Workspace, db: Database, awaiting: set[Group]) -> None:
     settings, outbox = workspace.config.notify, Outbox(workspace.record)
     now, store = datetime.now(UTC), workspace.record.root
-    post_findings(db, outbox, settings, unsettled)
-    notices = [
-        *conclusion_notices(db, workspace.record, settings.url),
-        *baseline_notices(db, settings.url),
-        *build_notices(db, store, settings, _benchmarks_by_build(workspace.config)),
-        *collection_notices(workspace.failure_streaks(db), store, settings),
-        *stale_notices(workspace.expectations(db, now), settings, now),
+    post_findings(db, outbox, settings, awaiting)
+    alerts = [
+        *conclusion_alerts(db, workspace.record, settings.url),
+        *baseline_alerts(db, settings.url),
+        *build_alerts(db, store, settings, _benchmarks_by_build(workspace.config)),
+        *collection_alerts(workspace.failure_streaks(db), store, settings),
+        *stale_alerts(workspace.expectations(db, now), settings, now),
     ]
-    post_notices(notices, outbox, settings)
+    post_once(alerts, outbox, settings)
 
 
 def _benchmarks_by_build(config: Config) -> dict[str, list[str]]:

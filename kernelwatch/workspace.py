@@ -16,7 +16,7 @@ from kernelwatch.ingest.store.catalog import Catalog
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.health.arrivals import Expectation, Streak, expectations, failure_streaks
-from kernelwatch.monitors.pipeline.update import Evaluation
+from kernelwatch.monitors.pipeline.update import Pipeline
 from kernelwatch.monitors.settings import MonitorSettings
 
 if TYPE_CHECKING:
@@ -30,11 +30,9 @@ class Workspace:
     def __init__(self, config: Config, store: Path | None = None) -> None:
         self.config = config
         self.record = Record(store or config.store)
-        evaluation = Evaluation(
-            self.record, MonitorSettings(config.detection, config.pair, config.repositories)
-        )
+        pipeline = Pipeline(self.record, MonitorSettings(config.detection, config.pair, config.repositories))
         self.catalog = Catalog(
-            self.record, config.alias, [evaluation, Collections(Ledger(self.record))], log.warning
+            self.record, config.alias, [pipeline, Collections(Ledger(self.record))], log.warning
         )
 
     @classmethod

@@ -98,7 +98,7 @@ class KernelNamer:
             families[family] = members + [old for old in known if old.name not in continued]
         everyone = [kernel for kernels in seen.values() for kernel in kernels]
         if newcomers := [kernel for kernel in everyone if not kernel.member.name]:
-            self._christen(newcomers)
+            self._name_newcomers(newcomers)
         self._forget()
         names = [""] * len(sightings)
         for kernel in everyone:
@@ -106,7 +106,7 @@ class KernelNamer:
                 names[row] = kernel.member.name
         return names
 
-    def _christen(self, newcomers: list[_Kernel]) -> None:
+    def _name_newcomers(self, newcomers: list[_Kernel]) -> None:
         taken = {member.name for members in self._state.families.values() for member in members}
         newcomers.sort(
             key=lambda kernel: (kernel.symbol.position, kernel.symbol.key, kernel.symbol.signature)

@@ -60,9 +60,9 @@ def check(
         print(f"{counted(still_open, 'open finding')} in {counted(sum(run_counts.values()), 'run')}.")
     undelivered = False
     if notify:
-        from kernelwatch.notify import deliver, post_news
+        from kernelwatch.notify import deliver, post_alerts
 
-        post_news(workspace)
+        post_alerts(workspace)
         undelivered = any(state.errors for state in deliver(workspace, back_off=False).values())
     if any(finding.needs_attention for finding in findings):
         raise typer.Exit(EXIT_REGRESSION)

@@ -33,7 +33,7 @@ def collect(
     kernelwatch collect openmc --runner mi250 --dry-run
     """
     from kernelwatch.collection.collector import Collector
-    from kernelwatch.collection.reruns import settle
+    from kernelwatch.collection.reruns import rerun_doubtful
     from kernelwatch.service.signals import stop_on_signals
 
     workspace = open_workspace(store, config)
@@ -45,7 +45,7 @@ def collect(
             return
         outcomes = collector.run_to_the_end(tasks)
         if confirm and not stop.is_set():
-            settle(collector, {task.order.origin for task in tasks})
+            rerun_doubtful(collector, {task.order.origin for task in tasks})
     workspace.refresh()
     rows = [(o.order.name, o.order.runner, o.order.variant, o.status, o.run_id, o.cause) for o in outcomes]
     print_rows(("job", "runner", "variant", "status", "run_id", "cause"), rows, output)

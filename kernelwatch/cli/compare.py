@@ -35,10 +35,10 @@ def compare(
     """
     import msgspec
 
-    from kernelwatch.compare import compare_sides
+    from kernelwatch.compare import compare_named
     from kernelwatch.workspace import log
 
-    comparisons = compare_sides(open_workspace(store, config), before, after, (benchmark, runner, variant))
+    comparisons = compare_named(open_workspace(store, config), before, after, (benchmark, runner, variant))
     rows = []
     for comparison in comparisons:
         old, new = comparison.before[-1], comparison.after[-1]

@@ -17,7 +17,7 @@ app = typer.Typer(
 def test(store: options.Store = None, config: options.Config = None) -> None:
     """Send a test message to every channel. Exits 2 if one fails."""
     from kernelwatch.monitors.notifiers.channels.channel import DeliveryError
-    from kernelwatch.monitors.notifiers.message import notice, section
+    from kernelwatch.monitors.notifiers.message import plain_alert, section
 
     settings = open_workspace(store, config).config.notify
     settings.require_a_channel()
@@ -27,7 +27,8 @@ def test(store: options.Store = None, config: options.Config = None) -> None:
         details = section(f"The channel {channel.label} works.", [route])
         try:
             channel.send(
-                notice("test", "warning", "[test] Kernelwatch", details, settings.url), uuid.uuid4().hex
+                plain_alert("test", "warning", "[test] Kernelwatch", details, settings.url),
+                uuid.uuid4().hex,
             )
             print(f"{channel.label}: sent")
         except DeliveryError as error:

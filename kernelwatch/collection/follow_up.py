@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from kernelwatch.collection.bisecting.bisector import Bisector
 from kernelwatch.collection.bisecting.search import Answer
 from kernelwatch.collection.collector import Collector
-from kernelwatch.collection.reruns import plan_reruns, unsettled_groups
+from kernelwatch.collection.reruns import groups_awaiting_runs, plan_reruns
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
@@ -16,13 +16,15 @@ from kernelwatch.workspace import log
 _STILL_NEWS = timedelta(days=7)
 
 
-def follow_up(collector: Collector, db: Database, unsettled: set[Group]) -> set[Group]:
+def follow_up(collector: Collector, db: Database, awaiting: set[Group]) -> set[Group]:
     """Queue reruns and start bisections. Returns the groups that now wait for reruns."""
-    reruns = plan_reruns(collector, db, unsettled, of_critical=True)
+    reruns = plan_reruns(collector, db, awaiting, of_critical=True)
     collector.ledger.submit(reruns)
-    unsettled = unsettled | unsettled_groups(db, [task for task in reruns if task.order.kind == "collection"])
-    _start_bisections(collector, db, unsettled)
-    return unsettled
+    awaiting = awaiting | groups_awaiting_runs(
+        db, [task for task in reruns if task.order.kind == "collection"]
+    )
+    _start_bisections(collector, db, awaiting)
+    return awaiting
 
 
 def advance_bisections(collector: Collector) -> None:
@@ -33,7 +35,7 @@ def advance_bisections(collector: Collector) -> None:
             log.info(f"bisecting {bisection.anchor.finding_id}: {line}")
 
 
-def _start_bisections(collector: Collector, db: Database, unsettled: set[Group]) -> None:
+def _start_bisections(collector: Collector, db: Database, awaiting: set[Group]) -> None:
     config, bisector = collector.workspace.config, Bisector(collector)
     recent = (datetime.now(UTC) - _STILL_NEWS).replace(tzinfo=None)
     findings = load_findings(db)
@@ -41,7 +43,7 @@ def _start_bisections(collector: Collector, db: Database, unsettled: set[Group])
         finding
         for finding in findings
         if finding.needs_attention and finding.raised_at > recent
-        if finding.group not in unsettled
+        if finding.group not in awaiting
         for job in db.column("SELECT name FROM collections WHERE run_id = ?", finding.first_bad_run)
         if job in config.jobs and (asked := config.jobs[job].on_runner(finding.runner).bisect)
         if asked == "warning" or finding.severity == "critical"

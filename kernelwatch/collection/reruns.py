@@ -40,7 +40,7 @@ def outstanding(ledger: Ledger) -> list[Task]:
     ]
 
 
-def unsettled_groups(db: Database, tasks: Sequence[Task]) -> set[Group]:
+def groups_awaiting_runs(db: Database, tasks: Sequence[Task]) -> set[Group]:
     """Groups whose latest run has repeats or reruns to come."""
     recent = [task for task in tasks if time.time() - task.created_at < _LONGEST_WAIT_SECONDS]
     if not recent:
@@ -57,18 +57,16 @@ def unsettled_groups(db: Database, tasks: Sequence[Task]) -> set[Group]:
     }
 
 
-def settle(collector: Collector, origins: Collection[str]) -> None:
+def rerun_doubtful(collector: Collector, origins: Collection[str]) -> None:
     """Make the reruns that these collections call for, and wait for them. A critical finding needs none."""
     tasks = outstanding(collector.ledger)
     with collector.workspace.open() as db:
         others = {occasion.group for occasion in _occasions(db) if occasion.origin not in origins}
-        reruns = plan_reruns(collector, db, others | unsettled_groups(db, tasks), of_critical=False)
+        reruns = plan_reruns(collector, db, others | groups_awaiting_runs(db, tasks), of_critical=False)
     collector.run_to_the_end(reruns)
 
 
-def plan_reruns(
-    collector: Collector, db: Database, unsettled: set[Group], *, of_critical: bool
-) -> list[Task]:
+def plan_reruns(collector: Collector, db: Database, awaiting: set[Group], *, of_critical: bool) -> list[Task]:
     """Reruns that are called for and have not been made: of the same build, and of the last good one."""
     config, findings = collector.workspace.config, load_findings(db, closed=False)
     rerun_already = set(db.column("SELECT DISTINCT origin FROM collections WHERE purpose <> 'regular'"))
@@ -76,7 +74,7 @@ def plan_reruns(
     for occasion in _occasions(db):
         group, latest = occasion.group, occasion.runs[-1]
         repeatable = collector.planner.can_repeat(latest["name"], group, latest["commits"])
-        if group in unsettled or occasion.rerun_origin in rerun_already or not repeatable:
+        if group in awaiting or occasion.rerun_origin in rerun_already or not repeatable:
             continue
         steps, own = (
             config.jobs[latest["name"]].on_runner(group.runner),

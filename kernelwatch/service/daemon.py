@@ -17,8 +17,8 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.exporter.exposition import exposition
 from kernelwatch.monitors.exporter.families import gauge
 from kernelwatch.monitors.findings.finding import load_findings
-from kernelwatch.notify import deliver, post_news
-from kernelwatch.service.lease import RENEWAL_SECONDS, tenancy
+from kernelwatch.notify import deliver, post_alerts
+from kernelwatch.service.lease import RENEWAL_SECONDS, service_lease
 from kernelwatch.service.loops import Loop
 from kernelwatch.service.web import Page, WebServer
 from kernelwatch.workspace import Workspace, log
@@ -62,7 +62,7 @@ class Service:
             "/findings": lambda: Page(self._current().open_findings, _JSON),
             "/findings/all": lambda: Page(self._current().all_findings, _JSON),
         }
-        with tenancy(self._workspace.record) as renew, WebServer(address, routes) as server:
+        with service_lease(self._workspace.record) as renew, WebServer(address, routes) as server:
             self._loops = [
                 Loop("lease", renew, RENEWAL_SECONDS, self._stop),
                 self._evaluation,
@@ -110,7 +110,7 @@ class Service:
         # Staleness comes with time alone, so an unchanged store is reviewed now and then too.
         if last and last.stamp == stamp and time.monotonic() - last.taken_at < _REVIEW_SECONDS:
             return
-        post_news(self._workspace, self._collector)
+        post_alerts(self._workspace, self._collector)
         with self._workspace.open() as db:
             findings = load_findings(db)
             metrics = metrics_text(self._workspace, db)

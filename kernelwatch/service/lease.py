@@ -18,32 +18,30 @@ class OccupiedError(KernelwatchError):
     """Another `serve` or `tick` is working on the store."""
 
 
-class _Tenant(msgspec.Struct):
+class _Lease(msgspec.Struct):
     owner: Owner
     renewed_at: float
 
 
 @contextmanager
-def tenancy(record: Record) -> Iterator[Callable[[], None]]:
+def service_lease(record: Record) -> Iterator[Callable[[], None]]:
     """Yields what renews it. The lock may be missing or local to one host, so a lease backs it up."""
-    tenants = record.journal("locks", _Tenant)
+    leases = record.journal("locks", _Lease)
 
     def renew() -> None:
         with record.writing():
-            tenants.put("service", _Tenant(Owner.me(), time.time()))
+            leases.put("service", _Lease(Owner.me(), time.time()))
 
     with record.writing():
         record.files.folder("locks")
     with record.files.lock("service", wait=False) as held:
-        tenant = tenants.get("service")
-        alive = (
-            tenant and time.time() - tenant.renewed_at < _LAPSE_SECONDS and not tenant.owner.is_known_dead()
-        )
+        lease = leases.get("service")
+        alive = lease and time.time() - lease.renewed_at < _LAPSE_SECONDS and not lease.owner.is_known_dead()
         if alive or not held:
-            who = f" (process {tenant.owner.pid} on {tenant.owner.host})" if tenant else ""
+            who = f" (process {lease.owner.pid} on {lease.owner.host})" if lease else ""
             raise OccupiedError(f"{record.root}: another `serve` or `tick` is working on this store{who}")
         renew()
         try:
             yield renew
         finally:
-            tenants.remove("service")
+            leases.remove("service")

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from kernelwatch.collection.collector import Collector
 from kernelwatch.collection.follow_up import advance_bisections
 from kernelwatch.ingest.collecting.dispatch import Dispatcher
-from kernelwatch.notify import deliver, post_news
-from kernelwatch.service.lease import RENEWAL_SECONDS, tenancy
+from kernelwatch.notify import deliver, post_alerts
+from kernelwatch.service.lease import RENEWAL_SECONDS, service_lease
 from kernelwatch.service.loops import Loop
 from kernelwatch.workspace import Workspace
 
@@ -20,7 +20,7 @@ def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
         while dispatcher.advance():
             pass
 
-    with tenancy(workspace.record) as renew:
+    with service_lease(workspace.record) as renew:
         lease = Loop("lease", renew, RENEWAL_SECONDS, done)
         lease.start()
         try:
@@ -29,7 +29,7 @@ def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
                 collector.on_each_runner(advance)
             finally:
                 # Whatever fails above, people must still hear of findings, and of the runs that stay away.
-                post_news(workspace, collector)
+                post_alerts(workspace, collector)
                 states = deliver(workspace, back_off=True)
             advance_bisections(collector)
             # Again, for reruns, bisections, and whatever waited for a build on another runner.

@@ -16,7 +16,7 @@ from kernelwatch.monitors.findings.finding import Kind
 from kernelwatch.monitors.measuring.impact import Impact
 from kernelwatch.monitors.measuring.observation import Figure, Observation, load_observations
 from kernelwatch.monitors.measuring.runs import RunInfo
-from kernelwatch.monitors.measuring.speed import Measure, Yardstick
+from kernelwatch.monitors.measuring.speed import ShapeTimes, Speed
 from kernelwatch.monitors.measuring.swaps import SLOWER_SUCCESSOR, Work, find_swaps, named
 from kernelwatch.monitors.settings import DetectionSettings
 
@@ -50,7 +50,7 @@ class Comparison:
 
 class _Side(NamedTuple):
     observations: list[Observation]
-    kernels: dict[str, list[Measure]]
+    kernels: dict[str, list[Speed]]
     figures: dict[tuple[Kind, str], list[Figure]]
 
 
@@ -62,13 +62,13 @@ def compare(
     settings: DetectionSettings,
 ) -> Comparison:
     observed = load_observations(db, record, list({run.run_id for run in (*before, *after)}))
-    yardsticks: dict[str, Yardstick] = {}
+    shape_times_of: dict[str, ShapeTimes] = {}
     old, new = (
-        _side([observed[run.run_id] for run in runs], yardsticks, learn=runs is before)
+        _side([observed[run.run_id] for run in runs], shape_times_of, learn=runs is before)
         for runs in (before, after)
     )
     judge = _Judge(
-        before[-1], after[-1], old, new, settings, Subjects(db, (before[-1], after[-1]), yardsticks)
+        before[-1], after[-1], old, new, settings, Subjects(db, (before[-1], after[-1]), shape_times_of)
     )
     differences = [*judge.kernels(), *judge.turnover(), *judge.figures()]
     differences.sort(
@@ -87,14 +87,14 @@ def compare(
     return Comparison(before, after, context, differences)
 
 
-def _side(observations: list[Observation], yardsticks: dict[str, Yardstick], *, learn: bool) -> _Side:
+def _side(observations: list[Observation], shape_times_of: dict[str, ShapeTimes], *, learn: bool) -> _Side:
     side = _Side(observations, {}, {})
     for observation in observations:
         for name, times in observation.kernels.items():
-            yardstick = yardsticks.setdefault(name, Yardstick())
-            measure = yardstick.measure(times.shapes)
+            shape_times = shape_times_of.setdefault(name, ShapeTimes())
+            measure = shape_times.measure(times.shapes)
             if learn:
-                yardstick.learn(times.shapes, measure)
+                shape_times.learn(times.shapes, measure)
             side.kernels.setdefault(name, []).append(measure)
         for figure in observation.figures:
             side.figures.setdefault(figure[:2], []).append(figure)
@@ -195,7 +195,7 @@ class _Judge:
             yield row
 
 
-def _work(measures: Sequence[Measure]) -> Work:
+def _work(measures: Sequence[Speed]) -> Work:
     return Work(median(m.seconds for m in measures), round(median(m.calls for m in measures)))
 
 

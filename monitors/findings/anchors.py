@@ -6,7 +6,7 @@ import msgspec
 
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.findings.finding import Change, Finding, Kind
+from kernelwatch.monitors.findings.finding import ChangeType, Finding, Kind
 
 
 class Anchor(msgspec.Struct, frozen=True):
@@ -16,14 +16,14 @@ class Anchor(msgspec.Struct, frozen=True):
     run_id: str
     raw_name: str
     kind: Kind
-    change: Change
+    change: ChangeType
 
     @classmethod
     def of(cls, finding: Finding) -> "Anchor":
         return cls(finding.id, finding.first_bad_run, finding.raw_name, finding.kind, finding.change)
 
 
-def aspect(change: Change) -> str:
+def aspect(change: ChangeType) -> str:
     """Changes in a subject's time are one aspect, however they came to be noticed."""
     return "time" if change in ("step", "drift", "replaced") else change
 

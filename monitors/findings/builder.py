@@ -8,18 +8,18 @@ from kernelwatch.monitors.evidence.context import compare_url, explain_context
 from kernelwatch.monitors.evidence.formatting import quantity
 from kernelwatch.monitors.evidence.subjects import Subjects
 from kernelwatch.monitors.findings.anchors import aspect
-from kernelwatch.monitors.findings.finding import Change, Finding, Kind
-from kernelwatch.monitors.judging.state import Case
+from kernelwatch.monitors.findings.finding import ChangeType, Finding, Kind
+from kernelwatch.monitors.judging.state import FindingState
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.settings import Repositories
 
 
-def finding_id(first_bad_run: str, kind: Kind, raw_name: str, change: Change) -> str:
+def finding_id(first_bad_run: str, kind: Kind, raw_name: str, change: ChangeType) -> str:
     # The letter keeps a spreadsheet from reading "123e4567" as a number.
     return "f" + digest([first_bad_run, kind, raw_name, aspect(change)])[:7]
 
 
-def gather_evidence(db: Database, cases: Sequence[Case], runs: Sequence[RunInfo]) -> None:
+def gather_evidence(db: Database, cases: Sequence[FindingState], runs: Sequence[RunInfo]) -> None:
     """Look up, once, what the runs on both sides of each new case say."""
     new = [case for case in cases if case.raw_name is None]
     if not new:
@@ -39,7 +39,9 @@ def gather_evidence(db: Database, cases: Sequence[Case], runs: Sequence[RunInfo]
         ]
 
 
-def to_findings(cases: Sequence[Case], runs: Sequence[RunInfo], repositories: Repositories) -> list[Finding]:
+def to_findings(
+    cases: Sequence[FindingState], runs: Sequence[RunInfo], repositories: Repositories
+) -> list[Finding]:
     findings = [_to_finding(case, runs, repositories) for case in cases]
     on_the_gpu: dict[str, Finding] = {}
     for finding in sorted(findings, key=lambda finding: finding.time_lost_s or 0):
@@ -51,7 +53,7 @@ def to_findings(cases: Sequence[Case], runs: Sequence[RunInfo], repositories: Re
     return findings
 
 
-def _to_finding(case: Case, runs: Sequence[RunInfo], repositories: Repositories) -> Finding:
+def _to_finding(case: FindingState, runs: Sequence[RunInfo], repositories: Repositories) -> Finding:
     good, bad, raised = runs[case.last_good], runs[case.first_bad], runs[case.raised]
     resolved = runs[case.closed] if case.closed is not None and not case.accepted else None
     raw_name = case.raw_name or case.subject
@@ -88,12 +90,12 @@ def _to_finding(case: Case, runs: Sequence[RunInfo], repositories: Repositories)
     )
 
 
-def _telling_run(case: Case) -> int:
+def _telling_run(case: FindingState) -> int:
     """A drift shows nothing yet in its first run."""
     return case.raised if case.change == "drift" else case.first_bad
 
 
-def _summary(case: Case, good: RunInfo, raised: RunInfo) -> list[str]:
+def _summary(case: FindingState, good: RunInfo, raised: RunInfo) -> list[str]:
     sentences = []
     if case.time_lost is not None and case.time_lost > 0 and case.share is not None:
         whole = "its kernel time" if case.kind == "kernel" else "its time on the GPU"

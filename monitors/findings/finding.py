@@ -12,7 +12,7 @@ from kernelwatch.monitors.evidence.formatting import factor, quantity
 Kind = Literal["kernel", "transfer", "idle", "metric"]
 Status = Literal["open", "acknowledged", "accepted", "resolved"]
 Severity = Literal["info", "warning", "critical"]
-Change = Literal["step", "drift", "launches", "replaced", "vanished", "new", "widespread", "gap"]
+ChangeType = Literal["step", "drift", "launches", "replaced", "vanished", "new", "widespread", "gap"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 
@@ -65,7 +65,7 @@ class Finding(msgspec.Struct, kw_only=True):
     variant: str
     subject: str
     kind: Kind
-    change: Change
+    change: ChangeType
     status: Status = "open"
     severity: Severity
     ratio: float

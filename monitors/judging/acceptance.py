@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kernelwatch.monitors.findings.anchors import aspect
 from kernelwatch.monitors.findings.finding import Kind
-from kernelwatch.monitors.judging.state import GroupState, Series, Track
+from kernelwatch.monitors.judging.state import Cohort, GroupState, Series
 
 
 class Acceptance(NamedTuple):
@@ -20,13 +20,13 @@ class Acceptance(NamedTuple):
 def accept(state: GroupState, acceptances: Sequence[Acceptance], at: int) -> None:
     for acceptance in acceptances:
         if matching := list(_matching_cases(state, acceptance)):
-            track, series, index = max(matching, key=lambda match: match[2])
-            holder = series.open if series else track.unattached
+            cohort, series, index = max(matching, key=lambda match: match[2])
+            holder = series.open if series else cohort.unattached
             case = state.cases[index]
             holder.remove(index)
             case.closed, case.accepted = at, True
             if case.change == "widespread":
-                track.figures = {key: figure for key, figure in track.figures.items() if figure.open}
+                cohort.figures = {key: figure for key, figure in cohort.figures.items() if figure.open}
             if series:
                 series.accepted = at, series.detector.level
                 # The accepted step must not be counted against the cases beneath it.
@@ -34,17 +34,17 @@ def accept(state: GroupState, acceptances: Sequence[Acceptance], at: int) -> Non
                     beneath.level_before *= case.ratio
 
 
-def _matching_cases(state: GroupState, acceptance: Acceptance) -> Iterator[tuple[Track, Series | None, int]]:
-    """Open cases, each with its track and series."""
-    for track in state.tracks:
+def _matching_cases(state: GroupState, acceptance: Acceptance) -> Iterator[tuple[Cohort, Series | None, int]]:
+    """Open cases, each with its cohort and series."""
+    for cohort in state.cohorts:
         # A case can have moved on to its kernel's successor.
         kernels = [
-            own for kernel in track.kernels.values() for own in (kernel, kernel.launches) if own and own.open
+            own for kernel in cohort.kernels.values() for own in (kernel, kernel.launches) if own and own.open
         ]
-        for series in (None, *kernels, *track.figures.values()):
-            holder = series.open if series else track.unattached
+        for series in (None, *kernels, *cohort.figures.values()):
+            holder = series.open if series else cohort.unattached
             for index in holder:
                 case = state.cases[index]
                 same = (case.kind, case.subject, aspect(case.change)) == acceptance[:3]
                 if same and case.last_good < acceptance.bad:
-                    yield track, series, index
+                    yield cohort, series, index

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.judging.lifecycle import Docket, Gauge
-from kernelwatch.monitors.judging.state import Case, Track
+from kernelwatch.monitors.judging.state import Cohort, FindingState
 from kernelwatch.monitors.measuring.observation import Observation
 from kernelwatch.monitors.measuring.runs import RunInfo
-from kernelwatch.monitors.measuring.speed import Measure
+from kernelwatch.monitors.measuring.speed import Speed
 from kernelwatch.monitors.settings import Limits
 
 ALL_KERNELS = "all kernels"
@@ -26,12 +26,12 @@ _SETTLING_RUNS = 20
 
 
 def disturbed_kernels(
-    track: Track, observation: Observation, measures: Mapping[str, Measure], floor: float
+    cohort: Cohort, observation: Observation, measures: Mapping[str, Speed], floor: float
 ) -> list[str]:
     """The slower kernels if the run is disturbed, else none."""
     weighty, slower = 0, []
     for name, measure in measures.items():
-        detector = track.kernels[name].detector
+        detector = cohort.kernels[name].detector
         if measure.seconds >= floor and detector.points:
             weighty += 1
             if measure.index > detector.level * _SLOWER and detector.is_unusual(measure.index):
@@ -45,7 +45,7 @@ def disturbed_kernels(
         return []
     votes = []
     for name in slower:
-        series, measure = track.kernels[name], measures[name]
+        series, measure = cohort.kernels[name], measures[name]
         if measure.by_total or observation.kernels[name].resources != series.resources:
             votes.append(False)
         elif measure.fastest and (fastest := series.fastest) and fastest > series.detector.level * _EVEN:
@@ -54,41 +54,41 @@ def disturbed_kernels(
     return slower if sum(votes) >= max(2, len(votes) / 2) else []
 
 
-def has_lasted(track: Track, at: int, run: RunInfo) -> bool:
+def has_lasted(cohort: Cohort, at: int, run: RunInfo) -> bool:
     """Count a disturbed run. Runs of the same revisions in quick succession are repeats, and count once."""
-    if track.disturbed and track.last_disturbed:
-        revisions, started_at = track.last_disturbed
+    if cohort.disturbed and cohort.last_disturbed:
+        revisions, started_at = cohort.last_disturbed
         if run.revisions and run.revisions == revisions and run.started_at - started_at < _REPEATS_WITHIN:
             return False
-    track.disturbed.append(at)
-    track.last_disturbed = run.revisions, run.started_at
-    return len(track.disturbed) >= _LASTING_RUNS
+    cohort.disturbed.append(at)
+    cohort.last_disturbed = run.revisions, run.started_at
+    return len(cohort.disturbed) >= _LASTING_RUNS
 
 
-def open_widespread(track: Track, docket: Docket, slower: list[str], kernels: int) -> None:
-    case = Case(
+def open_widespread(cohort: Cohort, docket: Docket, slower: list[str], kernels: int) -> None:
+    case = FindingState(
         kind="kernel",
         subject=ALL_KERNELS,
         change="widespread",
-        last_good=track.latest,
-        first_bad=track.disturbed[0],
+        last_good=cohort.latest,
+        first_bad=cohort.disturbed[0],
         raised=docket.at,
         members={
-            name: (track.kernels[name].detector.level, track.kernels[name].resources) for name in slower
+            name: (cohort.kernels[name].detector.level, cohort.kernels[name].resources) for name in slower
         },
         notes=[
             f"{len(slower)} of {kernels} kernels were slower for {_LASTING_RUNS} runs in a row, while most kept "
             "their fastest launch and their resources, as happens when a GPU is shared."
         ],
     )
-    docket.add(track.unattached, case)
+    docket.add(cohort.unattached, case)
 
 
 def follow_widespread(
-    track: Track, docket: Docket, measures: Mapping[str, Measure], limits_of: Callable[[str], Limits]
+    cohort: Cohort, docket: Docket, measures: Mapping[str, Speed], limits_of: Callable[[str], Limits]
 ) -> None:
     limits = limits_of(ALL_KERNELS)
-    for case in open_widespread_cases(track, docket):
+    for case in open_widespread_cases(cohort, docket):
         levels = {name: level for name, (level, _) in case.members.items() if name in measures}
         after = docket.impact.kernel_seconds
         before = after - sum(
@@ -97,9 +97,9 @@ def follow_widespread(
         if case.raised == docket.at or (before and not docket.has_recovered(case, after / before, limits)):
             docket.set_figures(case, before, after, Gauge("kernel", ALL_KERNELS, limits))
             continue
-        docket.close(track.unattached, next(i for i in track.unattached if docket.cases[i] is case))
+        docket.close(cohort.unattached, next(i for i in cohort.unattached if docket.cases[i] is case))
         for name, level in levels.items():
-            series, measure, own = track.kernels[name], measures[name], limits_of(name)
+            series, measure, own = cohort.kernels[name], measures[name], limits_of(name)
             now = min(measure.index, series.detector.level)
             # A light kernel that stays slow has had its level taken in meanwhile, and would go unseen.
             if now >= level * max(_SLOWER, 1 + own.min_change) and not series.open:
@@ -107,15 +107,15 @@ def follow_widespread(
                 docket.open(series, change, Gauge("kernel", name, own, measure.seconds / measure.index))
 
 
-def open_widespread_cases(track: Track, docket: Docket) -> list[Case]:
+def open_widespread_cases(cohort: Cohort, docket: Docket) -> list[FindingState]:
     """Newest first."""
     return [
-        case for index in reversed(track.unattached) if (case := docket.cases[index]).change == "widespread"
+        case for index in reversed(cohort.unattached) if (case := docket.cases[index]).change == "widespread"
     ]
 
 
-def settling(track: Track, docket: Docket) -> Case | None:
+def settling(cohort: Cohort, docket: Docket) -> FindingState | None:
     """A widespread slowdown so recent that the series have yet to learn its level and its noise."""
     return next(
-        (c for c in open_widespread_cases(track, docket) if docket.at - c.raised < _SETTLING_RUNS), None
+        (c for c in open_widespread_cases(cohort, docket) if docket.at - c.raised < _SETTLING_RUNS), None
     )

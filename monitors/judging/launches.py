@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.judging.lifecycle import Docket, Gauge, quieten
 from kernelwatch.monitors.judging.state import KernelSeries, Series
-from kernelwatch.monitors.measuring.speed import Measure
+from kernelwatch.monitors.measuring.speed import Speed
 from kernelwatch.monitors.settings import Limits
 
 _REPLAYED_RUNS = 20
@@ -13,7 +13,7 @@ _ENOUGH_RUNS = 5
 _IN_STEP = 0.1
 
 
-def all_scaled_alike(kernels: Mapping[str, KernelSeries], measures: Mapping[str, Measure]) -> bool:
+def all_scaled_alike(kernels: Mapping[str, KernelSeries], measures: Mapping[str, Speed]) -> bool:
     """Whether every repeated kernel is launched more often by one factor: more iterations, not more work."""
     factors = []
     for name, measure in measures.items():
@@ -27,7 +27,7 @@ def all_scaled_alike(kernels: Mapping[str, KernelSeries], measures: Mapping[str,
 def judge_launches(
     name: str,
     series: KernelSeries,
-    measure: Measure,
+    measure: Speed,
     limits: Limits,
     docket: Docket,
     caution: float,
@@ -63,9 +63,7 @@ def judge_launches(
         quieten(case, "All kernels are launched more often by the same factor, as with more iterations.")
 
 
-def _costs_time(
-    change: Change, series: KernelSeries, measure: Measure, limits: Limits, docket: Docket
-) -> bool:
+def _costs_time(change: Change, series: KernelSeries, measure: Speed, limits: Limits, docket: Docket) -> bool:
     if measure.by_total or series.reshaped >= change.index:
         return False
     if change.index < docket.at:

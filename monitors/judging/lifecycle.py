@@ -4,9 +4,8 @@ import math
 from typing import NamedTuple
 
 from kernelwatch.monitors.detector import Change
-from kernelwatch.monitors.findings.finding import SEVERITIES, Kind, Severity
-from kernelwatch.monitors.findings.finding import Change as ChangeType
-from kernelwatch.monitors.judging.state import Case, KernelSeries, Series
+from kernelwatch.monitors.findings.finding import SEVERITIES, ChangeType, Kind, Severity
+from kernelwatch.monitors.judging.state import FindingState, KernelSeries, Series
 from kernelwatch.monitors.measuring.impact import Impact
 from kernelwatch.monitors.settings import Limits
 
@@ -39,11 +38,11 @@ class Gauge(NamedTuple):
 class Docket:
     """A group's cases, as one run is judged."""
 
-    def __init__(self, cases: list[Case], at: int, impact: Impact) -> None:
+    def __init__(self, cases: list[FindingState], at: int, impact: Impact) -> None:
         self.cases = cases
         self.at = at
         self.impact = impact
-        self._returns: list[tuple[Case, Change]] = []
+        self._returns: list[tuple[FindingState, Change]] = []
 
     def follow(self, series: Series, change: Change | None, gauge: Gauge) -> Change | None:
         """Bring the series' open cases up to date. Returns the change if it calls for a new one."""
@@ -77,7 +76,7 @@ class Docket:
 
     def open(
         self, series: Series, change: Change, gauge: Gauge, change_type: ChangeType | None = None
-    ) -> Case | None:
+    ) -> FindingState | None:
         last_good, first_bad, level_before = change.last_good, change.index, change.before
         if series.accepted and first_bad <= series.accepted[0]:
             # Only what has come on top of the accepted level is news.
@@ -85,7 +84,7 @@ class Docket:
             level_before = max(level_before, series.accepted[1])
             if change.after < level_before * (1 + gauge.limits.min_change):
                 return None
-        case = Case(
+        case = FindingState(
             kind=gauge.kind,
             subject=gauge.subject,
             change=change_type or ("drift" if change.drift else "step"),
@@ -102,7 +101,7 @@ class Docket:
             self._returns.append((case, series.gain))
         return case
 
-    def add(self, holder: list[int], case: Case) -> None:
+    def add(self, holder: list[int], case: FindingState) -> None:
         holder.append(len(self.cases))
         self.cases.append(case)
 
@@ -116,7 +115,7 @@ class Docket:
             for index in list(holder):
                 self.close(holder, index, resolution)
 
-    def has_lapsed(self, case: Case) -> bool:
+    def has_lapsed(self, case: FindingState) -> bool:
         return case.quiet and self.at - case.raised >= _NOTE_RUNS
 
     def baseline(self, series: Series) -> float:
@@ -125,12 +124,12 @@ class Docket:
         return min([series.detector.level, *levels])
 
     @staticmethod
-    def has_recovered(case: Case, ratio: float, limits: Limits, noise: float = 0) -> bool:
+    def has_recovered(case: FindingState, ratio: float, limits: Limits, noise: float = 0) -> bool:
         halfway = math.sqrt(max(case.ratio, 1 + limits.min_change))
         return ratio < min(halfway, 1 + max(limits.min_change, _NOISE_ALLOWANCE * noise))
 
     def set_figures(
-        self, case: Case, before: float, after: float, gauge: Gauge, *, may_fall: bool = False
+        self, case: FindingState, before: float, after: float, gauge: Gauge, *, may_fall: bool = False
     ) -> None:
         case.before, case.after, case.unit = _rounded(before), _rounded(after), gauge.unit
         case.ratio = _rounded(before / after if gauge.inverted else after / before)
@@ -144,7 +143,7 @@ class Docket:
         # Noise around a threshold must not flip the severity to and fro.
         case.severity = severity if may_fall else max(severity, case.severity, key=SEVERITIES.index)
 
-    def _rate(self, case: Case, level: float, gauge: Gauge, *, may_fall: bool = False) -> None:
+    def _rate(self, case: FindingState, level: float, gauge: Gauge, *, may_fall: bool = False) -> None:
         self.set_figures(
             case, gauge.reading(case.level_before), gauge.reading(level), gauge, may_fall=may_fall
         )
@@ -165,7 +164,7 @@ class Docket:
                 case.notes.append(f"This undoes a gain that had lasted {lasted} runs.")
 
 
-def quieten(case: Case, why: str) -> None:
+def quieten(case: FindingState, why: str) -> None:
     case.quiet, case.severity = True, "info"
     case.notes.append(why)
 

@@ -6,12 +6,11 @@ import msgspec
 
 from kernelwatch.ingest.gpu import Gpu
 from kernelwatch.monitors.detector import Change, Detector
-from kernelwatch.monitors.findings.finding import Change as ChangeType
-from kernelwatch.monitors.findings.finding import Kind, Severity
-from kernelwatch.monitors.measuring.speed import Yardstick
+from kernelwatch.monitors.findings.finding import ChangeType, Kind, Severity
+from kernelwatch.monitors.measuring.speed import ShapeTimes
 
 
-class Case(msgspec.Struct, kw_only=True):
+class FindingState(msgspec.Struct, kw_only=True):
     """A finding in the making."""
 
     kind: Kind
@@ -60,7 +59,7 @@ class FigureSeries(Series):
 
 
 class KernelSeries(Series):
-    yardstick: Yardstick = msgspec.field(default_factory=Yardstick)
+    shape_times: ShapeTimes = msgspec.field(default_factory=ShapeTimes)
     resources: int = 0
     fastest: float | None = None
     scale: float = 0
@@ -80,7 +79,7 @@ class KernelSeries(Series):
     comes_and_goes: bool = False
 
 
-class Track(msgspec.Struct, kw_only=True):
+class Cohort(msgspec.Struct, kw_only=True):
     """The series of runs that are comparable: one GPU model, one way of timing."""
 
     gpu: Gpu
@@ -102,8 +101,8 @@ class Track(msgspec.Struct, kw_only=True):
 
 
 class GroupState(msgspec.Struct):
-    tracks: list[Track] = []
-    cases: list[Case] = []
+    cohorts: list[Cohort] = []
+    cases: list[FindingState] = []
 
 
 def figure_key(kind: Kind, subject: str) -> str:

@@ -9,7 +9,7 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.measuring.observation import Observation, load_observations
 from kernelwatch.monitors.measuring.runs import RunInfo
-from kernelwatch.monitors.measuring.speed import Yardstick
+from kernelwatch.monitors.measuring.speed import ShapeTimes
 
 _NOISE_RUNS = 20
 _SIGMAS_PER_MEDIAN_DEVIATION = 1.48
@@ -20,9 +20,9 @@ def subject_costs(db: Database, record: Record, finding: Finding, run_ids: Seque
     assert finding.last_good_run, "only a gap between variants has none"
     observed = load_observations(db, record, list({finding.last_good_run, finding.first_bad_run, *run_ids}))
     good, bad = observed[finding.last_good_run], observed[finding.first_bad_run]
-    yardstick = Yardstick()
+    shape_times = ShapeTimes()
     if times := good.kernels.get(finding.subject):
-        yardstick.learn(times.shapes, yardstick.measure(times.shapes))
+        shape_times.learn(times.shapes, shape_times.measure(times.shapes))
 
     def cost(observation: Observation) -> float | None:
         if finding.kind != "kernel":
@@ -35,10 +35,10 @@ def subject_costs(db: Database, record: Record, finding: Finding, run_ids: Seque
         if finding.change in ("replaced", "widespread"):
             unchanged = good.kernels.keys() & bad.kernels.keys() if finding.change == "replaced" else set()
             changed = [times for name, times in observation.kernels.items() if name not in unchanged]
-            return sum(Yardstick().measure(times.shapes).seconds for times in changed)
+            return sum(ShapeTimes().measure(times.shapes).seconds for times in changed)
         if not times:
             return None
-        measure = yardstick.measure(times.shapes)
+        measure = shape_times.measure(times.shapes)
         return measure.calls if finding.change == "launches" else measure.index
 
     unit = cost(good)

@@ -14,7 +14,7 @@ _SPARE_SHAPES = 64
 _UNEVEN = 2
 
 
-class Measure(msgspec.Struct, gc=False):
+class Speed(msgspec.Struct, gc=False):
     index: float
     """What the launches took, over what launches of their shapes took at first. Of the slowest lane."""
     seconds: float
@@ -26,7 +26,7 @@ class Measure(msgspec.Struct, gc=False):
     """Its shapes have changed, so the index follows the total time."""
 
 
-class Yardstick(msgspec.Struct):
+class ShapeTimes(msgspec.Struct):
     """Seconds for a launch of each shape, and for a whole run, when the index is 1.
 
     All lanes share it, since ranks can change places from one run to the next.
@@ -40,7 +40,7 @@ class Yardstick(msgspec.Struct):
     first: tuple[int, int, float] = (0, 0, 0)
     """Of a kernel with one shape: that, and its launches and slowest launch when it was first seen."""
 
-    def measure(self, shapes: Sequence[ShapeTime]) -> Measure:
+    def measure(self, shapes: Sequence[ShapeTime]) -> Speed:
         if len(shapes) == 1 and shapes[0][1] in self.per_launch:
             return self._measure_one_shape(shapes[0])
         per_launch = self.per_launch if self.per_run else _mean_by_shape(shapes)
@@ -61,12 +61,12 @@ class Yardstick(msgspec.Struct):
         busiest = max(seconds for seconds, _, _ in lanes.values())
         judged = [sums for sums in lanes.values() if sums[0] >= busiest * _BUSY_LANE_SHARE]
         if any(known < seconds * _COMMON_SHARE for seconds, known, _ in judged):
-            return Measure(busiest / self.per_run, busiest, calls, by_total=True)
+            return Speed(busiest / self.per_run, busiest, calls, by_total=True)
         index, seconds = max((known / expected, seconds) for seconds, known, expected in judged)
         fastest_index = fastest_seconds / fastest_expected if fastest_expected else None
-        return Measure(index, seconds, calls, fastest_index, by_total=bool(stand_ins))
+        return Speed(index, seconds, calls, fastest_index, by_total=bool(stand_ins))
 
-    def learn(self, shapes: Sequence[ShapeTime], measure: Measure) -> None:
+    def learn(self, shapes: Sequence[ShapeTime], measure: Speed) -> None:
         """Take in new shapes at this run's index, which keeps the index continuous."""
         if len(shapes) == 1 and shapes[0][1] in self.per_launch:
             self.per_run = measure.seconds / measure.index
@@ -80,7 +80,7 @@ class Yardstick(msgspec.Struct):
         afresh = not self.per_run or (measure.by_total and not stand_ins)
         if afresh:
             # Judged by its busiest lane, which the shapes have to reproduce from now on.
-            pooled_index = measure.index / Yardstick().measure(shapes).index
+            pooled_index = measure.index / ShapeTimes().measure(shapes).index
         else:
             known = [(n * t, n * per_launch[shape]) for _, shape, n, t, _, _ in shapes if shape in per_launch]
             pooled_index = sum(seconds for seconds, _ in known) / sum(expected for _, expected in known)
@@ -99,7 +99,7 @@ class Yardstick(msgspec.Struct):
         if len(shapes) == 1:
             self.first = shapes[0][1], shapes[0][2], (shapes[0][5] or 0) / measure.index
 
-    def _measure_one_shape(self, times: ShapeTime) -> Measure:
+    def _measure_one_shape(self, times: ShapeTime) -> Speed:
         _, shape, calls, steady, fastest, slowest = times
         usual = self.per_launch[shape]
         index, (first_shape, first_calls, first_slowest) = steady / usual, self.first
@@ -109,7 +109,7 @@ class Yardstick(msgspec.Struct):
             by_total, by_slowest = index * calls / first_calls, slowest / first_slowest
             if steady > fastest * _UNEVEN and abs(log(by_total / by_slowest)) < abs(log(index / by_slowest)):
                 index = by_total
-        return Measure(index, steady * calls, calls, fastest / usual if fastest and calls > 1 else None)
+        return Speed(index, steady * calls, calls, fastest / usual if fastest and calls > 1 else None)
 
     def _stand_ins(self, shapes: Sequence[ShapeTime]) -> dict[int, float]:
         """New shapes that take the place of regular ones, beside others that stay, are held to those ones' time."""

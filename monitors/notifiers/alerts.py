@@ -16,14 +16,14 @@ from kernelwatch.monitors.notifiers.message import (
     about_bisection,
     about_regressions,
     about_resolutions,
-    notice,
+    plain_alert,
     section,
 )
 from kernelwatch.monitors.notifiers.outbox import Outbox
 from kernelwatch.monitors.notifiers.settings import NotifySettings
 
 
-class Notice(NamedTuple):
+class Alert(NamedTuple):
     """A message about something other than a finding. It is sent once for each key."""
 
     key: str
@@ -32,11 +32,11 @@ class Notice(NamedTuple):
 
 
 def post_findings(
-    db: Database, outbox: Outbox, settings: NotifySettings, unsettled: Collection[Group]
+    db: Database, outbox: Outbox, settings: NotifySettings, awaiting: Collection[Group]
 ) -> None:
     """One message for all that a run broke, and one for all that a run mended.
 
-    In `unsettled` groups, reruns are awaited unless the run has a critical finding.
+    In `awaiting` groups, reruns are awaited unless the run has a critical finding.
     """
     findings = load_findings(db)
     envelopes = outbox.envelopes()
@@ -58,7 +58,7 @@ def post_findings(
             finding
             for finding in findings
             if finding.needs_attention
-            and (finding.group not in unsettled or finding.raised_run in urgent)
+            and (finding.group not in awaiting or finding.raised_run in urgent)
             and channel.carries(finding.benchmark, finding.severity)
             and (label, "regression", finding.id) not in heard
         ]
@@ -77,26 +77,26 @@ def post_findings(
             outbox.post(message_id, label, message, [Anchor.of(finding) for finding in same])
 
 
-def baseline_notices(db: Database, url: str | None) -> Iterator[Notice]:
+def baseline_alerts(db: Database, url: str | None) -> Iterator[Alert]:
     for group, run_id, note in recent_restarts(db):
         details = section(note, ["Later runs are compared with this one, and not with those before it."])
-        message = notice("baseline", "warning", f"[notice] {group}: a new baseline starts", details, url)
-        yield Notice(f"baseline {run_id}", [group.benchmark], message)
+        message = plain_alert("baseline", "warning", f"[notice] {group}: a new baseline starts", details, url)
+        yield Alert(f"baseline {run_id}", [group.benchmark], message)
 
 
-def conclusion_notices(db: Database, record: Record, url: str | None) -> Iterator[Notice]:
+def conclusion_alerts(db: Database, record: Record, url: str | None) -> Iterator[Alert]:
     findings = {finding.id: finding for finding in load_findings(db, closed=False)}
     for finding_id, conclusion in joined_conclusions(db, record, list(findings.values())).items():
         finding = findings[finding_id]
-        yield Notice(
+        yield Alert(
             f"conclusion {conclusion.id}",
             [finding.benchmark],
             about_bisection(finding, conclusion.sentences[0], url),
         )
 
 
-def post_notices(notices: Iterable[Notice], outbox: Outbox, settings: NotifySettings) -> None:
-    for key, benchmarks, message in notices:
+def post_once(alerts: Iterable[Alert], outbox: Outbox, settings: NotifySettings) -> None:
+    for key, benchmarks, message in alerts:
         for channel in settings.channels:
             if any(channel.carries(benchmark, message.severity) for benchmark in benchmarks):
                 outbox.post(_message_id(channel.label, key), channel.label, message)

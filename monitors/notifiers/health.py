@@ -9,17 +9,17 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.formatting import counted, short_revision
 from kernelwatch.monitors.health.arrivals import Expectation, Streak
-from kernelwatch.monitors.notifiers.alerts import Notice
-from kernelwatch.monitors.notifiers.message import notice, section
+from kernelwatch.monitors.notifiers.alerts import Alert
+from kernelwatch.monitors.notifiers.message import plain_alert, section
 from kernelwatch.monitors.notifiers.settings import NotifySettings
 
 Row = Mapping[str, Any]
 _MOST_NAMED = 5
 
 
-def collection_notices(streaks: Iterable[Streak], store: Path, settings: NotifySettings) -> Iterator[Notice]:
+def collection_alerts(streaks: Iterable[Streak], store: Path, settings: NotifySettings) -> Iterator[Alert]:
     """A job's variants usually fail together, and then share a message."""
-    troubles: dict[tuple[str, str, str, str], list[tuple[Group, Row, int]]] = {}
+    failures: dict[tuple[str, str, str, str], list[tuple[Group, Row, int]]] = {}
     for streak in streaks:
         wrong = [row for row in streak.failures if row["status"] == "wrong result"]
         broken = [row for row in streak.failures if row["status"] not in ("wrong result", "build failed")]
@@ -30,25 +30,27 @@ def collection_notices(streaks: Iterable[Streak], store: Path, settings: NotifyS
         ):
             if rows:
                 key = (event, rows[0]["name"], streak.group.runner, rows[0]["origin"])
-                troubles.setdefault(key, []).append((streak.group, rows[-1], occasions))
-    for key, hit in troubles.items():
+                failures.setdefault(key, []).append((streak.group, rows[-1], occasions))
+    for key, hit in failures.items():
         group, latest, occasions = hit[0]
         lines = _details(latest, store, [str(other) for other, _, _ in hit[1:]])
         if key[0] == "wrong result":
             details = section("The validation failed, so the run stays out of baselines.", lines)
-            message = notice(key[0], "critical", f"[critical] {group}: wrong result", details, settings.url)
+            message = plain_alert(
+                key[0], "critical", f"[critical] {group}: wrong result", details, settings.url
+            )
         else:
             heading = f"Collecting has failed {counted(occasions, 'time')} in a row."
             details = section(heading, lines, command="kernelwatch doctor")
-            message = notice(
+            message = plain_alert(
                 key[0], "warning", f"[warning] {group}: collection is failing", details, settings.url
             )
-        yield Notice(" ".join(key), [group.benchmark], message)
+        yield Alert(" ".join(key), [group.benchmark], message)
 
 
-def build_notices(
+def build_alerts(
     db: Database, store: Path, settings: NotifySettings, users: Mapping[str, list[str]]
-) -> Iterator[Notice]:
+) -> Iterator[Alert]:
     """`users` maps each build to the benchmarks that need it. Failing at later commits too is the same trouble."""
     for row in db.records(
         """FROM (
@@ -62,14 +64,14 @@ def build_notices(
         )
         title = f"[warning] the build {row['name']} failed on {row['runner']}"
         key = f"build {row['name']} {row['commits']}"
-        yield Notice(
-            key, users.get(row["name"], []), notice("build failed", "warning", title, details, settings.url)
+        yield Alert(
+            key,
+            users.get(row["name"], []),
+            plain_alert("build failed", "warning", title, details, settings.url),
         )
 
 
-def stale_notices(
-    expected: Iterable[Expectation], settings: NotifySettings, now: datetime
-) -> Iterator[Notice]:
+def stale_alerts(expected: Iterable[Expectation], settings: NotifySettings, now: datetime) -> Iterator[Alert]:
     stale: dict[tuple[str, str], list[Expectation]] = {}
     for expectation in expected:
         if expectation.stale_at < now:
@@ -85,8 +87,10 @@ def stale_notices(
         details = section(
             "No new run has arrived, so a regression would go unseen.", lines, command="kernelwatch doctor"
         )
-        message = notice("stale", "warning", f"[warning] {first.group}: gone stale", details, settings.url)
-        yield Notice(f"stale {first.group!r} {first.last_run}", [benchmark], message)
+        message = plain_alert(
+            "stale", "warning", f"[warning] {first.group}: gone stale", details, settings.url
+        )
+        yield Alert(f"stale {first.group!r} {first.last_run}", [benchmark], message)
 
 
 def _details(row: Row, store: Path, others: list[str]) -> list[str]:

@@ -80,7 +80,9 @@ def about_bisection(finding: Finding, answer: str, url: str | None = None) -> Me
     return _about("culprit", f"[bisection] {finding.group}: {answer}", [finding], [details], url)
 
 
-def notice(event: str, severity: Severity, title: str, details: Section, url: str | None = None) -> Message:
+def plain_alert(
+    event: str, severity: Severity, title: str, details: Section, url: str | None = None
+) -> Message:
     """A message about something other than findings."""
     return Message(event=event, severity=severity, title=_title(title), sections=[details], link=_link(url))
 

@@ -21,8 +21,8 @@ from kernelwatch.monitors.pipeline.tables import RAISED, SERIES
 from kernelwatch.monitors.pipeline.workers import Judged, WholeHistory, judge_in_workers
 from kernelwatch.monitors.settings import MonitorSettings
 
-_VERDICTS = table(
-    "verdicts", "", "run_id VARCHAR -\ndisturbed BOOLEAN -\nnote VARCHAR -\nsuspects VARCHAR[] -"
+_OUTCOMES = table(
+    "outcomes", "", "run_id VARCHAR -\ndisturbed BOOLEAN -\nnote VARCHAR -\nsuspects VARCHAR[] -"
 )
 
 
@@ -61,8 +61,8 @@ def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequenc
 def _store(
     db: Database, runs: Sequence[RunInfo], judged: Judged, checkpoint: Checkpoint, settings: MonitorSettings
 ) -> None:
-    group, state, verdicts = runs[0].group, judged.state, judged.verdicts
-    with db.staged(_VERDICTS, verdicts) as staged:
+    group, state, outcomes = runs[0].group, judged.state, judged.outcomes
+    with db.staged(_OUTCOMES, outcomes) as staged:
         db.rows(
             f"""UPDATE runs r SET disturbed = v.disturbed, note = v.note, suspects = v.suspects
             FROM {staged} v WHERE r.run_id = v.run_id"""
@@ -71,7 +71,7 @@ def _store(
     checkpoint.save(msgspec.msgpack.encode(state))
 
     findings = to_findings(state.cases, runs, settings.repositories)
-    latest = [runs[at].run_id for at in sorted(track.latest for track in state.tracks)[-1:]]
+    latest = [runs[at].run_id for at in sorted(cohort.latest for cohort in state.cohorts)[-1:]]
     db.rows(f"DELETE FROM {RAISED.name} WHERE {IN_GROUP}", *group)
     db.rows(f"INSERT INTO {RAISED.name} VALUES (?, ?, ?, ?)", *group, msgspec.msgpack.encode(findings))
     db.rows(f"DELETE FROM {SERIES.name} WHERE {IN_GROUP}", *group)

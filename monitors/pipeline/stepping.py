@@ -13,7 +13,7 @@ from kernelwatch.monitors.pipeline.tables import HISTORY
 
 _BATCH = 250
 
-Verdicts = list[dict[str, object]]
+Outcomes = list[dict[str, object]]
 """For each run, what judging adds to its row of `runs`."""
 
 
@@ -24,22 +24,22 @@ def judge_in_order(
     first: int,
     judge: Judge,
     acceptances: Mapping[int, Sequence[Acceptance]],
-) -> Verdicts:
-    verdicts: Verdicts = []
+) -> Outcomes:
+    outcomes: Outcomes = []
     for batch in batches(range(first, len(runs)), _BATCH):
         observations = load_observations(db, record, [runs[at].run_id for at in batch if runs[at].is_judged])
         points = []
         for at in batch:
             run_id = runs[at].run_id
-            verdict = judge.step(at, runs[at], observations.get(run_id), acceptances.get(at, ()))
-            points += verdict.points
-            verdicts.append(
+            outcome = judge.step(at, runs[at], observations.get(run_id), acceptances.get(at, ()))
+            points += outcome.points
+            outcomes.append(
                 {
                     "run_id": run_id,
-                    "disturbed": verdict.disturbed,
-                    "note": verdict.note,
-                    "suspects": verdict.suspects,
+                    "disturbed": outcome.disturbed,
+                    "note": outcome.note,
+                    "suspects": outcome.suspects,
                 }
             )
         db.insert(HISTORY, points)
-    return verdicts
+    return outcomes

@@ -26,7 +26,7 @@ JUDGING_VERSION = 3
 _MOST_WITH_FURTHER_EVIDENCE = 100
 
 
-class Evaluation:
+class Pipeline:
     tables: Sequence[Table] = (FINDINGS, HISTORY, SERIES, VARIANT_RATIOS, RAISED)
 
     def __init__(self, record: Record, settings: MonitorSettings) -> None:

@@ -20,7 +20,7 @@ from kernelwatch.monitors.judging.acceptance import Acceptance
 from kernelwatch.monitors.judging.judge import Judge
 from kernelwatch.monitors.judging.state import GroupState
 from kernelwatch.monitors.measuring.runs import RunInfo
-from kernelwatch.monitors.pipeline.stepping import Verdicts, judge_in_order
+from kernelwatch.monitors.pipeline.stepping import Outcomes, judge_in_order
 from kernelwatch.monitors.pipeline.tables import HISTORY
 from kernelwatch.monitors.settings import DetectionSettings
 
@@ -42,7 +42,7 @@ class WholeHistory(msgspec.Struct):
 
 class Judged(msgspec.Struct):
     state: GroupState
-    verdicts: Verdicts
+    outcomes: Outcomes
 
 
 class _Assignment(msgspec.Struct):
@@ -104,8 +104,8 @@ def _work(folder: Path) -> None:
             db.rows(f"CREATE TABLE {name} AS FROM {_reading(folder, name)}")
         for history in assignment.histories:
             judge = Judge(history.runs[0].benchmark, settings, GroupState())
-            verdicts = judge_in_order(db, record, history.runs, 0, judge, history.acceptances)
-            judged[history.runs[0].run_id] = Judged(judge.state, verdicts)
+            outcomes = judge_in_order(db, record, history.runs, 0, judge, history.acceptances)
+            judged[history.runs[0].run_id] = Judged(judge.state, outcomes)
         db.rows(f"COPY history TO {_writing(folder, 'history')}")
     (folder / "judged").write_bytes(msgspec.msgpack.encode(judged))
 

@@ -4,7 +4,7 @@ import pytest
 
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.notifiers.channels.slack import Slack
-from kernelwatch.monitors.notifiers.message import notice, section
+from kernelwatch.monitors.notifiers.message import plain_alert, section
 from kernelwatch.monitors.notifiers.outbox import Outbox
 from tests.support.cli import spawn
 from tests.support.receivers import free_port, notify_tables, smtp_server, wait_until
@@ -27,7 +27,7 @@ def clock():
 def outbox(clock):
     outbox = Outbox(Record(Path("store")), clock)
     for title in ("first", "second"):
-        outbox.post(title, "slack", notice("test", "warning", title, section("heading", [])))
+        outbox.post(title, "slack", plain_alert("test", "warning", title, section("heading", [])))
     return outbox
 
 

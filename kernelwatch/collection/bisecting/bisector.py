@@ -134,7 +134,7 @@ class Bisector:
         return None
 
     def conclude(
-        self, bisection: Bisection, answer: Answer, evidence: Sequence[str] = (), sides: Sequence[str] = ()
+        self, bisection: Bisection, answer: Answer, evidence: Sequence[str] = (), ends: Sequence[str] = ()
     ) -> Conclusion:
         now, repository = datetime.now(UTC), self._workspace.config.repositories.get(answer.build)
         conclusion = Conclusion(
@@ -147,8 +147,8 @@ class Bisector:
             commit=answer.commit,
             subject=answer.subject,
             url=f"{web_root(repository)}/commit/{answer.commit}" if repository and answer.commit else None,
-            good_run=sides[0] if sides else None,
-            bad_run=sides[1] if sides else None,
+            good_run=ends[0] if ends else None,
+            bad_run=ends[1] if ends else None,
         )
         with self._record.writing():
             conclusions(self._record).add(conclusion.id, conclusion)
@@ -191,9 +191,9 @@ class Bisector:
                 return Step(search.progress, tasks)
             so_far = f" The first bad commit is {search.narrowed_to}." if search.narrowed_to else ""
             answer = Answer("inconclusive", f"The bisection stopped, as {obstacle}.{so_far}")
-        if not answer.sides:
+        if not answer.ends:
             return Step(search.progress, [], self.conclude(bisection, answer))
-        good, bad = map(trials_at, answer.sides)
+        good, bad = map(trials_at, answer.ends)
         by_id = {run.run_id: run for run in runs}
         before, after = by_id[good.typical_run], by_id[bad.typical_run]
         differences = Subjects(db, (before, after), [finding.subject]).explain(

@@ -12,7 +12,7 @@ from kernelwatch.monitors.findings.conclusions import Result
 from kernelwatch.monitors.measuring.costs import scatter
 
 Commits = Mapping[str, str]
-Verdict = Literal["good", "bad", "skip"]
+Mark = Literal["good", "bad", "skip"]
 
 _END_RUNS = 3
 _FEWEST_RUNS = 2
@@ -61,7 +61,7 @@ class Answer(NamedTuple):
     build: str = ""
     commit: str | None = None
     subject: str | None = None
-    sides: tuple[Commits, Commits] | None = None
+    ends: tuple[Commits, Commits] | None = None
 
 
 class Search:
@@ -130,9 +130,9 @@ class Search:
         while len(changed := self._changed()) > 1:
             for name in changed:
                 probe = self._good | {name: self._bad[name]}
-                verdict = self._judge(probe, f"only {name} moved")
-                if verdict != "skip":
-                    self._good, self._bad = (self._good, probe) if verdict == "bad" else (probe, self._bad)
+                mark = self._judge(probe, f"only {name} moved")
+                if mark != "skip":
+                    self._good, self._bad = (self._good, probe) if mark == "bad" else (probe, self._bad)
                     break
             else:
                 return Answer(
@@ -152,24 +152,24 @@ class Search:
             if not (commit := suspects.next_to_try(skipped)):
                 break
             probe = self._good | {name: commit}
-            verdict = self._judge(probe, f"{name} {short_revision(commit)} ({len(commits)} left)")
-            if verdict == "skip":
+            mark = self._judge(probe, f"{name} {short_revision(commit)} ({len(commits)} left)")
+            if mark == "skip":
                 skipped.add(commit)
             else:
-                suspects.mark(commit, bad=verdict == "bad")
-                last_good = probe if verdict == "good" else last_good
-        sides = last_good, self._good | {name: suspects.bad}
+                suspects.mark(commit, bad=mark == "bad")
+                last_good = probe if mark == "good" else last_good
+        ends = last_good, self._good | {name: suspects.bad}
         if len(commits) > 1:
             sentence = f"The first bad commit is {self.narrowed_to}; the others there fail to build, run or validate."
-            return Answer("range", sentence, name, sides=sides)
+            return Answer("range", sentence, name, ends=ends)
         subject = graph.subjects[suspects.bad]
         sentence = f"The first bad commit is {name} {short_revision(suspects.bad)}: {subject}"
-        return Answer("culprit", sentence, name, suspects.bad, subject, sides)
+        return Answer("culprit", sentence, name, suspects.bad, subject, ends)
 
     def _changed(self) -> list[str]:
         return [name for name in self._good if self._good[name] != self._bad[name]]
 
-    def _judge(self, commits: Commits, what: str) -> Verdict:
+    def _judge(self, commits: Commits, what: str) -> Mark:
         trials = self._measured(commits, _FEWEST_RUNS)
         while not trials.broken and len(trials.costs) < _MOST_RUNS and not self._is_clear(trials):
             trials = self._measured(commits, len(trials.costs) + 1)
@@ -177,10 +177,10 @@ class Search:
         if trials.broken:
             self.progress.append(f"Step {self.steps}, {what}: skipped, since {trials.broken}")
             return "skip"
-        verdict: Verdict = "bad" if trials.level > self._threshold else "good"
+        mark: Mark = "bad" if trials.level > self._threshold else "good"
         measured = f"{factor(math.exp(trials.level))} in {counted(len(trials.costs), 'run')}"
-        self.progress.append(f"Step {self.steps}, {what}: {verdict}, {measured}")
-        return verdict
+        self.progress.append(f"Step {self.steps}, {what}: {mark}, {measured}")
+        return mark
 
     def _is_clear(self, trials: Trials) -> bool:
         """Far enough from the threshold, with most runs on one side of it, and not slower than the bad end."""
