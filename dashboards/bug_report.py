@@ -10,6 +10,7 @@ from kernelwatch.monitors.evidence.formatting import markdown_table, markdown_te
 from kernelwatch.monitors.evidence.subjects import KernelFacts, Subjects
 from kernelwatch.monitors.findings.conclusions import joined_conclusions
 from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
 
 
@@ -25,7 +26,9 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
     by_id = {run.run_id: run for run in load_runs(db, f"run_id IN {listed(filter(None, sides))}")}
     runs = [by_id[run_id] for run_id in sides if run_id in by_id]
     subjects = Subjects(db, runs, [finding.subject])
-    kernels = [subjects.kernel(run, finding.subject) if finding.kind == "kernel" else None for run in runs]
+    kernels = [
+        subjects.kernel(run, finding.subject) if KINDS[finding.kind].has_code else None for run in runs
+    ]
 
     on = f" on {runs[-1].gpu}" if runs[-1].gpu.is_known else ""
     parts = [f"# {markdown_text(f'{finding.subject}: {finding.headline}{on}')}"]
@@ -39,7 +42,7 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
     parts += ["## Before and after", markdown_table(("", "Before", "After"), [*rows, *_rows(runs, kernels)])]
     if finding.evidence:
         parts += ["## Evidence", "\n".join(f"- {markdown_text(sentence)}" for sentence in finding.evidence)]
-    if finding.kind == "kernel" and finding.change != "widespread":
+    if KINDS[finding.kind].has_code and finding.change != "widespread":
         parts += ["## Kernel symbol", _code(kernels[-1].raw_name if kernels[-1] else finding.raw_name)]
     if runs[-1].command:
         parts += ["## Command", _code(runs[-1].command, "sh")]
@@ -54,7 +57,7 @@ def _rows(runs: Sequence[RunInfo], kernels: Sequence[KernelFacts | None]) -> lis
 
     def occupancy(facts: KernelFacts) -> str | None:
         found = facts.footprint.occupancy
-        unit = "waves per SIMD" if (facts.footprint.arch or "").startswith("gfx") else "warps per SM"
+        unit = "waves per SIMD" if facts.footprint.is_amd else "warps per SM"
         return f"{found.share:.1%} ({found.waves} of {found.most} {unit})" if found else None
 
     cells: dict[str, Sequence[object]] = {

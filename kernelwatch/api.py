@@ -15,6 +15,7 @@ from kernelwatch.config import Config
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.identity import KernelNamer, Sighting
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
+from kernelwatch.ingest.store.guard import last_statement
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.workspace import Workspace
 
@@ -93,7 +94,7 @@ class Store:
         """The result of a read-only query."""
         with self._workspace.open() as db:
             try:
-                return pl.DataFrame(db.connection.sql(query))
+                return pl.DataFrame(db.connection.sql(last_statement(db, query, self._workspace.record.root)))
             except duckdb.Error as error:
                 raise KernelwatchError(str(error)) from error
 

@@ -3,21 +3,26 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
+from kernelwatch.config import Config
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
 from kernelwatch.ingest.store.database import listed
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS
-from kernelwatch.lookup import runs_called
+from kernelwatch.lookup import Filters, runs_called
 from kernelwatch.monitors.comparing.comparison import Comparison, compare
 from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
 from kernelwatch.workspace import Workspace
 
-Filters = tuple[str | None, str | None, str | None]
 Side = dict[Group, list[RunInfo]]
 
-_MOST_REPEATS = 20
+_MOST_REPEATS = 20  # more would not sharpen a median
+_FILE_TIMES = (
+    datetime(1970, 1, 1),
+    datetime(9000, 1, 1),
+)  # so that the sides are judged in order, whatever their dates
 
 
 def compare_named(workspace: Workspace, before: str, after: str, filters: Filters) -> list[Comparison]:
@@ -30,7 +35,9 @@ def compare_named(workspace: Workspace, before: str, after: str, filters: Filter
             pairs = _pairs(stored[before], stored[after])
             if not pairs:
                 raise KernelwatchError(f"{before} and {after} have no benchmark and runner in common")
-            return [compare(db, workspace.record, old, new, workspace.config.detection) for old, new in pairs]
+            return [
+                compare(db, workspace.record, old, new, workspace.settings.detection) for old, new in pairs
+            ]
     groups = [group for side in stored.values() for group in side]
     if len(groups) > 1:
         choices = ", ".join(map(str, groups))
@@ -45,12 +52,14 @@ def _compare_with_files(
 ) -> Comparison:
     """In a throwaway store, so that files get their kernels named and measured exactly as stored runs do."""
     with tempfile.TemporaryDirectory(prefix="kernelwatch-") as folder:
-        scratch = Workspace(workspace.config, Path(folder))
+        scratch = Workspace(Config(**dict(workspace.settings)), Path(folder))
         run_ids = []
         for number, side in enumerate(sides):
             if isinstance(side, Path):
                 run = workspace.read([side], group.benchmark)
-                provenance = Provenance(group, {UNNAMED_REVISION: str(side)}, collection_id=str(number))
+                provenance = Provenance(
+                    group, {UNNAMED_REVISION: str(side)}, time=_FILE_TIMES[number], collection_id=str(number)
+                )
                 run_ids.append([scratch.add(replace(run, launches=run.launches.clear()), provenance)[0]])
             else:
                 run_ids.append([run.run_id for run in side])
@@ -60,7 +69,7 @@ def _compare_with_files(
                         scratch.record.run_folder(run_id).symlink_to(workspace.record.run_folder(run_id))
         with scratch.open() as db:
             before, after = (load_runs(db, f"run_id IN {listed(ids)}") for ids in run_ids)
-            return compare(db, scratch.record, before, after, workspace.config.detection)
+            return compare(db, scratch.record, before, after, workspace.settings.detection)
 
 
 def _stored_side(workspace: Workspace, text: str, filters: Filters) -> Side:

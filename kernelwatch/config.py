@@ -14,7 +14,7 @@ from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.figures import FigureRule
 from kernelwatch.ingest.identity import Alias
-from kernelwatch.ingest.settings import UserPath, as_list
+from kernelwatch.ingest.settings import Settings, UserPath, as_list
 from kernelwatch.monitors.exporter.settings import PrometheusSettings
 from kernelwatch.monitors.notifiers.settings import NotifySettings
 from kernelwatch.monitors.settings import DetectionSettings, Pair, Repositories
@@ -24,13 +24,18 @@ DEFAULT_FILE = Path("kernelwatch.toml")
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
-class Config(CollectionSettings):
-    store: UserPath = Field(Path(".kernelwatch"), validate_default=True)
+class StoreSettings(Settings):
+    """What decides how runs are read, named and judged. The store remembers these, and they hold no secret."""
+
     alias: Annotated[tuple[Alias, ...], BeforeValidator(as_list)] = ()
     figure: Annotated[tuple[FigureRule, ...], BeforeValidator(as_list)] = ()
     detection: DetectionSettings = Field(default_factory=DetectionSettings)
     pair: Annotated[tuple[Pair, ...], BeforeValidator(as_list)] = ()
     repositories: Repositories = Field(default_factory=dict)
+
+
+class Config(CollectionSettings, StoreSettings):
+    store: UserPath = Field(Path(".kernelwatch"), validate_default=True)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     prometheus: PrometheusSettings = Field(default_factory=PrometheusSettings)
     grafana: GrafanaSettings = Field(default_factory=GrafanaSettings)

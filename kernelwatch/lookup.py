@@ -12,8 +12,10 @@ from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.notifiers.outbox import Outbox
 
-_SHORTEST_PREFIX = 7
-_MOST_LISTED = 8
+Filters = tuple[str | None, str | None, str | None]  # a benchmark, a runner and a variant; None for any
+
+_SHORTEST_PREFIX = 7  # as in git; a shorter one could be a revision such as 2026
+_MOST_LISTED = 8  # choices that fit a line or two of an error
 
 
 def runs_called(text: str, runs: Sequence[RunInfo]) -> list[RunInfo]:

@@ -1,16 +1,19 @@
 """A store together with its configuration: what the commands, the service and the public API work on."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from kernelwatch.config import Config, load_config
+from pydantic import ValidationError
+
+from kernelwatch.config import DEFAULT_FILE, Config, StoreSettings, load_config
 from kernelwatch.ingest.collecting.schedule import Timetable
 from kernelwatch.ingest.collecting.table import Collections
 from kernelwatch.ingest.collecting.tasks import Ledger
+from kernelwatch.ingest.errors import StoreError
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.catalog import Catalog
 from kernelwatch.ingest.store.database import Database
@@ -27,20 +30,58 @@ log = logging.getLogger("kernelwatch")
 
 
 class Workspace:
-    def __init__(self, config: Config, store: Path | None = None) -> None:
-        self.config = config
-        self.record = Record(store or config.store)
-        pipeline = Pipeline(self.record, MonitorSettings(config.detection, config.pair, config.repositories))
-        self.catalog = Catalog(
-            self.record, config.alias, [pipeline, Collections(Ledger(self.record))], log.warning
+    def __init__(self, config: Config | None, store: Path | None = None) -> None:
+        """Without a configuration, the settings that the store was last given apply."""
+        self.config = config or Config.model_validate({})
+        self.record = Record(store or self.config.store)
+        self._given = config and StoreSettings(
+            **{key: getattr(config, key) for key in StoreSettings.model_fields}
         )
+        self._remembered = self.record.journal("settings", dict[str, Any])
+        self._arrivals: dict[str, datetime] = {}
 
     @classmethod
     def load(cls, store: Path | None, config_file: Path | None) -> "Workspace":
-        return cls(load_config(config_file), store)
+        return cls(load_config(config_file) if config_file or DEFAULT_FILE.exists() else None, store)
 
-    def open(self) -> AbstractContextManager[Database]:
-        return self.catalog.open()
+    @property
+    def settings(self) -> StoreSettings:
+        try:
+            return self._given or StoreSettings.model_validate(self._remembered.get("last") or {})
+        except ValidationError as error:
+            path = self.record.root / "settings/last.json"
+            raise StoreError(
+                f"{path}: damaged, or from a newer release; give a --config to replace it"
+            ) from error
+
+    @property
+    def catalog(self) -> Catalog:
+        own = self.settings
+        pipeline = Pipeline(self.record, MonitorSettings(own.detection, own.pair, own.repositories))
+        return Catalog(
+            self.record, own.alias, [pipeline, Collections(Ledger(self.record))], dict(self._arrivals)
+        )
+
+    @contextmanager
+    def open(self) -> Iterator[Database]:
+        self.record.require()
+        self._remember_settings()
+        arrived = list(self._arrivals)
+        with self.catalog.open() as db:
+            for run_id in arrived:
+                self._arrivals.pop(run_id, None)
+            yield db
+
+    def _remember_settings(self) -> None:
+        if self._given is None:
+            return
+        given, remembered = self._given.model_dump(mode="json", exclude_unset=True), None
+        with suppress(StoreError):
+            remembered = self._remembered.get("last") or {}
+        # Someone who may only read the store gets tables of their own, and changes nothing for others.
+        if given != remembered:
+            with suppress(StoreError), self.record.writing():
+                self._remembered.put("last", given)
 
     def refresh(self) -> None:
         with self.open():
@@ -78,7 +119,7 @@ class Workspace:
             logs=logs,
             code=code,
             benchmark=benchmark,
-            figure_rules=self.config.figure,
+            figure_rules=self.settings.figure,
             progress=progress or no_progress,
         )
         for warning in run.warnings:
@@ -89,5 +130,7 @@ class Workspace:
         """The run's id, and whether it is new. The catalog catches up when it is next opened."""
         from kernelwatch.ingest.store.run_tables import identify, run_tables
 
-        run_id = identify(run, provenance)
-        return run_id, self.record.add(run_id, run_tables(run, provenance, datetime.now(UTC)))
+        run_id, now = identify(run, provenance), datetime.now(UTC)
+        if is_new := self.record.add(run_id, run_tables(run, provenance, now)):
+            self._arrivals[run_id] = now.replace(tzinfo=None)
+        return run_id, is_new

@@ -7,10 +7,10 @@ from pydantic import BeforeValidator, Field
 
 from kernelwatch.ingest.patterns import matches
 from kernelwatch.ingest.settings import Settings, WebAddress, as_list
-from kernelwatch.monitors.findings.finding import Kind
+from kernelwatch.monitors.measuring.kinds import KINDS, Kind
 
-_LARGE_RATIO = 1.5
-_LARGE_HOST_RATIO = 2.0
+_LARGE_RATIO = 1.5  # well above the noise of kernels, and below the 1.88 of the regression in OpenMC
+_LARGE_HOST_RATIO = 2.0  # the host alone can add half to transfers and idle time
 
 
 class Limits(NamedTuple):
@@ -18,8 +18,7 @@ class Limits(NamedTuple):
 
     min_change: float
     critical_ratio: float
-    large_ratio: float
-    """What is raised even with fewer than five earlier runs."""
+    large_ratio: float  # what is raised even with fewer than five earlier runs
     watch: bool | None
 
 
@@ -39,18 +38,18 @@ class DetectionSettings(Settings):
     override: Annotated[tuple[Override, ...], BeforeValidator(as_list)] = ()
 
     def limits(self, benchmark: str, kind: Kind, subject: str) -> Limits:
-        host_bound = kind in ("transfer", "idle")
-        min_change = max(self.min_change, self.host_min_change) if host_bound else self.min_change
+        host_paced = KINDS[kind].host_paced
+        min_change = max(self.min_change, self.host_min_change) if host_paced else self.min_change
         critical_ratio, watch = self.critical_ratio, None
         for rule in self.override:
             # A rule for a whole benchmark must not make its wandering copy times as touchy as its kernels.
             if matches(rule.benchmark, benchmark) and matches(rule.kernel, subject):
                 if rule.min_change is not None:
-                    sweeping = host_bound and rule.kernel == "*"
+                    sweeping = host_paced and rule.kernel == "*"
                     min_change = max(rule.min_change, min_change) if sweeping else rule.min_change
                 critical_ratio = rule.critical_ratio or critical_ratio
                 watch = watch if rule.watch is None else rule.watch
-        large_ratio = _LARGE_HOST_RATIO if host_bound else min(critical_ratio, _LARGE_RATIO)
+        large_ratio = _LARGE_HOST_RATIO if host_paced else min(critical_ratio, _LARGE_RATIO)
         return Limits(min_change, critical_ratio, max(large_ratio, 1 + min_change), watch)
 
 

@@ -9,6 +9,7 @@ from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.health.arrivals import Expectation, failure_streaks
+from kernelwatch.monitors.measuring.runs import IS_CURRENT
 
 
 @dataclass
@@ -35,7 +36,7 @@ def load_benchmarks(
         for row in db.rows(
             f"""SELECT benchmark, runner, variant, count(*) OVER own, gpu, started_at, revision,
                 coalesce(disturbed, false), wrong_result
-            FROM runs WHERE purpose <> 'bisect' WINDOW own AS (PARTITION BY benchmark, runner, variant)
+            FROM runs WHERE {IS_CURRENT} WINDOW own AS (PARTITION BY benchmark, runner, variant)
             QUALIFY row_number() OVER (own ORDER BY {RUN_ORDER}) = count(*) OVER own"""
         )
     }

@@ -3,10 +3,12 @@
 import errno
 import gc
 import json
+import logging
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -15,7 +17,7 @@ import duckdb
 from kernelwatch.ingest.errors import StoreError
 from kernelwatch.ingest.identity import Alias
 from kernelwatch.ingest.store import schema
-from kernelwatch.ingest.store.checkpoints import CHECKPOINTS, batches, digest
+from kernelwatch.ingest.store.checkpoints import CHECKPOINTS, FAILURES, batches, digest, failures
 from kernelwatch.ingest.store.database import Database, Table, attached, listed, literal, table
 from kernelwatch.ingest.store.diagnosis import damaged_run, is_corruption
 from kernelwatch.ingest.store.files import sync
@@ -25,10 +27,12 @@ from kernelwatch.ingest.store.record import RESTORE_RUN, Record, explain
 from kernelwatch.ingest.store.scratch import scratch_folder
 
 CATALOG_FILE = "kernelwatch.duckdb"
-_COPY_BATCH = 1000
-_MOST_SWAPS = 5
+NOT_JUDGED = "its latest runs are not judged, so a regression would go unseen"
+_COPY_BATCH = 1000  # runs' files in one scan, which bounds the memory of a rebuild
+_MOST_SWAPS = 5  # against writers that no lock holds off; whoever opens the catalog next tries again
 _READ_ONLY = (errno.EACCES, errno.EPERM, errno.EROFS)
 
+_log = logging.getLogger("kernelwatch")
 _STATE = table(
     "internal.state",
     "What this file was derived from.",
@@ -69,17 +73,21 @@ class Catalog:
         record: Record,
         aliases: Sequence[Alias],
         derivations: Sequence[Derivation],
-        warn: Callable[[str], None],
+        arrivals: Mapping[str, datetime],
     ) -> None:
-        self._record = record
-        self._aliases = aliases
-        self._derivations = derivations
-        self._warn = warn
+        """`arrivals` are runs that this process has stored. One that was deleted first has its old id, not its time."""
+        self._record, self._aliases, self._derivations, self._arrivals = (
+            record,
+            aliases,
+            derivations,
+            arrivals,
+        )
         self.path = record.root / CATALOG_FILE
-        self._log = record.root / f"{CATALOG_FILE}.wal"
+        self._wal = record.root / f"{CATALOG_FILE}.wal"
         self._tables = [
             _STATE,
             CHECKPOINTS,
+            FAILURES,
             *schema.COPIED.values(),
             *(t for d in derivations for t in d.tables),
         ]
@@ -92,7 +100,9 @@ class Catalog:
         with ExitStack() as stack:
             db = self._attach_if_current(stack) or self._refresh(stack)
             for run_id, cause in left_out(db).items():
-                self._warn(f"{self._record.run_folder(run_id)}: left out, because {cause}; {RESTORE_RUN}")
+                _log.warning(f"{self._record.run_folder(run_id)}: left out, because {cause}; {RESTORE_RUN}")
+            for group, cause in failures(db).items():
+                _log.warning(f"{group}: {NOT_JUDGED}: {cause}")
             try:
                 yield db
             except Exception as error:
@@ -129,12 +139,17 @@ class Catalog:
         stamp, _, view_damage = "".join(stamps).partition(" ")
         return (
             stamp == self.stamp()
+            and not self._replaced(db)
             and (not view_damage or view_damage == self._view_damage())
             and all(self._record.damage(run_id, launches=False) for run_id in left_out(db))
         )
 
+    def _replaced(self, db: Database) -> set[str]:
+        query = f"SELECT run_id, ingested_at FROM runs WHERE run_id IN {listed(self._arrivals)}"
+        return {run_id for run_id, time in db.rows(query) if time != self._arrivals[run_id]}
+
     def _attach_if_current(self, stack: ExitStack) -> Database | None:
-        if self._log.exists() or not self.path.exists():
+        if self._wal.exists() or not self.path.exists():
             return None
         # An error means a damaged file, or one that a client holds for writing. A refresh replaces either.
         with suppress(duckdb.Error), ExitStack() as attempt:
@@ -157,7 +172,7 @@ class Catalog:
                 return db
         except (OSError, duckdb.Error) as error:
             if not (isinstance(error, OSError) and error.errno in _READ_ONLY):
-                self._warn(f"{self.path}: not brought up to date: {_cause(error)}")
+                _log.warning(f"{self.path}: not brought up to date: {_cause(error)}")
         try:
             folder = stack.enter_context(scratch_folder(Path(tempfile.gettempdir())))
             return stack.enter_context(attached(self._build(folder)))
@@ -174,7 +189,7 @@ class Catalog:
             self._record.files.seal(draft)
             # Opened before the rename, since such a writer may also swap in an older one.
             db = stack.enter_context(attached(draft))
-            self._log.unlink(missing_ok=True)
+            self._wal.unlink(missing_ok=True)
             overtaken = self._version() != began_with
             draft.replace(self.path)
             sync(self._record.root)
@@ -188,7 +203,7 @@ class Catalog:
 
     def _build(self, folder: Path) -> Path:
         draft = folder / CATALOG_FILE
-        if self.path.exists() and not self._log.exists():
+        if self.path.exists() and not self._wal.exists():
             with suppress(duckdb.Error, PermissionError, FileNotFoundError):
                 shutil.copyfile(self.path, draft)
                 with attached(draft, scratch=folder) as db:
@@ -210,20 +225,30 @@ class Catalog:
         # Taken first: whatever arrives during the update then leaves the stamp stale, and is not missed.
         stamp = self.stamp()
         recorded, known = set(self._record.run_ids()), set(db.column("SELECT run_id FROM runs"))
-        for copied in schema.COPIED.values() if known - recorded else ():
-            db.rows(f"DELETE FROM {copied.name} WHERE run_id IN {listed(known - recorded)}")
+        if gone := known - recorded | self._replaced(db):
+            known -= self._forget_benchmarks_of(db, gone)
         new = sorted(recorded - known)
         unreadable = {run: cause for run in new if (cause := self._record.damage(run, launches=False))}
         self._copy_runs(db, [run_id for run_id in new if run_id not in unreadable])
-        db.rows("BEGIN")
+        db.rows(f"DELETE FROM {FAILURES.name}")
         name_kernels(db, self._aliases)
         for derivation in self._derivations:
             derivation.update(db, naming_settings(self._aliases))
         db.rows(f"DELETE FROM {_STATE.name}")
         db.rows(f"INSERT INTO {_STATE.name} VALUES (?, ?, ?)", self._layout, stamp, json.dumps(unreadable))
-        db.rows("COMMIT")
         self._create_views(db, has_runs=bool(recorded))
         db.rows("CHECKPOINT kernelwatch")
+
+    def _forget_benchmarks_of(self, db: Database, gone: set[str]) -> set[str]:
+        """Returns all their runs. Anything can depend on a run that is gone, so they are derived afresh."""
+        benchmarks = listed(db.column(f"SELECT DISTINCT benchmark FROM runs WHERE run_id IN {listed(gone)}"))
+        run_ids = set(db.column(f"SELECT run_id FROM runs WHERE benchmark IN {benchmarks}"))
+        for own in self._tables:
+            if "benchmark" in own.column_names:
+                db.rows(f"DELETE FROM {own.name} WHERE benchmark IN {benchmarks}")
+            elif "run_id" in own.column_names:
+                db.rows(f"DELETE FROM {own.name} WHERE run_id IN {listed(run_ids)}")
+        return run_ids
 
     def _copy_runs(self, db: Database, run_ids: Sequence[str]) -> None:
         for file, target in schema.COPIED.items():

@@ -7,7 +7,6 @@ from kernelwatch.ingest.identity import IDENTITY_VERSION, Alias, KernelNamer, Si
 from kernelwatch.ingest.store.checkpoints import Checkpoint, batches, runs_by_group
 from kernelwatch.ingest.store.database import Database, listed, table
 
-_BATCH = 250
 _NAMES = table("names", "", "run_id VARCHAR -\nkernels VARCHAR[] -")
 
 
@@ -18,22 +17,23 @@ def naming_settings(aliases: Sequence[Alias]) -> str:
 def name_kernels(db: Database, aliases: Sequence[Alias]) -> None:
     for group, run_ids in runs_by_group(db).items():
         checkpoint = Checkpoint(db, "naming", group, naming_settings(aliases), run_ids)
-        if checkpoint.up_to_date:
-            continue
-        namer = KernelNamer(group.benchmark, aliases, checkpoint.state())
-        named = []
-        for batch in batches(checkpoint.remaining, _BATCH):
-            sightings = _sightings(db, batch)
-            named += [{"run_id": run, "kernels": namer.name_run(sightings.get(run, []))} for run in batch]
-        with db.staged(_NAMES, named) as names:
-            db.rows(
-                f"""UPDATE kernel_stats k SET kernel = n.kernel
-                FROM (SELECT run_id, unnest(kernels) AS kernel, unnest(range(len(kernels))) AS kernel_index
-                      FROM {names}) n
-                WHERE k.run_id = n.run_id AND k.kernel_index = n.kernel_index
-                  AND k.kernel IS DISTINCT FROM n.kernel"""
-            )
-        checkpoint.save(namer.save())
+        if not checkpoint.up_to_date:
+            with checkpoint.contained():
+                _name_group(db, KernelNamer(group.benchmark, aliases, checkpoint.state()), checkpoint)
+
+
+def _name_group(db: Database, namer: KernelNamer, checkpoint: Checkpoint) -> None:
+    named = []
+    for batch in batches(checkpoint.remaining):
+        sightings = _sightings(db, batch)
+        named += [{"run_id": run, "kernels": namer.name_run(sightings.get(run, []))} for run in batch]
+    with db.staged(_NAMES, named) as names:
+        db.rows(
+            f"""UPDATE kernel_stats k SET kernel = n.kernel
+            FROM (SELECT run_id, unnest(kernels) AS kernel, unnest(range(len(kernels))) AS kernel_index FROM {names}) n
+            WHERE k.run_id = n.run_id AND k.kernel_index = n.kernel_index AND k.kernel IS DISTINCT FROM n.kernel"""
+        )
+    checkpoint.save(namer.save())
 
 
 def _sightings(db: Database, run_ids: Sequence[str]) -> dict[str, list[Sighting]]:

@@ -9,6 +9,9 @@ MATCHING_GROUPS = (
 )
 PAIRS = "MAP(VARCHAR,VARCHAR)"
 
+GROUP_COLUMNS = """benchmark VARCHAR The benchmark.
+    runner VARCHAR The runner.
+    variant VARCHAR The variant."""
 _RUN_ID = "run_id VARCHAR The run, as in runs."
 _KERNEL = """
     kernel VARCHAR The kernel's lasting identity and short name, derived from its history and the aliases.

@@ -9,13 +9,16 @@ from kernelwatch.cli import options
 from kernelwatch.cli.options import EXIT_REGRESSION, open_workspace
 from kernelwatch.cli.output import Format, print_json, print_rows
 from kernelwatch.monitors.evidence.formatting import counted, factor, markdown_text, one_line, quantity
+from kernelwatch.monitors.evidence.wording import sentences
 
 if TYPE_CHECKING:
-    from kernelwatch.monitors.comparing.comparison import Comparison, Difference
+    from kernelwatch.monitors.comparing.comparison import Comparison
+    from kernelwatch.monitors.comparing.differences import Difference
     from kernelwatch.monitors.measuring.runs import RunInfo
 
+_KEYS = "subject kind verdict before after unit ratio time_lost_s regression"
 _COLUMNS = ("verdict", "subject", "before", "after", "ratio")
-_MOST_ROWS_IN_A_COMMENT = 30
+_MOST_ROWS_IN_A_COMMENT = 30  # keeps it within a forge's limit on length
 _SIDE = "A trace file, a run's folder, a run id, a revision or a variant."
 
 
@@ -33,8 +36,6 @@ def compare(
 
     kernelwatch compare main/ branch/ --format markdown
     """
-    import msgspec
-
     from kernelwatch.compare import compare_named
     from kernelwatch.workspace import log
 
@@ -46,10 +47,14 @@ def compare(
             log.warning(
                 f"{before} and {after} differ in GPU or in the way of timing, which alone can explain a change"
             )
+        if not comparison.is_judged:
+            log.warning(
+                f"{new.group}: {after} was disturbed, as on a shared GPU, and is not judged; measure it again"
+            )
         for difference in comparison.differences:
             context = comparison.context if difference.verdict != "same" else []
-            row = msgspec.to_builtins(difference) | {"evidence": [*difference.evidence, *context]}
-            rows.append(row | new.group._asdict())
+            row = {key: getattr(difference, key) for key in _KEYS.split()}
+            rows.append(row | {"evidence": sentences([*difference.evidence, *context])} | new.group._asdict())
         if output in (Format.TABLE, Format.MARKDOWN):
             (_print_table if output is Format.TABLE else _print_markdown)(comparison)
     if output is Format.JSON:
@@ -61,11 +66,11 @@ def compare(
 
 
 def _print_table(comparison: "Comparison") -> None:
-    print("\n".join(map(one_line, [_title(comparison), *comparison.context])), end="\n\n")
+    print("\n".join(map(one_line, [_title(comparison), *sentences(comparison.context)])), end="\n\n")
     print_rows(_COLUMNS, [_cells(difference) for difference in comparison.differences], Format.TABLE)
     for difference in comparison.differences:
         if difference.regression and difference.evidence:
-            print("\n" + "\n  - ".join(map(one_line, [difference.subject, *difference.evidence])))
+            print("\n" + "\n  - ".join(map(one_line, [difference.subject, *sentences(difference.evidence)])))
     print()
 
 
@@ -73,10 +78,12 @@ def _print_markdown(comparison: "Comparison") -> None:
     changed = [difference for difference in comparison.differences if difference.verdict != "same"]
     print(f"### {markdown_text(_title(comparison))}\n")
     if comparison.context:
-        print(markdown_text(" ".join(comparison.context)), end="\n\n")
+        print(markdown_text(" ".join(sentences(comparison.context))), end="\n\n")
     if shown := changed[:_MOST_ROWS_IN_A_COMMENT]:
         print_rows(
-            (*_COLUMNS, "evidence"), [(*_cells(d), " ".join(d.evidence)) for d in shown], Format.MARKDOWN
+            (*_COLUMNS, "evidence"),
+            [(*_cells(d), " ".join(sentences(d.evidence))) for d in shown],
+            Format.MARKDOWN,
         )
         print()
     left_out = (
@@ -94,7 +101,9 @@ def _title(comparison: "Comparison") -> str:
 
     count = sum(difference.regression for difference in comparison.differences)
     where = f"{new}: " if old == new and str(new) != "default" else ""
-    result = counted(count, "regression") if count else "no regression"
+    result = (
+        counted(count, "regression") if count else "no regression" if comparison.is_judged else "not judged"
+    )
     return f"{where}{side(comparison.before)} → {side(comparison.after)}: {result}"
 
 

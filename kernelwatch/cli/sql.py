@@ -23,12 +23,12 @@ def sql(
     """
     import duckdb
 
-    text = sys.stdin.read() if query == "-" else query
-    with open_workspace(store, config).open() as db:
+    from kernelwatch.ingest.store.guard import last_statement
+
+    text, workspace = sys.stdin.read() if query == "-" else query, open_workspace(store, config)
+    with workspace.open() as db:
         try:
-            if not db.connection.extract_statements(text):
-                raise KernelwatchError("the query is empty")
-            columns, rows = db.result(text)
+            columns, rows = db.result(last_statement(db, text, workspace.record.root))
         except duckdb.Error as error:
             raise KernelwatchError(str(error)) from error
     print_rows(columns, rows, output)

@@ -10,7 +10,7 @@ import textwrap
 from importlib.resources import files
 from pathlib import Path
 
-from kernelwatch.config import Config, load_config
+from kernelwatch.config import load_config
 from kernelwatch.exports import report_page, write_whole
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import UNNAMED_REVISION, Group, Provenance
@@ -36,8 +36,7 @@ _NEXT = (
 
 def run_demo(store: Path | None, config_file: Path | None) -> Workspace:
     # The user's own store and settings are used only when asked for by name.
-    config = load_config(config_file) if config_file else Config.model_validate({})
-    workspace = Workspace(config, store or DEFAULT_STORE)
+    workspace = Workspace(load_config(config_file) if config_file else None, store or DEFAULT_STORE)
     runs = _ingest_history(workspace)
     with workspace.open() as db:
         findings = [f for f in load_findings(db) if f.group == _GROUP and f.is_open and f.severity != "info"]

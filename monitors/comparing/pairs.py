@@ -1,19 +1,22 @@
 """The standing gap between two variants of a benchmark."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
 from kernelwatch.ingest.patterns import matches
-from kernelwatch.ingest.run import Group
-from kernelwatch.ingest.store.database import Database, listed
-from kernelwatch.monitors.evidence.formatting import factor
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.monitors.comparing.differences import differences
+from kernelwatch.monitors.evidence import facts
 from kernelwatch.monitors.evidence.subjects import Subjects
-from kernelwatch.monitors.findings.builder import finding_id
-from kernelwatch.monitors.findings.finding import Finding, Kind
+from kernelwatch.monitors.findings.state import FindingState
+from kernelwatch.monitors.measuring.contrast import Contrast
+from kernelwatch.monitors.measuring.kinds import KINDS, Kind
+from kernelwatch.monitors.measuring.meter import LimitsOf
 from kernelwatch.monitors.measuring.runs import RunInfo
-from kernelwatch.monitors.settings import DetectionSettings, Pair
+from kernelwatch.monitors.measuring.size import Severity, Size
+from kernelwatch.monitors.settings import Pair
 
 
 class Gap(msgspec.Struct):
@@ -31,30 +34,12 @@ class Gap(msgspec.Struct):
     reference_value: float
     unit: str
     ratio: float
+    is_excused: bool  # slower, but in a way that does not count
 
 
-def judge_pair(
-    db: Database, pair: Pair, runs: Mapping[Group, Sequence[RunInfo]], detection: DetectionSettings
-) -> Iterator[tuple[list[Gap], list[Finding]]]:
-    """For each runner and subject, the ratio in every run and the findings that it gives."""
-    for group in runs:
-        if (group.benchmark, group.variant) != (pair.benchmark, pair.variant) or not matches(
-            pair.runner, group.runner
-        ):
-            continue
-        own, references = (
-            [run for run in runs.get(side, ()) if run.is_judged and not run.disturbed]
-            for side in (group, group._replace(variant=pair.reference))
-        )
-        by_id = {run.run_id: run for run in (*own, *references)}
-        for gaps in _gaps(db, pair, list(_partners(own, references))):
-            limits = detection.limits(pair.benchmark, gaps[0].kind, gaps[0].subject)
-            spells = list(_spells(gaps, pair.limit, pair.limit / (1 + limits.min_change)))
-            yield gaps, [_finding(db, pair, gaps, spell, by_id, limits.critical_ratio) for spell in spells]
-
-
-def _partners(own: Sequence[RunInfo], references: Sequence[RunInfo]) -> Iterator[tuple[RunInfo, RunInfo]]:
+def partners(own: Sequence[RunInfo], references: Sequence[RunInfo]) -> Iterator[tuple[RunInfo, RunInfo]]:
     """Variants that share revisions are compared at equal ones, since a change that hits both is no gap."""
+    own, references = ([run for run in side if run.is_sound] for side in (own, references))
     by_revision = {run.revision: run for run in references if run.revision}
     share_revisions = any(run.revision in by_revision for run in own)
     times = [run.started_at for run in references]
@@ -65,99 +50,83 @@ def _partners(own: Sequence[RunInfo], references: Sequence[RunInfo]) -> Iterator
             yield run, partner
 
 
-def _gaps(db: Database, pair: Pair, partners: Sequence[tuple[RunInfo, RunInfo]]) -> Iterator[list[Gap]]:
-    chosen = f"run_id IN {listed({run.run_id for both in partners for run in both})}"
-    subjects = [
-        s
-        for s in db.column(f"SELECT DISTINCT subject FROM history WHERE {chosen}")
-        if matches(pair.subject, s)
-    ]
-    values: dict[tuple[Kind, str, str, bool], dict[str, float]] = {}
-    for kind, subject, unit, higher_is_better, run_id, value in db.rows(
-        f"""SELECT kind, subject, h.unit, coalesce(better = 'higher', false), h.run_id, h.value
-        FROM (FROM history WHERE {chosen} AND subject IN {listed(subjects)}) h
-        LEFT JOIN metrics m ON kind = 'metric' AND m.run_id = h.run_id AND m.name = subject
-        WHERE kind IN ('kernel', 'metric') OR subject = ? ORDER BY ALL""",
-        pair.subject,
-    ):
-        values.setdefault((kind, subject, unit, higher_is_better), {})[run_id] = value
-    for (kind, subject, unit, higher_is_better), by_run in values.items():
-        gaps = []
-        for run, partner in partners:
-            if (value := by_run.get(run.run_id)) and (reference := by_run.get(partner.run_id)):
-                ratio = reference / value if higher_is_better else value / reference
-                where = (*run.group, pair.reference, kind, subject, run.run_id, partner.run_id)
-                gaps.append(Gap(*where, value, reference, unit, ratio))
-        if gaps:
-            yield gaps
+def measure_gaps(pair: Pair, run: RunInfo, partner: RunInfo, contrast: Contrast) -> Iterator[Gap]:
+    """The pair's subjects, as `compare` gives them. What the host paces is one only if it is named in full."""
+    for row in differences(contrast, noise_is_known=True):
+        is_chosen = (
+            row.subject == pair.subject if KINDS[row.kind].host_paced else matches(pair.subject, row.subject)
+        )
+        if is_chosen and row.before and row.after and row.ratio:
+            is_excused = (
+                row.ratio >= 1 + contrast.limits(row.kind, row.subject).min_change and not row.regression
+            )
+            where = (*run.group, pair.reference, row.kind, row.subject, run.run_id, partner.run_id)
+            yield Gap(*where, row.after, row.before, row.unit, row.ratio, is_excused)
 
 
-def _spells(gaps: Sequence[Gap], limit: float, recovered: float) -> Iterator[range]:
+def judge_gaps(
+    db: Database,
+    pair: Pair,
+    gaps: Sequence[Gap],
+    own: Sequence[RunInfo],
+    references: Sequence[RunInfo],
+    limits_of: LimitsOf,
+) -> Iterator[FindingState]:
+    """A finding for each stretch of the variant's runs, `own`, in which a subject is over the pair's limit."""
+    runs, position = (
+        {run.run_id: run for run in (*own, *references)},
+        {run.run_id: at for at, run in enumerate(own)},
+    )
+    by_subject: dict[tuple[Kind, str], list[Gap]] = {}
+    for gap in gaps:
+        by_subject.setdefault((gap.kind, gap.subject), []).append(gap)
+    for (kind, subject), series in by_subject.items():
+        limits, places = limits_of(kind, subject), [position[gap.run_id] for gap in series]
+        for start, end in _stretches(series, pair.limit, pair.limit / (1 + limits.min_change)):
+            last, is_over = series[end - 1], end < len(series)
+            severity: Severity = (
+                "critical" if last.ratio >= limits.critical_ratio * max(pair.limit, 1) else "warning"
+            )
+            lost = last.value - last.reference_value if last.unit == "s" else None
+            yield FindingState(
+                kind=kind,
+                subject=subject,
+                change="gap",
+                size=Size(last.reference_value, last.value, last.ratio, severity, last.unit, lost),
+                is_note=all(gap.is_excused for gap in series[start:end]),
+                last_good=places[start - 1] if start else -1,
+                first_bad=places[start],
+                raised=places[start],
+                closed=places[end] if is_over else None,
+                resolution="The gap is within its limit again." if is_over else None,
+                reference=pair.reference,
+                notes=list(_explain(db, pair, series, last, runs)),
+            )
+
+
+def _stretches(gaps: Sequence[Gap], limit: float, recovered: float) -> Iterator[tuple[int, int]]:
     start = None
     for index, gap in enumerate(gaps):
         if start is None and gap.ratio > limit:
             start = index
         elif start is not None and gap.ratio <= max(recovered, min(limit, (1 + limit) / 2)):
-            yield range(start, index)
+            yield start, index
             start = None
     if start is not None:
-        yield range(start, len(gaps))
+        yield start, len(gaps)
 
 
-def _finding(
-    db: Database,
-    pair: Pair,
-    gaps: Sequence[Gap],
-    spell: range,
-    runs: Mapping[str, RunInfo],
-    critical_ratio: float,
-) -> Finding:
-    first, last = gaps[spell.start], gaps[spell[-1]]
-    bad, latest, reference = runs[first.run_id], runs[last.run_id], runs[last.reference_run_id]
-    good = runs[gaps[spell.start - 1].run_id] if spell.start else None
-    resolved = runs[gaps[spell.stop].run_id] if spell.stop < len(gaps) else None
-    evidence = [
-        f"{pair.variant} against {pair.reference} is {factor(last.ratio)}; the limit is {factor(pair.limit)}."
-    ]
+def _explain(
+    db: Database, pair: Pair, gaps: Sequence[Gap], last: Gap, runs: dict[str, RunInfo]
+) -> Iterator[facts.Fact]:
+    yield facts.Gap(pair.variant, pair.reference, last.ratio, pair.limit)
     if len(gaps) > 1:
-        evidence.append(
-            f"The ratio was {factor(gaps[0].ratio)} when it was first measured, at {runs[gaps[0].run_id].name}."
-        )
-    subjects = Subjects(db, (bad, latest, reference), [last.subject])
-    twins = [subjects.kernel(run, last.subject) for run in (latest, reference)]
-    if twins[0] and twins[1] and twins[0].raw_name != twins[1].raw_name:
-        evidence.append(f"The symbols are {twins[0].raw_name} and, in {pair.reference}, {twins[1].raw_name}.")
-    evidence += [
-        f"Against {pair.reference}: {text}"
-        for text in subjects.explain(last.kind, last.subject, reference, latest)
-    ]
-    raw_name = facts.raw_name if (facts := subjects.kernel(bad, first.subject)) else first.subject
-    return Finding(
-        id=finding_id(bad.run_id, last.kind, f"{raw_name} {pair.reference}", "gap"),
-        benchmark=last.benchmark,
-        runner=last.runner,
-        variant=last.variant,
-        subject=last.subject,
-        kind=last.kind,
-        change="gap",
-        status="resolved" if resolved else "open",
-        severity="critical" if last.ratio >= critical_ratio * max(pair.limit, 1) else "warning",
-        ratio=last.ratio,
-        before=last.reference_value,
-        after=last.value,
-        unit=last.unit,
-        time_lost_s=last.value - last.reference_value if last.unit == "s" else None,
-        last_good_revision=good.revision if good else None,
-        first_bad_revision=bad.revision,
-        raised_revision=bad.revision,
-        resolved_revision=resolved.revision if resolved else None,
-        last_good_run=good.run_id if good else None,
-        first_bad_run=bad.run_id,
-        raised_run=bad.run_id,
-        resolved_run=resolved.run_id if resolved else None,
-        raised_at=bad.started_at,
-        resolved_at=resolved.started_at if resolved else None,
-        resolution="The gap is within its limit again." if resolved else None,
-        raw_name=raw_name,
-        evidence=evidence,
+        yield facts.FirstGap(gaps[0].ratio, runs[gaps[0].run_id].name)
+    sides = runs[last.reference_run_id], runs[last.run_id]
+    subjects = Subjects(db, sides, [last.subject])
+    theirs, own = (subjects.raw_name(last.kind, last.subject, run) for run in sides)
+    if own != theirs:
+        yield facts.Symbols(own, pair.reference, theirs)
+    yield from (
+        facts.Against(pair.reference, fact) for fact in subjects.explain(last.kind, last.subject, *sides)
     )

@@ -13,7 +13,7 @@ from kernelwatch.monitors.evidence.occupancy import (
     round_up,
 )
 
-_SGPR_ROUNDING = 15
+_SGPR_ROUNDING = 15  # profilers round up to 16, and the lowest count that this can stand for is used
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-_MOST_SENTENCES = 3
-_NOTABLE_SHARE = 0.2
-_NOTABLE_COUNT = 4
-_NOTABLE_GROWTH = 0.05
+from kernelwatch.monitors.evidence.facts import Atomics, Fact, Instructions, Remark
+
+_MOST_SHIFTS = 3  # the most telling come first, and more would bury them
+_NOTABLE_SHARE, _NOTABLE_COUNT = 0.2, 4  # scheduling and unrolling alone move a kind by less
+_NOTABLE_GROWTH = 0.05  # likewise for the whole kernel
 _ATOMIC = re.compile(
     r"\w+?_atomic_|ds_(?:pk_)?(?:add|r?sub|inc|dec|min|max|and|x?or|mskor|cmpst|cmpstore|wrxchg|storexchg)"
 )
@@ -25,41 +26,22 @@ _KINDS = {
 }
 
 
-def explain_instructions(before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
-    """These are counts of instructions in the code, not of instructions executed."""
+def explain_instructions(before: Mapping[str, int], after: Mapping[str, int]) -> list[Fact]:
+    """Takes how often each instruction stands in the code, which is not how often it is executed."""
     if not before or not after:
         return []
     if before == after:
-        return ["The instruction mix is unchanged."]
-    shifts = _atomics(before, after)
+        return [Remark.SAME_INSTRUCTIONS]
+    were, are = _matching(before, _ATOMIC), _matching(after, _ATOMIC)
+    shifts: list[Fact] = [Atomics(dict(were - are), dict(are - were))] if were != are else []
     for kind, pattern in _KINDS.items():
         old, new = _matching(before, pattern).total(), _matching(after, pattern).total()
         if old != new and (not old or not new or abs(new - old) >= max(_NOTABLE_COUNT, _NOTABLE_SHARE * old)):
-            shifts.append(f"{kind} in the code {'rose' if new > old else 'fell'} from {old:,} to {new:,}.")
+            shifts.append(Instructions(kind, old, new))
     old, new = sum(before.values()), sum(after.values())
-    size = []
-    if abs(new - old) >= _NOTABLE_GROWTH * old:
-        size = [f"The code {'grew' if new > old else 'shrank'} from {old:,} to {new:,} instructions."]
-    return shifts[: _MOST_SENTENCES - len(size)] + size
-
-
-def _atomics(before: Mapping[str, int], after: Mapping[str, int]) -> list[str]:
-    old, new = _matching(before, _ATOMIC), _matching(after, _ATOMIC)
-    lost, gained = old - new, new - old
-    if lost and gained:
-        return [f"Atomics changed: {_listed(lost)} became {_listed(gained)}."]
-    if lost or gained:
-        return [f"The code {'lost' if lost else 'gained'} atomics: {_listed(lost or gained)}."]
-    return []
+    size = [Instructions(None, old, new)] if abs(new - old) >= _NOTABLE_GROWTH * old else []
+    return [*shifts[: _MOST_SHIFTS - len(size)], *size]
 
 
 def _matching(instructions: Mapping[str, int], pattern: re.Pattern[str]) -> Counter[str]:
     return Counter({name: count for name, count in instructions.items() if pattern.match(name)})
-
-
-def _listed(counts: Counter[str]) -> str:
-    ranked = sorted(counts, key=lambda name: (-counts[name], name))
-    names = [f"`{name}`" if counts[name] == 1 else f"{counts[name]:,} `{name}`" for name in ranked[:3]]
-    if rest := sum(counts[name] for name in ranked[3:]):
-        names.append(f"{rest:,} more")
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -14,6 +14,7 @@ class Occupancy:
     most: int
     limit: str
     """What keeps it from being higher: `registers`, say, or `the hardware` when it is full."""
+    is_amd: bool
 
     @property
     def share(self) -> float:
@@ -95,7 +96,7 @@ def amd_occupancy(
         return None
     if not target.rdna:
         limits["scalar registers"] = next((fit for most, fit in _WAVES_BY_SGPRS if sgprs <= most), 7)
-    return _tightest(limits, target.most_waves)
+    return _tightest(limits, target.most_waves, is_amd=True)
 
 
 def nvidia_occupancy(target: NvidiaTarget, registers: int, shared_bytes: int, block_size: int) -> Occupancy:
@@ -104,10 +105,10 @@ def nvidia_occupancy(target: NvidiaTarget, registers: int, shared_bytes: int, bl
     if shared := round_up(shared_bytes + target.reserved_bytes, target.shared_unit):
         blocks["shared memory"] = target.shared_bytes // shared
     blocks["the block size"] = min(target.most_blocks, target.most_warps // warps)
-    return _tightest({name: count * warps for name, count in blocks.items()}, target.most_warps)
+    return _tightest({name: count * warps for name, count in blocks.items()}, target.most_warps, is_amd=False)
 
 
-def _tightest(limits: dict[str, int], most: int) -> Occupancy:
+def _tightest(limits: dict[str, int], most: int, *, is_amd: bool) -> Occupancy:
     waves = min(most, *limits.values())
     names = " and ".join(name for name, fit in limits.items() if fit == waves)
-    return Occupancy(waves, most, "the hardware" if waves == most else names)
+    return Occupancy(waves, most, "the hardware" if waves == most else names, is_amd)

@@ -5,38 +5,33 @@ from statistics import median_low
 
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.evidence.formatting import counted, factor
+from kernelwatch.monitors.evidence.facts import Rerun
+from kernelwatch.monitors.findings.costs import subject_costs
 from kernelwatch.monitors.findings.finding import Finding
-from kernelwatch.monitors.measuring.costs import subject_costs
+from kernelwatch.monitors.measuring.meter import Meter
 from kernelwatch.monitors.measuring.runs import RunInfo
 
-# Shares of the finding's slowdown, on a logarithmic scale.
-_STILL_FAST = 1 / 3
-_SLOW_TOO = 2 / 3
+# Powers of the finding's ratio. Between them, neither cause can be ruled out.
+_STILL_FAST, _SLOW_TOO = 1 / 3, 2 / 3
 
 
-def explain_reruns(db: Database, record: Record, finding: Finding, runs: Sequence[RunInfo]) -> None:
+def explain_reruns(
+    db: Database, record: Record, meter: Meter, finding: Finding, runs: Sequence[RunInfo]
+) -> Rerun | None:
+    """`runs` are those of the finding's group. None if the last good build has not been run again."""
     position = {run.run_id: index for index, run in enumerate(runs)}
     if finding.last_good_run is None or finding.ratio <= 1:
-        return
+        return None
     good = runs[position[finding.last_good_run]]
     since = runs[position[finding.first_bad_run] + 1 : position.get(finding.resolved_run or "")]
+    of_old_builds = [run for run in since if not (run.is_current or run.wrong_result)]
     reruns = [
-        run.run_id
-        for run in since
-        if run.purpose == "bisect"
-        and run.revisions == good.revisions
-        and not run.wrong_result
-        and run.is_comparable_to(good)
+        run.run_id for run in of_old_builds if run.revisions == good.revisions and run.is_comparable_to(good)
     ]
-    if not reruns or not (costs := list(subject_costs(db, record, finding, reruns).values())):
-        return
-    now = median_low(costs)
-    opening = f"The last good build, run again ({counted(len(costs), 'run')}), is at {factor(now)} its earlier level"
+    costs = subject_costs(db, record, meter, finding, reruns) if reruns else {}
+    if not costs:
+        return None
+    now = median_low(costs.values())
     if now >= finding.ratio**_SLOW_TOO:
-        finding.cause, verdict = "machine", ": the machine changed, not the code."
-    elif now <= finding.ratio**_STILL_FAST:
-        finding.cause, verdict = "code", ": the machine has not changed."
-    else:
-        verdict = ", which is part of this slowdown."
-    finding.evidence.insert(0, opening + verdict)
+        return Rerun(len(costs), now, "machine")
+    return Rerun(len(costs), now, "code" if now <= finding.ratio**_STILL_FAST else None)

@@ -1,63 +1,51 @@
 """What changed in a kernel's resources. Only figures of one kind are ever set against each other."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
+from kernelwatch.monitors.evidence import facts
+from kernelwatch.monitors.evidence.facts import Fact, Remark, Resource
 from kernelwatch.monitors.evidence.footprint import Footprint
-from kernelwatch.monitors.evidence.formatting import counted
 from kernelwatch.monitors.evidence.instructions import explain_instructions
 from kernelwatch.monitors.evidence.occupancy import AMD_TARGETS, NVIDIA_TARGETS, Occupancy, round_up
 
-__all__ = ["Footprint", "explain_resources"]
-
-_LDS_ROUNDING = 512
+_LDS_ROUNDING = 512  # bytes: some of AMD's profilers report the allocation, and others the request
 _Pair = tuple[int | None, int | None]
 
 
-class _Measure(NamedTuple):
-    name: str
-    before: int
-    after: int
-    unit: str
-
-    @property
-    def changed(self) -> bool:
-        return self.before != self.after
-
-    def __str__(self) -> str:
-        verb = "rose" if self.after > self.before else "fell"
-        return _sentence(f"{self.name} {verb} from {self.before:,} to {self.after:,} {self.unit}")
-
-
-def explain_resources(before: Footprint, after: Footprint) -> list[str]:
+def explain_resources(before: Footprint, after: Footprint) -> list[Fact]:
     if before.target and after.target and before.target != after.target:
-        return [f"Resources on {before.target} and {after.target} cannot be compared."]
+        return [facts.Differs("architecture", before.target, after.target)]
     # The runs of one series share their GPU model, even if only one of the traces names it.
     arch = before.target or after.target
     before, after = replace(before, arch=arch), replace(after, arch=arch)
     registers = _registers(before, after)
-    measures = [*registers, *_spills(before, after), *_memory(before, after), *_others(before, after)]
+    known = [*registers, *_spills(before, after), *_memory(before, after), *_others(before, after)]
     mix = explain_instructions(before.compiled.instructions, after.compiled.instructions)
     occupancy = _occupancies(before, after)
-    changes = [str(measure) for measure in measures if measure.changed]
+    changes: list[Fact] = [*_changed(known)]
     if occupancy and (changes or occupancy[0].waves != occupancy[1].waves):
-        changes.append(_occupancy_sentence(*occupancy, amd=after.is_amd))
-    elif any(measure.changed for measure in registers):
-        changes.append(f"Occupancy is unknown, since {_why_unknown(before, after)}.")
+        changes.append(facts.Occupancies(*occupancy))
+    elif _changed(registers):
+        changes.append(facts.UnknownOccupancy(_obstacle(before, after), after.target))
     if changes:
         return changes + mix
-    if measures:
-        return [*mix, _unchanged(measures, occupancy and occupancy[1], amd=after.is_amd)]
-    return mix or [_nothing_to_compare(before, after)]
+    if known:
+        return [*mix, facts.SameResources(known, occupancy and occupancy[1])]
+    holding = sum(bool(side.registers or side.exact_registers) for side in (before, after))
+    return mix or [(Remark.NO_RESOURCES, Remark.ONE_SIDED_RESOURCES, Remark.UNLIKE_RESOURCES)[holding]]
 
 
-def _measure(name: str, unit: str, *pairs: _Pair) -> list[_Measure]:
+def _changed(resources: list[Resource]) -> list[Resource]:
+    return [resource for resource in resources if resource.before != resource.after]
+
+
+def _measure(name: str, unit: str, *pairs: _Pair) -> list[Resource]:
     """The first pair that changed, or else the first that is known."""
-    known = [_Measure(name, old, new, unit) for old, new in pairs if old is not None and new is not None]
-    return sorted(known, key=lambda measure: not measure.changed)[:1]
+    known = [Resource(name, old, new, unit) for old, new in pairs if old is not None and new is not None]
+    return (_changed(known) or known)[:1]
 
 
-def _registers(before: Footprint, after: Footprint) -> list[_Measure]:
+def _registers(before: Footprint, after: Footprint) -> list[Resource]:
     unit = "VGPRs" if before.is_amd or after.is_amd else "per thread"
     exact = (before.exact_registers, after.exact_registers)
     reported = (before.reported_registers, after.reported_registers)
@@ -94,16 +82,16 @@ def _allocation(side: Footprint) -> int | None:
     return side.exact_registers if side.target.startswith("sm_") else None
 
 
-def _spills(before: Footprint, after: Footprint) -> list[_Measure]:
+def _spills(before: Footprint, after: Footprint) -> list[Resource]:
     old, new = before.compiled, after.compiled
     return [
         *_measure("spills", "VGPRs", (old.spills, new.spills)),
         *_measure("spills", "bytes stored and loaded", (old.spill_bytes, new.spill_bytes)),
-        *_measure("scalar spills", "SGPRs", (old.scalar_spills, new.scalar_spills)),
+        *_changed(_measure("scalar spills", "SGPRs", (old.scalar_spills, new.scalar_spills))),
     ]
 
 
-def _memory(before: Footprint, after: Footprint) -> list[_Measure]:
+def _memory(before: Footprint, after: Footprint) -> list[Resource]:
     amd = before.is_amd or after.is_amd
     name, unit = ("LDS", "bytes per workgroup") if amd else ("shared memory", "bytes per block")
     old, new = before.shared_bytes, after.shared_bytes
@@ -112,9 +100,9 @@ def _memory(before: Footprint, after: Footprint) -> list[_Measure]:
     elif amd and old and new and round_up(old, _LDS_ROUNDING) == round_up(new, _LDS_ROUNDING):
         old = new
     shared = _measure(name, unit, (old, new))
-    if not any(measure.changed for measure in shared):
+    if not _changed(shared):
         static = _measure(f"static {name}", unit, (before.compiled.shared_bytes, after.compiled.shared_bytes))
-        shared = static if any(measure.changed for measure in static) else shared or static
+        shared = _changed(static) or shared or static
     return shared + _measure(
         "scratch" if amd else "local memory",
         "bytes per thread",
@@ -123,15 +111,16 @@ def _memory(before: Footprint, after: Footprint) -> list[_Measure]:
     )
 
 
-def _others(before: Footprint, after: Footprint) -> list[_Measure]:
+def _others(before: Footprint, after: Footprint) -> list[Resource]:
     """Worth a word only when they change."""
     old, new = before.compiled, after.compiled
     scalars = [(old.scalar_registers, new.scalar_registers)]
     if before.legacy_vgpr == after.legacy_vgpr:
         scalars.append((before.scalar_registers or None, after.scalar_registers or None))
     waves = [(old.wave_size, new.wave_size), (before.wave_size or None, after.wave_size or None)]
-    measures = _measure("scalar registers", "SGPRs", *scalars) + _measure("the wave size", "lanes", *waves)
-    return [measure for measure in measures if measure.changed]
+    return _changed(
+        _measure("scalar registers", "SGPRs", *scalars) + _measure("the wave size", "lanes", *waves)
+    )
 
 
 def _occupancies(before: Footprint, after: Footprint) -> tuple[Occupancy, Occupancy] | None:
@@ -165,59 +154,11 @@ def _known_to_both(side: Footprint, other: Footprint) -> Footprint:
     return side if other.block_size else replace(side, block_size=None)
 
 
-def _occupancy_sentence(old: Occupancy, new: Occupancy, *, amd: bool) -> str:
-    if old.waves == new.waves:
-        return f"Occupancy stayed at {_level(new, amd=amd)}."
-    if amd:
-        span = f"{counted(old.waves, 'wave')} to {new.waves} per SIMD"
-    else:
-        span = f"{_percent(old)} to {_percent(new)} ({old.waves} to {new.waves} warps per SM)"
-    if new.waves > old.waves:
-        return f"Occupancy rose from {span}."
-    return f"Occupancy fell from {span}, limited by {new.limit}."
-
-
-def _level(occupancy: Occupancy, *, amd: bool) -> str:
-    return f"{counted(occupancy.waves, 'wave')} per SIMD" if amd else _percent(occupancy)
-
-
-def _percent(occupancy: Occupancy) -> str:
-    return f"{round(100 * occupancy.share, 1):g}%"
-
-
-def _why_unknown(before: Footprint, after: Footprint) -> str:
+def _obstacle(before: Footprint, after: Footprint) -> facts.Obstacle:
     if not after.target:
-        return "the traces do not name the GPU"
+        return "no gpu"
     if after.target not in AMD_TARGETS and after.target not in NVIDIA_TARGETS:
-        return f"the limits of {after.target} are not known"
+        return "unknown target"
     if before.total_registers is None or after.total_registers is None:
-        return "a trace lacks the accumulation registers"
-    if not before.block_size or not after.block_size:
-        return "a trace lacks the block size"
-    return "the two profilers report resources differently"
-
-
-def _unchanged(measures: list[_Measure], occupancy: Occupancy | None, *, amd: bool) -> str:
-    names = [
-        f"registers ({each.after} {each.unit})" if each.name == "registers" else each.name
-        for each in measures
-        if each.name != "scalar spills"
-    ]
-    if occupancy:
-        names.append(f"occupancy ({_level(occupancy, amd=amd)})")
-    listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-    plural = len(names) > 1 or "registers" in listed or "spills" in listed
-    return _sentence(f"{listed} {'are' if plural else 'is'} unchanged")
-
-
-def _nothing_to_compare(before: Footprint, after: Footprint) -> str:
-    holding = sum(bool(side.registers or side.exact_registers) for side in (before, after))
-    return (
-        "The traces hold no registers or other resources.",
-        "Only one of the two runs records registers and other resources.",
-        "The two runs record registers in ways that cannot be compared.",
-    )[holding]
-
-
-def _sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
+        return "no accumulation registers"
+    return "profilers" if before.block_size and after.block_size else "no block size"

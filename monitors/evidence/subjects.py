@@ -1,27 +1,20 @@
 """What differs about one kernel or transfer between two runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 
 from kernelwatch.ingest.compiler_output import KernelCode, find_code
 from kernelwatch.ingest.store.database import Database, listed
-from kernelwatch.monitors.evidence.formatting import factor, number, quantity
-from kernelwatch.monitors.evidence.resources import Footprint, explain_resources
-from kernelwatch.monitors.findings.finding import Kind
+from kernelwatch.monitors.evidence.facts import Differs, Fact, KernelTime, Launches, Straggler, Transfers
+from kernelwatch.monitors.evidence.footprint import Footprint
+from kernelwatch.monitors.evidence.resources import explain_resources
+from kernelwatch.monitors.measuring.kinds import KINDS, Kind
 from kernelwatch.monitors.measuring.runs import RunInfo
 
-_RESOURCES = (
-    "block_size",
-    "registers",
-    "accum_registers",
-    "scalar_registers",
-    "shared_bytes",
-    "scratch_bytes",
-    "wave_size",
-)
+_RESOURCES = "block_size registers accum_registers scalar_registers shared_bytes scratch_bytes wave_size"
 _STATIC_LDS_FORMAT = "rocprofv3 kernel trace"
-_UNEVEN_RANKS = 1.1
-_NOTABLE = 1.01
+_UNEVEN_RANKS = 1.1  # ranks are always a little uneven, so only this much more is worth a word
+_NOTABLE_LAUNCHES = 1.01  # a launch more among hundreds explains nothing
 
 
 @dataclass(frozen=True)
@@ -62,7 +55,7 @@ class Subjects:
         if not (row := self._kernels.get((run.run_id, name))):
             return None
         code = find_code(self._codes.get(run.run_id, []), row["raw_name"], run.gpu_arch)
-        resources = {column: row[column] for column in _RESOURCES}
+        resources = {column: row[column] for column in _RESOURCES.split()}
         footprint = Footprint(
             arch=run.gpu_arch,
             legacy_vgpr=run.legacy_vgpr,
@@ -73,51 +66,37 @@ class Subjects:
         columns = {field.name: row[field.name] for field in fields(KernelFacts) if field.name in row}
         return KernelFacts(**columns, footprint=footprint)
 
+    def raw_name(self, kind: Kind, subject: str, run: RunInfo) -> str:
+        row = self._kernels.get((run.run_id, subject)) if KINDS[kind].has_code else None
+        return row["raw_name"] if row else subject
+
     def explain(
         self, kind: Kind, subject: str, before: RunInfo, after: RunInfo, earlier_name: str | None = None
-    ) -> list[str]:
-        if kind == "kernel":
+    ) -> list[Fact]:
+        traits = KINDS[kind]
+        if traits.has_code:
             old, new = self.kernel(before, earlier_name or subject), self.kernel(after, subject)
-            return _explain_kernel(old, new) if old and new else []
-        if kind == "idle":
-            old_time, new_time = (quantity(self._kernel_seconds[run.run_id], "s") for run in (before, after))
-            return [f"The kernels themselves took {old_time} before and {new_time} after."]
+            return list(_explain_kernel(old, new)) if old and new else []
+        if traits.is_waiting:
+            return [KernelTime((self._kernel_seconds[before.run_id], self._kernel_seconds[after.run_id]))]
         earlier, later = (self._transfers.get((run.run_id, subject)) for run in (before, after))
-        return [_explain_transfers(*earlier, *later)] if kind == "transfer" and earlier and later else []
+        return [Transfers(earlier, later)] if earlier and later and not traits.printed else []
 
 
-def _explain_kernel(before: KernelFacts, after: KernelFacts) -> list[str]:
-    sentences = []
-    if max(before.calls, after.calls) > min(before.calls, after.calls) * _NOTABLE:
-        old, new = (quantity(facts.total_ns / facts.calls / 1e9, "s") for facts in (before, after))
-        sentences.append(
-            f"There are {'more' if after.calls > before.calls else 'fewer'} launches: {before.calls:,} → "
-            f"{after.calls:,}. The mean launch took {old} before and {new} after."
-        )
-    for what, unit, old_size, new_size in (
-        ("block", "threads", before.footprint.block_size, after.footprint.block_size),
-        ("grid", "blocks", before.grid_size, after.grid_size),
-    ):
-        if old_size and new_size and old_size != new_size:
-            sentences.append(
-                f"The {what} of its main launch shape went from {old_size:,} to {new_size:,} {unit}."
-            )
+def _explain_kernel(before: KernelFacts, after: KernelFacts) -> Iterator[Fact]:
+    calls = before.calls, after.calls
+    if max(calls) > min(calls) * _NOTABLE_LAUNCHES:
+        yield Launches(calls, (before.total_ns / before.calls / 1e9, after.total_ns / after.calls / 1e9))
+    old_block, new_block = before.footprint.block_size, after.footprint.block_size
+    if old_block and new_block and old_block != new_block:
+        yield Differs("block", old_block, new_block)
+    if before.grid_size and after.grid_size and before.grid_size != after.grid_size:
+        yield Differs("grid", before.grid_size, after.grid_size)
+    others_ns = after.total_ns - after.slowest_rank_ns
     if before.ranks != after.ranks:
-        sentences.append(f"It ran on {after.ranks} ranks, and before on {before.ranks}.")
-    elif after.unevenness > before.unevenness * _UNEVEN_RANKS:
-        others = (after.total_ns - after.slowest_rank_ns) / (after.ranks - 1)
-        if others:
-            slower = factor(after.slowest_rank_ns / others)
-            sentences.append(
-                f"Of {after.ranks} ranks, rank {after.slowest_rank} took {slower} the others' mean."
-            )
-    return [*sentences, *explain_resources(before.footprint, after.footprint)]
-
-
-def _explain_transfers(old_calls: int, old_bytes: int | None, new_calls: int, new_bytes: int | None) -> str:
-    def volume(calls: int, size: int | None) -> str:
-        return f"{calls:,}" + (f" ({number(size / 1e6)} MB)" if size is not None else "")
-
-    if (old_calls, old_bytes) == (new_calls, new_bytes):
-        return f"The transfers are the same as before: {volume(new_calls, new_bytes)}."
-    return f"The transfers went from {volume(old_calls, old_bytes)} to {volume(new_calls, new_bytes)}."
+        yield Differs("ranks", before.ranks, after.ranks)
+    elif others_ns and after.unevenness > before.unevenness * _UNEVEN_RANKS:
+        yield Straggler(
+            after.slowest_rank, after.ranks, after.slowest_rank_ns * (after.ranks - 1) / others_ns
+        )
+    yield from explain_resources(before.footprint, after.footprint)

@@ -9,6 +9,7 @@ from kernelwatch.ingest.store.database import Database, Row, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.exporter.families import GROUP, LAST_RUN, SERIES, base_unit, label
 from kernelwatch.monitors.exporter.timings import exported_series, group_of
+from kernelwatch.monitors.measuring.runs import IS_CURRENT
 
 Point = tuple[float, float]
 """Seconds since the epoch, and the value."""
@@ -42,8 +43,8 @@ def backfill(db: Database, most: int, extra_labels: Mapping[str, str]) -> Iterat
                 )
     yield from _heading(*LAST_RUN)
     starts = db.rows(
-        """SELECT benchmark, runner, variant, epoch(started_at) FROM runs
-        WHERE purpose <> 'bisect' AND NOT wrong_result ORDER BY ALL"""
+        f"""SELECT benchmark, runner, variant, epoch(started_at) FROM runs
+        WHERE {IS_CURRENT} AND NOT wrong_result ORDER BY ALL"""
     )
     for names, runs in groupby(starts, lambda row: row[:3]):
         labels = {**extra_labels, **dict(zip(GROUP, names, strict=True))}

@@ -7,12 +7,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.monitors.evidence.formatting import one_line
-from kernelwatch.monitors.findings.finding import Kind
+from kernelwatch.monitors.measuring.kinds import Kind
 
 GROUP = ("benchmark", "runner", "variant")
 LAST_RUN = "last_run_timestamp_seconds", "When the latest run started."
 
-_LABEL_LENGTH = 100
+_LABEL_LENGTH = 100  # about what a legend in Grafana can show
 _BASE_UNITS = {"GB/s": ("bytes/s", 1e9), "GB": ("bytes", 1e9)}
 
 Samples = Iterable[Sequence[object]]

@@ -11,6 +11,7 @@ from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.exporter.families import GROUP, LAST_RUN, counter, gauge
 from kernelwatch.monitors.health.arrivals import Expectation, Streak
+from kernelwatch.monitors.measuring.runs import IS_CURRENT
 from kernelwatch.monitors.notifiers.outbox import ChannelState
 
 
@@ -18,7 +19,7 @@ def run_families(db: Database, expectations: Sequence[Expectation]) -> Iterator[
     rows = db.rows(
         f"""SELECT benchmark, runner, variant, epoch(max(started_at)), count(*), last(disturbed ORDER BY {RUN_ORDER}),
             last(gpu ORDER BY {RUN_ORDER}) FILTER (gpu IS NOT NULL), last(formats ORDER BY {RUN_ORDER})
-        FROM runs WHERE purpose <> 'bisect' AND NOT wrong_result GROUP BY ALL ORDER BY ALL"""
+        FROM runs WHERE {IS_CURRENT} AND NOT wrong_result GROUP BY ALL ORDER BY ALL"""
     )
     yield gauge(*LAST_RUN, GROUP, [row[:4] for row in rows])
     yield gauge("runs", "Stored runs.", GROUP, [(*row[:3], row[4]) for row in rows])
@@ -42,7 +43,7 @@ def collection_families(
     counts = {
         row[:4]: row[4]
         for row in db.rows(
-            "SELECT kind, name, runner, status, count(*) FROM collections WHERE purpose <> 'bisect' GROUP BY ALL"
+            f"SELECT kind, name, runner, status, count(*) FROM collections WHERE {IS_CURRENT} GROUP BY ALL"
         )
     }
     yield counter(

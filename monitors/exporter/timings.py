@@ -11,12 +11,14 @@ from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.subjects import Subjects
 from kernelwatch.monitors.exporter.families import GROUP, SERIES, base_unit, gauge
-from kernelwatch.monitors.findings.finding import SEVERITIES, Finding, load_findings
+from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.monitors.judging.disturbance import ALL_KERNELS
+from kernelwatch.monitors.measuring.kinds import IS_PRINTED, KINDS
 from kernelwatch.monitors.measuring.runs import load_runs
+from kernelwatch.monitors.measuring.size import SEVERITIES
 
 Row = dict[str, Any]
-_MOST_WITH_FINDINGS = 500
+_MOST_WITH_FINDINGS = 500  # bounds the labels when one cause slows every kernel
 
 
 def exported_series(db: Database, most: int) -> list[Row]:
@@ -27,7 +29,7 @@ def exported_series(db: Database, most: int) -> list[Row]:
             WHERE status IN ('open', 'acknowledged') AND severity <> 'info')
         SELECT s.* FROM series s LEFT JOIN flagged USING (benchmark, runner, variant, kind, subject)
         QUALIFY row_number() OVER (PARTITION BY benchmark, runner, variant, kind
-                ORDER BY if(kind = 'metric', 0, baseline) DESC, subject) <= ?
+                ORDER BY if({IS_PRINTED}, 0, baseline) DESC, subject) <= ?
             OR has_finding AND row_number() OVER (PARTITION BY benchmark, runner, variant, has_finding
                 ORDER BY ratio DESC, subject) <= {_MOST_WITH_FINDINGS}
         ORDER BY ALL""",
@@ -54,7 +56,7 @@ def timing_families(db: Database, most: int) -> Iterator[Metric]:
     )
     omitted = [(*row[:4], row[4] - exported[row[:4]]) for row in totals]
     yield gauge("series_omitted", "Series that the bound on labels leaves out.", (*GROUP, "kind"), omitted)
-    yield from _kernel_families(db, [row for row in rows if row["kind"] == "kernel"], findings)
+    yield from _kernel_families(db, [row for row in rows if KINDS[row["kind"]].has_code], findings)
     yield from _finding_families(sorted({Group(*row[:3]) for row in totals}), findings)
     yield gauge(
         "variant_ratio",
@@ -63,7 +65,7 @@ def timing_families(db: Database, most: int) -> Iterator[Metric]:
         db.rows(
             f"""SELECT * EXCLUDE (weight) FROM (
                 SELECT v.benchmark, v.runner, v.variant, reference, kind, subject, last(ratio ORDER BY {RUN_ORDER}),
-                    max(if(kind = 'metric', 0, value)) AS weight
+                    max(if({IS_PRINTED}, 0, value)) AS weight
                 FROM variant_ratios v JOIN runs USING (run_id)
                 SEMI JOIN series s USING (kind, subject) GROUP BY ALL)
             QUALIFY row_number() OVER (PARTITION BY benchmark, runner, variant, reference, kind
@@ -83,7 +85,7 @@ def _kernel_families(db: Database, rows: Sequence[Row], findings: Sequence[Findi
     unattended = {
         (f.group, f.subject)
         for f in findings
-        if f.needs_attention and f.kind == "kernel" and f.change != "gap"
+        if f.needs_attention and KINDS[f.kind].has_code and f.change != "gap"
     }
     registers, occupancy, regressed = [], [], []
     for row in rows:

@@ -6,7 +6,8 @@ import msgspec
 
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.findings.finding import ChangeType, Finding, Kind
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.measuring.kinds import ChangeType, Kind
 
 
 class Anchor(msgspec.Struct, frozen=True):
@@ -46,7 +47,7 @@ def subjects_now(db: Database, anchors: Sequence[Anchor]) -> dict[Anchor, str]:
 
 
 def locate(db: Database, anchors: Sequence[Anchor], findings: Sequence[Finding]) -> dict[Anchor, Finding]:
-    """For each anchor, the finding that its run is now a bad run of."""
+    """The finding that each anchor stands for today: by its id, or else one on its subject that spans its run."""
     by_id = {finding.id: finding for finding in findings}
     located = {anchor: by_id[anchor.finding_id] for anchor in anchors if anchor.finding_id in by_id}
     moved = [anchor for anchor in anchors if anchor not in located]

@@ -12,9 +12,6 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.findings.anchors import Anchor, locate
 from kernelwatch.monitors.findings.finding import Finding
 
-ACROSS = "Across it: "
-"""Starts a sentence that compares the two sides of a culprit."""
-
 Result = Literal["culprit", "range", "machine", "inconclusive"]
 
 
@@ -31,14 +28,6 @@ class Conclusion(msgspec.Struct, frozen=True, kw_only=True):
     good_run: str | None = None
     """With `bad_run`, a run on each side of the culprit."""
     bad_run: str | None = None
-
-    def join(self, finding: Finding) -> None:
-        finding.culprit, finding.culprit_subject, finding.culprit_url = self.commit, self.subject, self.url
-        repeated = {sentence.removeprefix(ACROSS) for sentence in self.sentences}
-        finding.evidence = [
-            *self.sentences,
-            *(sentence for sentence in finding.evidence if sentence not in repeated),
-        ]
 
 
 def conclusions(record: Record) -> Journal[Conclusion]:

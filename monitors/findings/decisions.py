@@ -2,15 +2,20 @@
 
 import getpass
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
+from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.journal import Journal
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.findings.anchors import Anchor
+from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.monitors.findings.anchors import Anchor, locate
+from kernelwatch.monitors.findings.finding import Finding, Status
 
 Action = Literal["ack", "accept", "reopen", "exclude", "include"]
 
@@ -49,3 +54,36 @@ class Decisions:
             latest.pop(about, None)
             latest[about] = decision
         return [decision for decision in latest.values() if decision.action not in ("reopen", "include")]
+
+    def on_stored_runs(self, db: Database) -> list[Decision]:
+        """Those in force. One on a finding names two runs, and if one is deleted, another stands in for it."""
+        decisions = self.in_force()
+        named = {
+            run_id for d in decisions for run_id in (d.run_id, d.anchor.run_id if d.anchor else d.run_id)
+        }
+        stored = set(db.column(f"SELECT run_id FROM runs WHERE run_id IN {listed(named)}"))
+        latest_then = f"""SELECT last(run_id ORDER BY {RUN_ORDER}) FROM runs
+            SEMI JOIN (FROM runs WHERE run_id = $1) USING (benchmark, runner, variant)
+            WHERE ingested_at <= $2 OR run_id = $1"""
+        for index, decision in enumerate(decisions):
+            anchor, at = decision.anchor, decision.at.astimezone(UTC).replace(tzinfo=None)
+            if anchor and anchor.run_id not in stored:
+                decisions[index] = replace(decision, anchor=replace(anchor, run_id=decision.run_id))
+            elif anchor and decision.run_id not in stored:
+                decisions[index] = replace(decision, run_id=db.column(latest_then, anchor.run_id, at)[0])
+        return decisions
+
+
+def apply_decisions(db: Database, decisions: Sequence[Decision], findings: Sequence[Finding]) -> None:
+    """Gives each finding the id, the status and the note of what was decided on it."""
+    located = locate(db, [decision.anchor for decision in decisions if decision.anchor], findings)
+    for decision in decisions:
+        if decision.anchor and (finding := located.get(decision.anchor)):
+            status: Status = "acknowledged" if decision.action == "ack" else "accepted"
+            finding.id, finding.status = (
+                decision.anchor.finding_id,
+                status if finding.is_open else finding.status,
+            )
+            by = f" by {decision.by}" if decision.by else ""
+            note = f": {decision.note}" if decision.note else "."
+            finding.decision = f"{status.capitalize()}{by} on {decision.at:%Y-%m-%d}{note}"

@@ -1,30 +1,28 @@
 """A finding: one lasting change for the worse in a series."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, table
+from kernelwatch.ingest.store.schema import GROUP_COLUMNS
+from kernelwatch.monitors.evidence.facts import Cause
 from kernelwatch.monitors.evidence.formatting import factor, quantity
+from kernelwatch.monitors.measuring.kinds import KIND_NAMES, KINDS, ChangeType, Kind
+from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 
-Kind = Literal["kernel", "transfer", "idle", "metric"]
+T = TypeVar("T")
 Status = Literal["open", "acknowledged", "accepted", "resolved"]
-Severity = Literal["info", "warning", "critical"]
-ChangeType = Literal["step", "drift", "launches", "replaced", "vanished", "new", "widespread", "gap"]
-
-SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 
 FINDINGS = table(
     "findings",
     "One row for each lasting change for the worse.",
-    """id VARCHAR Stays the same for as long as the first bad run does.
-    benchmark VARCHAR The benchmark.
-    runner VARCHAR The runner.
-    variant VARCHAR The variant.
+    f"""id VARCHAR Stays the same for as long as the first bad run does.
+    {GROUP_COLUMNS}
     subject VARCHAR The kernel, transfer direction or printed figure.
-    kind VARCHAR kernel, transfer, idle or metric.
+    kind VARCHAR One of {KIND_NAMES}.
     change VARCHAR step, drift, launches, replaced, vanished, new, widespread, or gap (between two variants).
     status VARCHAR open, acknowledged, accepted or resolved.
     severity VARCHAR info, warning or critical.
@@ -88,7 +86,7 @@ class Finding(msgspec.Struct, kw_only=True):
     decision: str | None = None
     raw_name: str
     compare_url: str | None = None
-    cause: Literal["machine", "code"] | None = None
+    cause: Cause | None = None
     culprit: str | None = None
     culprit_subject: str | None = None
     culprit_url: str | None = None
@@ -100,8 +98,7 @@ class Finding(msgspec.Struct, kw_only=True):
 
     @property
     def telling_run(self) -> str:
-        """The first run in which the change shows. A drift shows nothing yet in its first bad run."""
-        return self.raised_run if self.change == "drift" else self.first_bad_run
+        return telling(self.change, self.first_bad_run, self.raised_run)
 
     @property
     def is_open(self) -> bool:
@@ -112,27 +109,36 @@ class Finding(msgspec.Struct, kw_only=True):
         return self.status == "open" and self.severity != "info"
 
     @property
-    def headline(self) -> str:
-        """What happened to the subject, without its name."""
-        if self.change == "vanished":
-            return f"no longer runs (it took {quantity(self.before, self.unit)})"
-        if self.change == "new":
-            return f"is new (all kernels: {quantity(self.before, self.unit)} → {quantity(self.after, self.unit)})"
+    def summary(self) -> str:
+        """What happened to the subject, without its name or its values."""
         if self.change == "replaced" and self.severity == "info":
-            return f"replaces another kernel ({quantity(self.before, self.unit)} → {quantity(self.after, self.unit)})"
-        worse = "slower" if self.unit == "s" else "worse"
-        what = {
-            "launches": "more launches",
+            return "replaces another kernel"
+        worse = f"{factor(self.ratio)} {KINDS[self.kind].slower if self.unit == 's' else 'worse'}"
+        return {
+            "vanished": "no longer runs",
+            "new": "is new",
+            "launches": f"{factor(self.ratio)} more launches",
             "drift": f"{worse}, by drift",
             "replaced": f"{worse} than the kernel that it replaced",
             "gap": f"{worse} than in its reference variant",
-        }.get(self.change, "longer" if self.kind == "idle" else worse)
-        return f"{factor(self.ratio)} {what} ({quantity(self.before, self.unit)} → {quantity(self.after, self.unit)})"
+        }.get(self.change, worse)
+
+    @property
+    def headline(self) -> str:
+        """The summary, with the values."""
+        before, after = quantity(self.before, self.unit), quantity(self.after, self.unit)
+        values = {"vanished": f"it took {before}", "new": f"all kernels: {before} → {after}"}
+        return f"{self.summary} ({values.get(self.change, f'{before} → {after}')})"
+
+
+def telling(change: ChangeType, first_bad: T, raised: T) -> T:
+    """The first run in which a change shows. A drift shows nothing yet in its first bad run."""
+    return raised if change == "drift" else first_bad
 
 
 def worst_first(finding: Finding) -> tuple[object, ...]:
     """A printed figure follows the kernels, since it usually moved because of one."""
-    urgency = not finding.is_open, -SEVERITIES.index(finding.severity), finding.kind == "metric"
+    urgency = not finding.is_open, -SEVERITIES.index(finding.severity), KINDS[finding.kind].printed
     return *urgency, -(finding.time_lost_s or 0), -finding.ratio, finding.id
 
 

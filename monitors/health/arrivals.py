@@ -10,6 +10,7 @@ from kernelwatch.ingest.collecting.schedule import Timetable
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
+from kernelwatch.monitors.measuring.runs import IS_REGULAR
 
 _MISSED_SCHEDULES = 2
 _RHYTHM_DAYS = 4
@@ -37,10 +38,10 @@ def failure_streaks(db: Database) -> list[Streak]:
     streaks: dict[Group, Streak] = {}
     # A repeat that validates does not make up for one that did not: a miscompile can come and go.
     for row in db.records(
-        """SELECT *, finished_at > coalesce(max(finished_at) FILTER (sound) OVER own, '-infinity') AS recent FROM (
+        f"""SELECT *, finished_at > coalesce(max(finished_at) FILTER (sound) OVER own, '-infinity') AS recent FROM (
             SELECT *, status = 'ok' AND NOT bool_or(status = 'wrong result')
                 OVER (PARTITION BY benchmark, runner, variant, origin) AS sound
-            FROM collections WHERE kind = 'collection' AND purpose = 'regular' AND status <> 'cancelled')
+            FROM collections WHERE kind = 'collection' AND {IS_REGULAR} AND status <> 'cancelled')
         WINDOW own AS (PARTITION BY benchmark, runner, variant)
         QUALIFY recent OR finished_at = max(finished_at) OVER own ORDER BY finished_at"""
     ):
@@ -60,7 +61,7 @@ def expectations(
         for row in db.rows(
             f"""SELECT benchmark, runner, variant, list(latest ORDER BY latest)[-{_RECENT_DAYS}:] FROM (
                 SELECT benchmark, runner, variant, ingested_at::DATE AS day, max(ingested_at) AS latest
-                FROM runs WHERE purpose = 'regular' AND NOT wrong_result GROUP BY ALL
+                FROM runs WHERE {IS_REGULAR} AND NOT wrong_result GROUP BY ALL
             ) GROUP BY ALL ORDER BY ALL"""
         )
     }

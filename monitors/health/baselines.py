@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.monitors.measuring.runs import IS_CURRENT
 
 _RECENT_RUNS = 5
 _CLOCK_SKEW = timedelta(days=1)
@@ -28,7 +29,7 @@ def recent_restarts(db: Database) -> list[Restart]:
 
 
 def latest_disturbed(db: Database) -> list[Group]:
-    query = f"""SELECT benchmark, runner, variant FROM runs WHERE purpose <> 'bisect'
+    query = f"""SELECT benchmark, runner, variant FROM runs WHERE {IS_CURRENT}
         GROUP BY ALL HAVING last(disturbed ORDER BY {RUN_ORDER}) ORDER BY ALL"""
     return [Group(*row) for row in db.rows(query)]
 

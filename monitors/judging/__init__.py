@@ -1,1 +1,1 @@
-"""Following one benchmark, runner and variant through its runs. Nothing here touches the store."""
+"""Following one group through its runs. Rules return events, and nothing here touches the store."""

@@ -1,121 +1,124 @@
-"""Runs in which many kernels are slower at once though nothing about them changed, as on a shared GPU."""
+"""The rules for runs in which many kernels are slower though nothing about them changed, as on a shared GPU."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
 from kernelwatch.monitors.detector import Change
-from kernelwatch.monitors.judging.lifecycle import Docket, Gauge
-from kernelwatch.monitors.judging.state import Cohort, FindingState
-from kernelwatch.monitors.measuring.observation import Observation
+from kernelwatch.monitors.evidence.facts import Widespread
+from kernelwatch.monitors.findings.state import FindingState
+from kernelwatch.monitors.judging.events import Closed, Disturbed, Event, Opened, Resized
+from kernelwatch.monitors.judging.lifecycle import has_recovered, no_milder, open_finding
+from kernelwatch.monitors.judging.state import Cohort
+from kernelwatch.monitors.judging.step import Signal, Step
 from kernelwatch.monitors.measuring.runs import RunInfo
-from kernelwatch.monitors.measuring.speed import Speed
-from kernelwatch.monitors.settings import Limits
+from kernelwatch.monitors.measuring.size import Size
 
 ALL_KERNELS = "all kernels"
 
-_LASTING_RUNS = 3
-_REPEATS_WITHIN = timedelta(hours=6)
-_SLOWER = 1.05
-_MANY = 3
-_MANY_SHARE = 0.2
-_MOST_OF_THE_TIME = 0.5
-_FASTEST_KEPT = 0.25
-_EVEN = 0.5
-"""Of its mean launch. A kernel's fastest launch says nothing if it is far less work than the others."""
-_SETTLING_RUNS = 20
+_LASTING_RUNS = 3  # a neighbour's job can span two nights, and what lasts longer needs a person
+_REPEATS_WITHIN = timedelta(hours=6)  # runs of the same revisions within one night are one occasion
+_SLOWER = 1.05  # below this, a warm GPU or another node explains it as well
+_MANY = 3  # two kernels can share one changed device function
+_MANY_SHARE, _MOST_OF_THE_TIME = 0.2, 0.5  # sharing hits a good part of the kernels, or of their time
+_FASTEST_KEPT = 0.25  # of its slowdown: on a shared GPU some launch gets through at nearly full speed
+_EVEN = 0.5  # of its mean launch: the fastest says nothing if it is far less work than the others
+_SETTLING_RUNS = 20  # in which the series learn the level and the noise of a widespread slowdown
 
 
-def disturbed_kernels(
-    cohort: Cohort, observation: Observation, measures: Mapping[str, Speed], floor: float
-) -> list[str]:
+def judge_disturbance(step: Step, run: RunInfo) -> Iterator[Event]:
+    """Gives `Disturbed` if the run is to stay out of the baselines, and a finding once that has lasted."""
+    cohort = step.cohort
+    slower = [] if _settling(step) else _disturbed_kernels(step)
+    if not slower:
+        return
+    is_repeat = any(
+        run.revisions and run.revisions == revisions and run.started_at - started_at < _REPEATS_WITHIN
+        for _, revisions, started_at in cohort.disturbed[-1:]
+    )
+    if is_repeat or not run.is_regular:
+        yield Disturbed(cohort, None)
+    elif len(cohort.disturbed) + 1 < _LASTING_RUNS:
+        yield Disturbed(cohort, (run.revisions, run.started_at))
+    else:
+        members = {
+            name: (cohort.kernels[name].detector.level, cohort.kernels[name].last.resources)
+            for name in slower
+        }
+        fact = Widespread(len(slower), len(step.run.speeds), _LASTING_RUNS)
+        gauge, size, first_bad = (
+            step.gauge("kernel", ALL_KERNELS),
+            _size(members, step),
+            cohort.disturbed[0][0],
+        )
+        finding = step.finding(gauge, "widespread", size, first_bad=first_bad, members=members, notes=[fact])
+        yield Opened(cohort, finding)
+
+
+def follow_widespread(step: Step) -> Iterator[Event]:
+    cohort, speeds = step.cohort, step.run.speeds
+    reopened: set[str] = set()
+    for finding in widespread_findings(cohort):
+        size = _size(finding.members, step) if speeds else None
+        if size and not has_recovered(finding, size.ratio, step.limits("kernel", ALL_KERNELS)):
+            yield Resized(finding, no_milder(size, finding))
+            continue
+        yield Closed(cohort, finding)
+        for name in sorted(finding.members.keys() & speeds.keys() - reopened):
+            series, gauge, before = cohort.kernels[name], step.speed_gauge(name), finding.members[name][0]
+            now = min(speeds[name].index, series.detector.level)
+            # A light kernel that stays slow has had its level taken in meanwhile, and would go unseen.
+            if now >= before * max(_SLOWER, 1 + gauge.limits.min_change) and not series.open:
+                reopened.add(name)
+                change = Change(finding.first_bad, step.at, now / before, before, now, finding.last_good)
+                yield from open_finding(Signal(series, change, gauge), step)
+
+
+def widespread_findings(cohort: Cohort) -> list[FindingState]:
+    """The open ones, newest first."""
+    return [finding for finding in reversed(cohort.open) if finding.change == "widespread"]
+
+
+def is_absorbed(name: str, step: Step) -> bool:
+    """Whether a recent widespread finding covers this kernel's changes, as it does unless the kernel is rebuilt."""
+    finding = _settling(step)
+    member = finding.members.get(name) if finding else None
+    return member is not None and member[1] == step.run.speeds[name].resources
+
+
+def _settling(step: Step) -> FindingState | None:
+    return next((f for f in widespread_findings(step.cohort) if step.at - f.raised < _SETTLING_RUNS), None)
+
+
+def _size(members: Mapping[str, tuple[float, int]], step: Step) -> Size:
+    speeds, after = step.run.speeds, step.run.impact.kernel_seconds
+    lost = sum(
+        speeds[n].seconds - speeds[n].scale * level for n, (level, _) in members.items() if n in speeds
+    )
+    return step.gauge("kernel", ALL_KERNELS).size(after - lost, after)
+
+
+def _disturbed_kernels(step: Step) -> list[str]:
     """The slower kernels if the run is disturbed, else none."""
+    speeds, kernels, impact = step.run.speeds, step.cohort.kernels, step.run.impact
     weighty, slower = 0, []
-    for name, measure in measures.items():
-        detector = cohort.kernels[name].detector
-        if measure.seconds >= floor and detector.points:
+    for name, speed in speeds.items():
+        if speed.seconds >= impact.kernel_floor and name in kernels:
             weighty += 1
-            if measure.index > detector.level * _SLOWER and detector.is_unusual(measure.index):
+            detector = kernels[name].detector
+            if speed.index > detector.level * _SLOWER and detector.is_unusual(speed.index):
                 slower.append(name)
-    if len(slower) < (2 if weighty == 2 else _MANY):
-        return []
-    slower_seconds = sum(measures[name].seconds for name in slower)
-    if len(slower) < weighty * _MANY_SHARE and slower_seconds < _MOST_OF_THE_TIME * sum(
-        measure.seconds for measure in measures.values()
+    most_of_the_time = (
+        sum(speeds[name].seconds for name in slower) >= _MOST_OF_THE_TIME * impact.kernel_seconds
+    )
+    if len(slower) < (2 if weighty == 2 else _MANY) or not (
+        most_of_the_time or len(slower) >= weighty * _MANY_SHARE
     ):
         return []
     votes = []
     for name in slower:
-        series, measure = cohort.kernels[name], measures[name]
-        if measure.by_total or observation.kernels[name].resources != series.resources:
+        last, level, speed = kernels[name].last, kernels[name].detector.level, speeds[name]
+        if speed.by_total or speed.resources != last.resources:
             votes.append(False)
-        elif measure.fastest and (fastest := series.fastest) and fastest > series.detector.level * _EVEN:
-            slowdown = measure.index / series.detector.level - 1
-            votes.append(measure.fastest / fastest - 1 < _FASTEST_KEPT * slowdown)
+        elif speed.fastest and last.fastest and last.fastest > level * _EVEN:
+            votes.append(speed.fastest / last.fastest - 1 < _FASTEST_KEPT * (speed.index / level - 1))
     return slower if sum(votes) >= max(2, len(votes) / 2) else []
-
-
-def has_lasted(cohort: Cohort, at: int, run: RunInfo) -> bool:
-    """Count a disturbed run. Runs of the same revisions in quick succession are repeats, and count once."""
-    if cohort.disturbed and cohort.last_disturbed:
-        revisions, started_at = cohort.last_disturbed
-        if run.revisions and run.revisions == revisions and run.started_at - started_at < _REPEATS_WITHIN:
-            return False
-    cohort.disturbed.append(at)
-    cohort.last_disturbed = run.revisions, run.started_at
-    return len(cohort.disturbed) >= _LASTING_RUNS
-
-
-def open_widespread(cohort: Cohort, docket: Docket, slower: list[str], kernels: int) -> None:
-    case = FindingState(
-        kind="kernel",
-        subject=ALL_KERNELS,
-        change="widespread",
-        last_good=cohort.latest,
-        first_bad=cohort.disturbed[0],
-        raised=docket.at,
-        members={
-            name: (cohort.kernels[name].detector.level, cohort.kernels[name].resources) for name in slower
-        },
-        notes=[
-            f"{len(slower)} of {kernels} kernels were slower for {_LASTING_RUNS} runs in a row, while most kept "
-            "their fastest launch and their resources, as happens when a GPU is shared."
-        ],
-    )
-    docket.add(cohort.unattached, case)
-
-
-def follow_widespread(
-    cohort: Cohort, docket: Docket, measures: Mapping[str, Speed], limits_of: Callable[[str], Limits]
-) -> None:
-    limits = limits_of(ALL_KERNELS)
-    for case in open_widespread_cases(cohort, docket):
-        levels = {name: level for name, (level, _) in case.members.items() if name in measures}
-        after = docket.impact.kernel_seconds
-        before = after - sum(
-            measures[name].seconds * (1 - level / measures[name].index) for name, level in levels.items()
-        )
-        if case.raised == docket.at or (before and not docket.has_recovered(case, after / before, limits)):
-            docket.set_figures(case, before, after, Gauge("kernel", ALL_KERNELS, limits))
-            continue
-        docket.close(cohort.unattached, next(i for i in cohort.unattached if docket.cases[i] is case))
-        for name, level in levels.items():
-            series, measure, own = cohort.kernels[name], measures[name], limits_of(name)
-            now = min(measure.index, series.detector.level)
-            # A light kernel that stays slow has had its level taken in meanwhile, and would go unseen.
-            if now >= level * max(_SLOWER, 1 + own.min_change) and not series.open:
-                change = Change(case.first_bad, docket.at, now / level, level, now, case.last_good)
-                docket.open(series, change, Gauge("kernel", name, own, measure.seconds / measure.index))
-
-
-def open_widespread_cases(cohort: Cohort, docket: Docket) -> list[FindingState]:
-    """Newest first."""
-    return [
-        case for index in reversed(cohort.unattached) if (case := docket.cases[index]).change == "widespread"
-    ]
-
-
-def settling(cohort: Cohort, docket: Docket) -> FindingState | None:
-    """A widespread slowdown so recent that the series have yet to learn its level and its noise."""
-    return next(
-        (c for c in open_widespread_cases(cohort, docket) if docket.at - c.raised < _SETTLING_RUNS), None
-    )

@@ -1,120 +1,88 @@
-"""One step of judging: a run goes in; cases open and close, and each series gains a point."""
+"""The judge of one group: it takes each run to the rules, and applies the events that they return."""
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache, partial
-
-import msgspec
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from kernelwatch.ingest.gpu import Gpu
-from kernelwatch.monitors.findings.finding import Kind
-from kernelwatch.monitors.judging import disturbance
-from kernelwatch.monitors.judging.absence import Absences, close_what_is_no_longer_measured
-from kernelwatch.monitors.judging.acceptance import Acceptance, accept
-from kernelwatch.monitors.judging.figures import gauge_of, judge_figure
-from kernelwatch.monitors.judging.launches import all_scaled_alike, judge_launches
-from kernelwatch.monitors.judging.lifecycle import Docket, Gauge
-from kernelwatch.monitors.judging.state import (
-    Cohort,
-    FigureSeries,
-    GroupState,
-    KernelSeries,
-    Series,
-    figure_key,
-)
-from kernelwatch.monitors.measuring.impact import Impact
-from kernelwatch.monitors.measuring.observation import Figure, Observation
+from kernelwatch.monitors.judging.acceptance import Acceptance, judge_acceptances
+from kernelwatch.monitors.judging.disturbance import ALL_KERNELS, follow_widespread, judge_disturbance
+from kernelwatch.monitors.judging.endings import judge_endings, judge_other_cohorts
+from kernelwatch.monitors.judging.events import Disturbed, Event, Opened, apply
+from kernelwatch.monitors.judging.gains import judge_lost_gains
+from kernelwatch.monitors.judging.outcome import Outcome, Point, points, suspects
+from kernelwatch.monitors.judging.series import judge_figures, judge_launches, judge_speeds
+from kernelwatch.monitors.judging.signals import detect
+from kernelwatch.monitors.judging.state import Cohort, GroupState, Series
+from kernelwatch.monitors.judging.step import Step
+from kernelwatch.monitors.judging.turnover import judge_turnover
+from kernelwatch.monitors.measuring.meter import Meter
+from kernelwatch.monitors.measuring.observation import Observation
 from kernelwatch.monitors.measuring.runs import RunInfo
-from kernelwatch.monitors.measuring.speed import Speed
-from kernelwatch.monitors.settings import DetectionSettings
 
+Rule = Callable[[Step], Iterable[Event]]
+
+# The rules of one list all see the same state, so their order is free. `compare` uses both lists too.
+SERIES_RULES: Sequence[Rule] = (judge_speeds, judge_launches, judge_figures)
+RUN_RULES: Sequence[Rule] = (judge_turnover, judge_endings)
+
+_FORGOTTEN_RUNS = 200  # without a kernel, which bounds the state where names never repeat
 _WAYS_OF_TIMING = {"trace": "a plain trace", "counters": "counter collection", "ncu": "Nsight Compute"}
 
 
-class Point(msgspec.Struct, gc=False):
-    """A row of `history`."""
-
-    run_id: str
-    kind: Kind
-    subject: str
-    value: float
-    baseline: float
-    ratio: float
-    unit: str
-    speed_index: float | None = None
-
-
-@dataclass
-class Outcome:
-    points: list[Point] = field(default_factory=list)
-    disturbed: bool = False
-    note: str | None = None
-    suspects: list[str] = field(default_factory=list)
-    """Subjects on which a rerun would shed light."""
-
-
 class Judge:
-    def __init__(self, benchmark: str, settings: DetectionSettings, state: GroupState) -> None:
-        self.state = state
-        self._settings = settings
-        self._limits = cache(partial(settings.limits, benchmark))
-        self._kernel_limits = cache(partial(settings.limits, benchmark, "kernel"))
+    def __init__(self, meter: Meter, state: GroupState, acceptances: Sequence[Acceptance] = ()) -> None:
+        self._meter, self._state, self._acceptances = meter, state, acceptances
 
-    def step(
-        self, at: int, run: RunInfo, observation: Observation | None, acceptances: Sequence[Acceptance] = ()
-    ) -> Outcome:
-        """A run that is not judged has no observation."""
-        outcome = Outcome()
+    def step(self, at: int, run: RunInfo, observation: Observation | None) -> tuple[Outcome, list[Point]]:
+        """Takes the group's next run, with no observation if it is not to be judged, and updates the state."""
         if observation is None:
-            accept(self.state, acceptances, at)
-            return outcome
-        cohort = self._cohort(run, outcome)
-        for name in observation.kernels.keys() - cohort.kernels.keys():
-            cohort.kernels[name] = KernelSeries()
-        kernels = cohort.kernels
-        measures = {
-            name: kernels[name].shape_times.measure(times.shapes)
-            for name, times in observation.kernels.items()
-        }
-        seconds = [measure.seconds for measure in measures.values()]
-        docket = Docket(self.state.cases, at, Impact.of(seconds, observation, self._settings.min_share))
-        figures = [figure for figure in observation.figures if self._is_watched(figure)]
-
+            self._accept(at, [])
+            return Outcome(run.run_id), []
+        cohort, note = self._cohort_of(run)
+        step = Step(
+            at, self._meter.measure(observation, cohort.shape_times), cohort, self._meter.limits, [], [], []
+        )
         # A rerun only adds evidence on what is in doubt, unless it stands in for a disturbed run.
-        only_doubts = run.purpose == "confirmation" and not cohort.disturbed and cohort.runs > 0
-        if self._is_disturbed(cohort, docket, run, observation, measures):
-            outcome.disturbed, outcome.suspects = True, [disturbance.ALL_KERNELS]
-        elif only_doubts:
-            doubted = {n: m for n, m in measures.items() if self._is_in_doubt(kernels[n], cohort)}
-            self._judge_kernels(cohort, docket, observation, doubted, regular=False)
-            in_doubt = [
-                f for f in figures if self._is_in_doubt(cohort.figures.get(figure_key(*f[:2])), cohort)
-            ]
-            self._judge_figures(cohort, docket, observation, in_doubt)
-        else:
-            arrivals = [name for name in measures if kernels[name].last_seen != cohort.latest]
-            disturbance.follow_widespread(cohort, docket, measures, self._kernel_limits)
-            self._judge_kernels(cohort, docket, observation, measures, regular=True)
-            self._judge_figures(cohort, docket, observation, figures)
-            cut_short = run.rejected_rows and observation.launches < cohort.launches
-            if cohort.runs and not cut_short:
-                Absences(cohort, docket, measures, self._kernel_limits).judge(arrivals)
-            cohort.runs, cohort.latest, cohort.disturbed = cohort.runs + 1, at, []
-            cohort.launches, cohort.kernel_seconds = observation.launches, docket.impact.kernel_seconds
-            close_what_is_no_longer_measured(self.state, cohort, docket)
-        docket.quieten_returns()
-        accept(self.state, acceptances, at)
-        if not only_doubts:
-            outcome.points = self._points(cohort, docket, run, measures, figures)
-        if not outcome.disturbed:
-            outcome.suspects = self._suspects(cohort, docket, measures, figures)
-        for name in [name for name in measures if not kernels[name].detector.points]:
-            del kernels[name]
-        return outcome
+        is_whole = run.is_regular or bool(cohort.disturbed) or not cohort.runs
+        events = self._apply(step, [partial(judge_disturbance, run=run), *([follow_widespread] * is_whole)])
+        is_disturbed = any(isinstance(event, Disturbed) for event in events)
+        if not is_disturbed:
+            step = detect(step, None if is_whole else partial(_is_in_doubt, cohort))
+            events += self._apply(step, SERIES_RULES)
+        if is_whole and not is_disturbed:
+            events += self._apply(
+                step, [*RUN_RULES, partial(judge_other_cohorts, cohorts=self._state.cohorts)]
+            )
+            self._learn(step, observation)
+        opened = [event.finding for event in events if isinstance(event, Opened)]
+        apply(list(judge_lost_gains(opened, self._state.closed)), self._state, at)
+        self._accept(at, events)
+        in_doubt = [ALL_KERNELS] if is_disturbed else list(suspects(step, opened))
+        return Outcome(run.run_id, is_disturbed, note, in_doubt), list(
+            points(step, run.run_id)
+        ) if is_whole else []
 
-    def _cohort(self, run: RunInfo, outcome: Outcome) -> Cohort:
-        cohorts = sorted(self.state.cohorts, key=lambda cohort: -cohort.latest)
+    def _apply(self, step: Step, rules: Iterable[Rule]) -> list[Event]:
+        events = [event for rule in rules for event in rule(step)]
+        apply(events, self._state, step.at)
+        return events
+
+    def _accept(self, at: int, events: Iterable[Event]) -> None:
+        if any(own.decided == at for own in self._acceptances) or any(isinstance(e, Opened) for e in events):
+            apply(list(judge_acceptances(self._state, self._acceptances, at)), self._state, at)
+
+    def _learn(self, step: Step, observation: Observation) -> None:
+        cohort = step.cohort
+        self._meter.learn(observation, step.run, cohort.shape_times)
+        cohort.learn(step.at, step.run)
+        for name in cohort.kernels.keys() - step.run.speeds.keys():
+            series = cohort.kernels[name]
+            if step.at - series.last_seen >= _FORGOTTEN_RUNS and not any(own.open for own in series.holders):
+                del cohort.kernels[name], cohort.shape_times[name]
+
+    def _cohort_of(self, run: RunInfo) -> tuple[Cohort, str | None]:
+        """The latest that the run fits into, or else a new one and a note on why."""
+        cohorts = sorted(self._state.cohorts, key=lambda cohort: -cohort.latest)
         for cohort in cohorts:
             if cohort.timing == run.timing and not cohort.gpu.differs_from(run.gpu):
                 known, seen = cohort.gpu, run.gpu
@@ -123,163 +91,16 @@ class Judge:
                     known.arch or seen.arch,
                     known.compute_units or seen.compute_units,
                 )
-                return cohort
-        if cohorts:
-            outcome.note = f"A new baseline starts here: {_difference(cohorts[0], run)}."
-        self.state.cohorts.append(Cohort(gpu=run.gpu, timing=run.timing))
-        return self.state.cohorts[-1]
-
-    def _is_watched(self, figure: Figure) -> bool:
-        watch = self._limits(figure.kind, figure.subject).watch
-        return figure.watched if watch is None else watch
-
-    def _is_disturbed(
-        self,
-        cohort: Cohort,
-        docket: Docket,
-        run: RunInfo,
-        observation: Observation,
-        measures: Mapping[str, Speed],
-    ) -> bool:
-        if disturbance.settling(cohort, docket):
-            return False
-        slower = disturbance.disturbed_kernels(cohort, observation, measures, docket.impact.kernel_floor)
-        if not slower or run.purpose == "confirmation":
-            return bool(slower)
-        if not disturbance.has_lasted(cohort, docket.at, run):
-            return True
-        disturbance.open_widespread(cohort, docket, slower, len(measures))
-        return False
-
-    def _is_in_doubt(self, series: Series | None, cohort: Cohort) -> bool:
-        if series is None:
-            return False
-        return series.detector.suspect or any(
-            self.state.cases[i].raised >= cohort.latest for i in series.open
-        )
-
-    def _judge_kernels(
-        self,
-        cohort: Cohort,
-        docket: Docket,
-        observation: Observation,
-        measures: Mapping[str, Speed],
-        *,
-        regular: bool,
-    ) -> None:
-        at, floor, caution = docket.at, docket.impact.kernel_floor, _caution(observation)
-        widespread = disturbance.settling(cohort, docket)
-        in_step = all_scaled_alike(cohort.kernels, measures)
-        for name, measure in measures.items():
-            series, times, limits = cohort.kernels[name], observation.kernels[name], self._kernel_limits(name)
-            watched, scale = limits.watch is not False, measure.seconds / measure.index
-            if regular and watched and series.calls and (series.launches or measure.calls != series.calls):
-                judge_launches(name, series, measure, limits, docket, caution, in_step)
-            # A change that loses less time than the floor is looked for only if it is large, and is then a note.
-            min_change = floor / (scale * series.detector.level if series.calls else measure.seconds)
-            if min_change <= limits.min_change:
-                min_change = limits.min_change
-            elif min_change >= limits.large_ratio - 1:
-                min_change = limits.large_ratio - 1
-            rebuilt = times.resources != series.resources
-            change = series.detector.step(measure.index, at, min_change, limits.large_ratio, caution, rebuilt)
-            if measure.by_total:
-                series.reshaped = at
-            if watched and (change or series.open):
-                gauge = Gauge("kernel", name, limits, scale)
-                change = docket.follow(series, change, gauge)
-                absorbed = (
-                    widespread
-                    and name in widespread.members
-                    and widespread.members[name][1] == times.resources
-                )
-                case = docket.open(series, change, gauge) if change and not absorbed else None
-                if case and series.reshaped >= case.first_bad:
-                    case.notes.append("Its launch shapes have changed, so the total time is compared.")
-            if regular:
-                series.shape_times.learn(times.shapes, measure)
-                series.resources, series.fastest, series.scale = times.resources, measure.fastest, scale
-                series.same_calls = series.same_calls + 1 if measure.calls == series.calls else 1
-                if series.last_seen != cohort.latest:
-                    series.streak, series.comes_and_goes = 0, series.last_seen >= 0
-                series.calls, series.last_seen, series.streak = measure.calls, at, series.streak + 1
-
-    def _judge_figures(
-        self, cohort: Cohort, docket: Docket, observation: Observation, figures: Sequence[Figure]
-    ) -> None:
-        # They move with a widespread slowdown. Out of the baselines, whatever outlasts it is raised then.
-        for figure in () if disturbance.open_widespread_cases(cohort, docket) else figures:
-            series, limits = (
-                cohort.figures.setdefault(figure_key(*figure[:2]), FigureSeries()),
-                self._limits(*figure[:2]),
-            )
-            change = judge_figure(figure, series, observation, limits, docket, _caution(observation))
-            if change:
-                docket.open(series, change, gauge_of(figure, limits))
-
-    def _points(
-        self,
-        cohort: Cohort,
-        docket: Docket,
-        run: RunInfo,
-        measures: Mapping[str, Speed],
-        figures: Sequence[Figure],
-    ) -> list[Point]:
-        before_widespread = {
-            name: level
-            for case in disturbance.open_widespread_cases(cohort, docket)
-            for name, (level, _) in case.members.items()
-        }
-        points = []
-        for name, measure in measures.items():
-            series = cohort.kernels[name]
-            level = docket.baseline(series) if series.open else series.detector.level
-            ratio = measure.index / before_widespread.get(name, level) if series.detector.points else 1
-            points.append(
-                Point(
-                    run.run_id,
-                    "kernel",
-                    name,
-                    measure.seconds,
-                    measure.seconds / ratio,
-                    ratio,
-                    "s",
-                    measure.index,
-                )
-            )
-        for figure in figures:
-            if known := cohort.figures.get(figure_key(*figure[:2])):
-                level = docket.baseline(known)
-                baseline = 1 / level if figure.higher_is_better else level
-                points.append(Point(run.run_id, *figure[:3], baseline, figure.cost / level, figure.unit))
-        return points
-
-    def _suspects(
-        self, cohort: Cohort, docket: Docket, measures: Mapping[str, Speed], figures: Sequence[Figure]
-    ) -> list[str]:
-        values = [
-            (n, detector, m.index)
-            for n, m in measures.items()
-            if (detector := cohort.kernels[n].detector).suspect
-        ]
-        values += [
-            (f.subject, known.detector, f.cost)
-            for f in figures
-            if (known := cohort.figures.get(figure_key(*f[:2])))
-        ]
-        suspects = [
-            name for name, detector, value in values if detector.suspect and detector.is_unusual(value)
-        ]
-        for case in reversed(docket.cases):
-            if case.raised < docket.at:
-                break
-            if case.severity == "warning" and case.change == "step":
-                suspects.append(case.subject)
-        return suspects
+                return cohort, None
+        self._state.cohorts.append(Cohort(gpu=run.gpu, timing=run.timing))
+        note = f"A new baseline starts here: {_difference(cohorts[0], run)}." if cohorts else None
+        return self._state.cohorts[-1], note
 
 
-def _caution(observation: Observation) -> float:
-    return math.log10(max(len(observation.kernels) + len(observation.figures), 1))
+def _is_in_doubt(cohort: Cohort, series: Series | None) -> bool:
+    return series is not None and (
+        series.detector.suspect or any(f.raised >= cohort.latest for f in series.open)
+    )
 
 
 def _difference(cohort: Cohort, run: RunInfo) -> str:

@@ -9,7 +9,7 @@ import msgspec
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.frames import run_files
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.findings.finding import Kind
+from kernelwatch.monitors.measuring.kinds import Kind
 
 IDLE = "GPU idle time"
 
@@ -35,6 +35,10 @@ class Figure(NamedTuple):
     resolution: float = 0
 
     @property
+    def key(self) -> str:
+        return figure_key(self.kind, self.subject)
+
+    @property
     def cost(self) -> float:
         """Higher is worse."""
         return 1 / self.value if self.higher_is_better else self.value
@@ -42,9 +46,14 @@ class Figure(NamedTuple):
 
 class Observation(msgspec.Struct):
     launches: int
-    span: float | None
+    span: float
+    is_torn: bool  # rows of its trace were rejected, so it may be incomplete
     kernels: dict[str, KernelTimes] = {}
     figures: list[Figure] = []
+
+
+def figure_key(kind: Kind, subject: str) -> str:
+    return f"{kind} {subject}"
 
 
 def load_observations(db: Database, record: Record, run_ids: Sequence[str]) -> dict[str, Observation]:
@@ -56,12 +65,12 @@ def load_observations(db: Database, record: Record, run_ids: Sequence[str]) -> d
         return {}
     chosen = f"run_id IN {listed(run_ids)}"
     observations = {}
-    for run_id, launches, span, idle in db.rows(
-        f"SELECT run_id, launch_count, span_ns / 1e9, idle_ns / 1e9 FROM runs WHERE {chosen}"
+    for run_id, launches, span, is_torn, idle in db.rows(
+        f"""SELECT run_id, launch_count, coalesce(span_ns / 1e9, 0), rejected_rows > 0, idle_ns / 1e9
+        FROM runs WHERE {chosen}"""
     ):
-        observations[run_id] = Observation(
-            launches, span, {}, [Figure("idle", IDLE, idle, "s")] if idle else []
-        )
+        idling = [Figure("idle", IDLE, idle, "s")] if idle else []
+        observations[run_id] = Observation(launches, span, is_torn, {}, idling)
     for run_id, *figure in db.rows(
         f"""SELECT * FROM (
             SELECT run_id, 'transfer', direction, slowest_rank_ns / 1e9 AS value, 's', false, true, 0 FROM transfers

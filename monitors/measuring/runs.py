@@ -1,13 +1,19 @@
-"""What the monitors know of a run, apart from its timings."""
+"""What the monitors know of a run apart from its timings, and which runs count for what."""
 
 from dataclasses import dataclass, fields
 from datetime import datetime
 
 from kernelwatch.ingest.gpu import Gpu
 from kernelwatch.ingest.run import Group, Purpose
-from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.formatting import short_revision
+
+# A regular run adds to the history. A rerun repeats its builds, and stands in for it if it was disturbed.
+# Any other run is of an old build and answers one question, so it says nothing of how a benchmark stands.
+_CURRENT: tuple[Purpose, ...] = ("regular", "confirmation")
+IS_REGULAR = "purpose = 'regular'"
+IS_CURRENT = f"purpose IN {listed(_CURRENT)}"
 
 
 @dataclass(frozen=True)
@@ -34,8 +40,7 @@ class RunInfo:
     purpose: Purpose
     wrong_result: bool
     excluded: bool
-    disturbed: bool | None
-    """None until the run has been judged."""
+    disturbed: bool | None  # None until the run has been judged
     command: str | None
     collection_id: str | None
 
@@ -52,8 +57,20 @@ class RunInfo:
         return short_revision(self.revision) if self.revision else f"run {self.run_id}"
 
     @property
+    def is_regular(self) -> bool:
+        return self.purpose == "regular"
+
+    @property
+    def is_current(self) -> bool:
+        return self.purpose in _CURRENT
+
+    @property
     def is_judged(self) -> bool:
-        return not (self.excluded or self.wrong_result or self.purpose == "bisect")
+        return self.is_current and not (self.excluded or self.wrong_result)
+
+    @property
+    def is_sound(self) -> bool:
+        return self.is_judged and not self.disturbed
 
     def is_comparable_to(self, other: "RunInfo") -> bool:
         return self.timing == other.timing and not self.gpu.differs_from(other.gpu)

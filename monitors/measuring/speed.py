@@ -7,23 +7,33 @@ import msgspec
 
 from kernelwatch.monitors.measuring.observation import ShapeTime
 
-_COMMON_SHARE = 0.5
-_BUSY_LANE_SHARE = 0.1
-_REFINEMENT = 0.2
-_SPARE_SHAPES = 64
-_UNEVEN = 2
+_COMMON_SHARE = 0.5  # of a kernel's time in known shapes: with less, they no longer stand for it
+_BUSY_LANE_SHARE = 0.1  # of the busiest lane's time: a lane that does less is too noisy to be the slowest
+_REFINEMENT = 0.2  # the weight of one run in a shape's usual time, which so averages about five
+_SPARE_SHAPES = 64  # kept beyond twice those in use, which bounds the state where grids never repeat
+_UNEVEN = 2  # the mean launch over the fastest: beyond it, launches differ in work and not by noise
 
 
-class Speed(msgspec.Struct, gc=False):
-    index: float
-    """What the launches took, over what launches of their shapes took at first. Of the slowest lane."""
-    seconds: float
-    """That lane's time in the kernel."""
+class Speed(msgspec.Struct, gc=False, array_like=True):
+    """One kernel in one run."""
+
+    index: float  # what the slowest lane's launches took, over what launches of their shapes took at first
+    seconds: float  # that lane's time in the kernel
     calls: int
-    fastest: float | None = None
-    """The same index for each shape's fastest launch, where shapes are launched repeatedly."""
-    by_total: bool = False
-    """Its shapes have changed, so the index follows the total time."""
+    fastest: float | None = (
+        None  # the index of each shape's fastest launch, if shapes are launched repeatedly
+    )
+    by_total: bool = False  # its shapes have changed, so the index follows the total time
+    resources: int = 0  # as in `KernelTimes`
+
+    @property
+    def scale(self) -> float:
+        """The seconds that these launches take at an index of 1."""
+        return self.seconds / self.index
+
+    def added_launch_share(self, earlier: "Speed") -> float:
+        """Of its time, for each launch that it has more than the earlier run. They need not be like the others."""
+        return max(self.seconds - earlier.scale * self.index, 0) / (self.calls - earlier.calls) / self.seconds
 
 
 class ShapeTimes(msgspec.Struct):
@@ -112,7 +122,7 @@ class ShapeTimes(msgspec.Struct):
         return Speed(index, steady * calls, calls, fastest / usual if fastest and calls > 1 else None)
 
     def _stand_ins(self, shapes: Sequence[ShapeTime]) -> dict[int, float]:
-        """New shapes that take the place of regular ones, beside others that stay, are held to those ones' time."""
+        """Usual times for new shapes that replace some regular ones: together, what the replaced ones took."""
         new = [times for times in shapes if times[1] not in self.per_launch] if self.last_calls else []
         if not new:
             return {}

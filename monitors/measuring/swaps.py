@@ -4,11 +4,8 @@ from collections.abc import Mapping
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-SLOWER_SUCCESSOR = 0.1
-"""The least by which a new kernel must be slower than the one that it replaces, since no noise is known."""
-
-_ALIKE_NAMES = 0.6
-_MOST_PAIRED = 50
+_ALIKE_NAMES = 0.6  # difflib's own bar for a close match
+_MOST_PAIRED = 50  # of the heaviest on each side, since every name is tried against every other
 
 
 class Work(NamedTuple):
@@ -44,7 +41,3 @@ def find_swaps(gone: Mapping[str, Work], new: Mapping[str, Work]) -> list[Swap]:
     if rest.old and rest.new:
         return [*swaps, rest]
     return [*swaps, *(Swap([name], []) for name in rest.old)]
-
-
-def named(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"

@@ -9,6 +9,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.formatting import counted, short_revision
 from kernelwatch.monitors.health.arrivals import Expectation, Streak
+from kernelwatch.monitors.measuring.runs import IS_REGULAR
 from kernelwatch.monitors.notifiers.alerts import Alert
 from kernelwatch.monitors.notifiers.message import plain_alert, section
 from kernelwatch.monitors.notifiers.settings import NotifySettings
@@ -53,8 +54,8 @@ def build_alerts(
 ) -> Iterator[Alert]:
     """`users` maps each build to the benchmarks that need it. Failing at later commits too is the same trouble."""
     for row in db.records(
-        """FROM (
-            FROM collections WHERE kind = 'build' AND purpose = 'regular' AND status IN ('ok', 'failed', 'timeout')
+        f"""FROM (
+            FROM collections WHERE kind = 'build' AND {IS_REGULAR} AND status IN ('ok', 'failed', 'timeout')
             QUALIFY finished_at > coalesce(max(finished_at) FILTER (status = 'ok')
                 OVER (PARTITION BY name, runner), '-infinity')
         ) QUALIFY row_number() OVER (PARTITION BY name, runner ORDER BY finished_at) = 1 ORDER BY finished_at"""

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import msgspec
 
 from kernelwatch.monitors.evidence.formatting import counted, one_line, short_revision, shortened
-from kernelwatch.monitors.findings.finding import Finding, Severity, worst_first
+from kernelwatch.monitors.findings.finding import Finding, worst_first
+from kernelwatch.monitors.measuring.size import Severity
 
 MOST_FINDINGS = 8
 _MOST_EVIDENCE = 14
@@ -49,7 +50,7 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
 def about_regressions(findings: Sequence[Finding], url: str | None = None) -> Message:
     findings = sorted(findings, key=worst_first)
     worst = findings[0]
-    summary = f"{shortened(worst.subject, 60)} {worst.headline.partition(' (')[0]}"
+    summary = f"{shortened(worst.subject, 60)} {worst.summary}"
     summary += ", as the machine changed" if worst.cause == "machine" else ""
     sections = [finding_section(finding) for finding in findings[:MOST_FINDINGS]]
     return _about("regression", f"[{worst.severity}] {worst.group}: {summary}", findings, sections, url)

@@ -5,20 +5,17 @@ from typing import NamedTuple
 
 import msgspec
 
-from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.checkpoints import IN_GROUP, Checkpoint
 from kernelwatch.ingest.store.database import Database, listed, table
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.findings.anchors import aspect, subjects_now
-from kernelwatch.monitors.findings.builder import gather_evidence, to_findings
-from kernelwatch.monitors.findings.decisions import Decision
+from kernelwatch.monitors.findings.anchors import Anchor, aspect, subjects_now
+from kernelwatch.monitors.findings.builder import build_findings
 from kernelwatch.monitors.judging.acceptance import Acceptance
-from kernelwatch.monitors.judging.judge import Judge
 from kernelwatch.monitors.judging.state import GroupState
 from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
-from kernelwatch.monitors.pipeline.stepping import judge_in_order
+from kernelwatch.monitors.pipeline.stepping import Judged, WholeHistory, judge_in_order
 from kernelwatch.monitors.pipeline.tables import RAISED, SERIES
-from kernelwatch.monitors.pipeline.workers import Judged, WholeHistory, judge_in_workers
+from kernelwatch.monitors.pipeline.workers import judge_in_workers
 from kernelwatch.monitors.settings import MonitorSettings
 
 _OUTCOMES = table(
@@ -27,50 +24,52 @@ _OUTCOMES = table(
 
 
 class Due(NamedTuple):
-    """A group whose checkpoint is behind, with the decisions that shape its judging."""
+    """A group whose checkpoint is behind."""
 
-    group: Group
     checkpoint: Checkpoint
-    decisions: Sequence[Decision]
+    accepted: Sequence[tuple[Anchor, str]]  # each with the group's latest run at the time
 
 
 def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequence[Due]) -> None:
     histories = {}
-    for group, checkpoint, decisions in due:
-        runs = load_runs(db, IN_GROUP, *group)
-        histories[group] = WholeHistory(runs, _acceptances(db, runs, decisions))
+    for checkpoint, accepted in due:
+        group, runs = checkpoint.group, load_runs(db, IN_GROUP, *checkpoint.group)
+        position = {run.run_id: index for index, run in enumerate(runs)}
+        subjects = subjects_now(db, [anchor for anchor, _ in accepted])
+        acceptances = [
+            Acceptance(
+                anchor.kind,
+                subjects[anchor],
+                aspect(anchor.change),
+                position[anchor.run_id],
+                position[latest],
+            )
+            for anchor, latest in accepted
+        ]
+        histories[checkpoint] = WholeHistory(runs, acceptances)
         if not checkpoint.resumable:
             db.rows(f"DELETE FROM history WHERE run_id IN (SELECT run_id FROM runs WHERE {IN_GROUP})", *group)
-    afresh = [histories[group] for group, checkpoint, _ in due if not checkpoint.resumable]
+    afresh = [history for checkpoint, history in histories.items() if not checkpoint.resumable]
     ready = judge_in_workers(db, record, settings.detection, afresh)
-    for group, checkpoint, _ in due:
-        runs = histories[group].runs
-        if not (judged := ready.get(runs[0].run_id)):
-            saved = checkpoint.state()
-            state = msgspec.msgpack.decode(saved, type=GroupState) if saved else GroupState()
-            judge, first = (
-                Judge(group.benchmark, settings.detection, state),
-                len(runs) - len(checkpoint.remaining),
-            )
-            judged = Judged(
-                state, judge_in_order(db, record, runs, first, judge, histories[group].acceptances)
-            )
-        _store(db, runs, judged, checkpoint, settings)
+    for checkpoint, history in histories.items():
+        with checkpoint.contained():
+            judged = ready.get(history.runs[0].run_id)
+            if judged is None:
+                saved, first = checkpoint.state(), len(history.runs) - len(checkpoint.remaining)
+                state = msgspec.msgpack.decode(saved, type=GroupState) if saved else GroupState()
+                judged = judge_in_order(db, record, settings.detection, history, state, first)
+            _store(db, history.runs, judged, settings)
+            checkpoint.save(msgspec.msgpack.encode(judged.state))
 
 
-def _store(
-    db: Database, runs: Sequence[RunInfo], judged: Judged, checkpoint: Checkpoint, settings: MonitorSettings
-) -> None:
-    group, state, outcomes = runs[0].group, judged.state, judged.outcomes
-    with db.staged(_OUTCOMES, outcomes) as staged:
+def _store(db: Database, runs: Sequence[RunInfo], judged: Judged, settings: MonitorSettings) -> None:
+    group, state = runs[0].group, judged.state
+    with db.staged(_OUTCOMES, judged.outcomes) as staged:
         db.rows(
-            f"""UPDATE runs r SET disturbed = v.disturbed, note = v.note, suspects = v.suspects
-            FROM {staged} v WHERE r.run_id = v.run_id"""
+            f"""UPDATE runs r SET disturbed = o.disturbed, note = o.note, suspects = o.suspects
+            FROM {staged} o WHERE r.run_id = o.run_id"""
         )
-    gather_evidence(db, state.cases, runs)
-    checkpoint.save(msgspec.msgpack.encode(state))
-
-    findings = to_findings(state.cases, runs, settings.repositories)
+    findings = build_findings(db, state.findings(), runs, settings.repositories)
     latest = [runs[at].run_id for at in sorted(cohort.latest for cohort in state.cohorts)[-1:]]
     db.rows(f"DELETE FROM {RAISED.name} WHERE {IN_GROUP}", *group)
     db.rows(f"INSERT INTO {RAISED.name} VALUES (?, ?, ?, ?)", *group, msgspec.msgpack.encode(findings))
@@ -78,21 +77,3 @@ def _store(
     db.rows(
         f"INSERT INTO {SERIES.name} SELECT ?, ?, ?, * FROM history WHERE run_id IN {listed(latest)}", *group
     )
-
-
-def _acceptances(
-    db: Database, runs: Sequence[RunInfo], decisions: Sequence[Decision]
-) -> dict[int, list[Acceptance]]:
-    """By the position of the run after which each takes effect."""
-    position = {run.run_id: index for index, run in enumerate(runs)}
-    accepted = [
-        (d.run_id, d.anchor)
-        for d in decisions
-        if d.action == "accept" and d.anchor and d.anchor.run_id in position
-    ]
-    subjects = subjects_now(db, [anchor for _, anchor in accepted])
-    by_position: dict[int, list[Acceptance]] = {}
-    for run_id, anchor in accepted:
-        acceptance = Acceptance(anchor.kind, subjects[anchor], aspect(anchor.change), position[anchor.run_id])
-        by_position.setdefault(position.get(run_id, len(runs) - 1), []).append(acceptance)
-    return by_position

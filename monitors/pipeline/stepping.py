@@ -1,45 +1,48 @@
-"""Feeding runs to a judge in order, and keeping each series' points in `history`."""
+"""Feeding a group's runs to its judge in order, and keeping each series' points in `history`."""
 
-from collections.abc import Mapping, Sequence
+import msgspec
 
 from kernelwatch.ingest.store.checkpoints import batches
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.judging.acceptance import Acceptance
 from kernelwatch.monitors.judging.judge import Judge
+from kernelwatch.monitors.judging.outcome import Outcome, Point
+from kernelwatch.monitors.judging.state import GroupState
+from kernelwatch.monitors.measuring.meter import Meter
 from kernelwatch.monitors.measuring.observation import load_observations
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.pipeline.tables import HISTORY
+from kernelwatch.monitors.settings import DetectionSettings
 
-_BATCH = 250
 
-Outcomes = list[dict[str, object]]
-"""For each run, what judging adds to its row of `runs`."""
+class WholeHistory(msgspec.Struct):
+    runs: list[RunInfo]
+    acceptances: list[Acceptance]
+
+
+class Judged(msgspec.Struct):
+    state: GroupState
+    outcomes: list[Outcome]
 
 
 def judge_in_order(
     db: Database,
     record: Record,
-    runs: Sequence[RunInfo],
-    first: int,
-    judge: Judge,
-    acceptances: Mapping[int, Sequence[Acceptance]],
-) -> Outcomes:
-    outcomes: Outcomes = []
-    for batch in batches(range(first, len(runs)), _BATCH):
+    settings: DetectionSettings,
+    history: WholeHistory,
+    state: GroupState,
+    first: int = 0,
+) -> Judged:
+    """`state` has seen the runs before position `first`, and is updated with the rest."""
+    runs, judged = history.runs, Judged(state, [])
+    judge = Judge(Meter(runs[0].benchmark, settings), state, history.acceptances)
+    for batch in batches(range(first, len(runs))):
         observations = load_observations(db, record, [runs[at].run_id for at in batch if runs[at].is_judged])
-        points = []
+        points: list[Point] = []
         for at in batch:
-            run_id = runs[at].run_id
-            outcome = judge.step(at, runs[at], observations.get(run_id), acceptances.get(at, ()))
-            points += outcome.points
-            outcomes.append(
-                {
-                    "run_id": run_id,
-                    "disturbed": outcome.disturbed,
-                    "note": outcome.note,
-                    "suspects": outcome.suspects,
-                }
-            )
+            outcome, own_points = judge.step(at, runs[at], observations.get(runs[at].run_id))
+            judged.outcomes.append(outcome)
+            points += own_points
         db.insert(HISTORY, points)
-    return outcomes
+    return judged

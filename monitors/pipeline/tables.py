@@ -1,12 +1,11 @@
 """The tables that the monitors add to the catalog, besides `findings`."""
 
 from kernelwatch.ingest.store.database import table
+from kernelwatch.ingest.store.schema import GROUP_COLUMNS
+from kernelwatch.monitors.measuring.kinds import KIND_NAMES
 
-_GROUP = """benchmark VARCHAR The benchmark.
-    runner VARCHAR The runner.
-    variant VARCHAR The variant."""
-_SUBJECT = """
-    kind VARCHAR kernel, transfer, idle or metric.
+_SUBJECT = f"""
+    kind VARCHAR One of {KIND_NAMES}.
     subject VARCHAR The kernel, transfer direction or printed figure."""
 _POINT = f"""run_id VARCHAR The run.{_SUBJECT}
     value DOUBLE What was judged. For a kernel, its steady time on the slowest rank.
@@ -17,22 +16,22 @@ _POINT = f"""run_id VARCHAR The run.{_SUBJECT}
 
 HISTORY = table("history", "One row for each watched subject of each judged run.", _POINT)
 SERIES = table(
-    "series", "The rows of history for each group's latest undisturbed run.", f"{_GROUP}\n{_POINT}"
+    "series", "The rows of history for each group's latest undisturbed run.", f"{GROUP_COLUMNS}\n{_POINT}"
 )
 VARIANT_RATIOS = table(
     "variant_ratios",
     "One row for each subject and run of each configured pair of variants.",
-    f"""{_GROUP}
+    f"""{GROUP_COLUMNS}
     reference VARCHAR The variant that it is held against.{_SUBJECT}
     run_id VARCHAR The variant's run.
     reference_run_id VARCHAR The reference's run.
     value DOUBLE The variant's value.
-    reference_value DOUBLE The reference's value.
+    reference_value DOUBLE The reference's value. For a kernel, what the same launches take at the reference's speed.
     unit VARCHAR The unit of both.
     ratio DOUBLE Above 1, the variant is worse.""",
 )
 RAISED = table(
     "internal.raised",
     "Each group's findings, before acknowledgements and other runners are taken into account.",
-    f"{_GROUP}\nfindings BLOB The findings.",
+    f"{GROUP_COLUMNS}\nfindings BLOB The findings.",
 )

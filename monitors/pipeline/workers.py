@@ -16,33 +16,20 @@ import msgspec
 
 from kernelwatch.ingest.store.database import Database, attached, glob_escape, listed, literal
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.judging.acceptance import Acceptance
-from kernelwatch.monitors.judging.judge import Judge
 from kernelwatch.monitors.judging.state import GroupState
-from kernelwatch.monitors.measuring.runs import RunInfo
-from kernelwatch.monitors.pipeline.stepping import Outcomes, judge_in_order
+from kernelwatch.monitors.pipeline.stepping import Judged, WholeHistory, judge_in_order
 from kernelwatch.monitors.pipeline.tables import HISTORY
 from kernelwatch.monitors.settings import DetectionSettings
 
-WORTHWHILE_RUNS = 1500
+WORTHWHILE_RUNS = 1500  # with fewer, starting workers and handing out their input takes what they save
 
-_MOST_WORKERS = 4
+_MOST_WORKERS = 4  # each takes some 400 MB, and a login node is shared
 _INPUT = {
-    "runs": "run_id, launch_count, span_ns, idle_ns",
+    "runs": "run_id, launch_count, span_ns, idle_ns, rejected_rows",
     "kernel_stats": "run_id, kernel_index, kernel, registers, accum_registers, shared_bytes, scratch_bytes",
     "transfers": "*",
     "metrics": "*",
 }
-
-
-class WholeHistory(msgspec.Struct):
-    runs: list[RunInfo]
-    acceptances: dict[int, list[Acceptance]]
-
-
-class Judged(msgspec.Struct):
-    state: GroupState
-    outcomes: Outcomes
 
 
 class _Assignment(msgspec.Struct):
@@ -92,10 +79,8 @@ def _hand_out(db: Database, folder: Path, assignment: _Assignment) -> None:
 def _work(folder: Path) -> None:
     gc.disable()
     assignment = msgspec.msgpack.decode((folder / "assignment").read_bytes(), type=_Assignment)
-    record, settings = (
-        Record(Path(assignment.store)),
-        DetectionSettings.model_validate_json(assignment.settings),
-    )
+    record = Record(Path(assignment.store))
+    settings = DetectionSettings.model_validate_json(assignment.settings)
     judged = {}
     with attached(Path(":memory:"), scratch=folder) as db:
         db.rows("SET threads = 1")
@@ -103,9 +88,7 @@ def _work(folder: Path) -> None:
         for name in _INPUT:
             db.rows(f"CREATE TABLE {name} AS FROM {_reading(folder, name)}")
         for history in assignment.histories:
-            judge = Judge(history.runs[0].benchmark, settings, GroupState())
-            outcomes = judge_in_order(db, record, history.runs, 0, judge, history.acceptances)
-            judged[history.runs[0].run_id] = Judged(judge.state, outcomes)
+            judged[history.runs[0].run_id] = judge_in_order(db, record, settings, history, GroupState())
         db.rows(f"COPY history TO {_writing(folder, 'history')}")
     (folder / "judged").write_bytes(msgspec.msgpack.encode(judged))
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kernelwatch.ingest.compiler_output import KernelCode
-from kernelwatch.monitors.evidence.resources import Footprint
+from kernelwatch.monitors.evidence.footprint import Footprint
 
 
 def waves(arch, registers=8, accum=0, block=256, **figures):

@@ -4,13 +4,21 @@ from pathlib import Path
 import pytest
 
 from kernelwatch.ingest.compiler_output import KernelCode, read_code
-from kernelwatch.monitors.evidence.instructions import explain_instructions
-from kernelwatch.monitors.evidence.resources import Footprint, explain_resources
+from kernelwatch.monitors.evidence import instructions, resources, wording
+from kernelwatch.monitors.evidence.footprint import Footprint
 
 FIXTURES = Path(__file__).parent / "fixtures"
 MI100 = Footprint("gfx908", 256, 128, 128, 48, 0, 0, 64)
 H100 = Footprint("sm_90", 256, 48, shared_bytes=0, scratch_bytes=0)
 HALVED = "Occupancy fell from 2 waves to 1 per SIMD, limited by registers."
+
+
+def explain_resources(before, after):
+    return wording.sentences(resources.explain_resources(before, after))
+
+
+def explain_instructions(before, after):
+    return wording.sentences(instructions.explain_instructions(before, after))
 
 
 def test_one_register_halves_occupancy():

@@ -115,5 +115,5 @@ def test_an_alias_joins_history_that_is_already_stored(cli):
         ("flux", "new_flux"),
         ("flux", "old_flux"),
     ]
-    Path("kernelwatch.toml").unlink()
+    Path("kernelwatch.toml").write_text("")
     assert cli.sql("SELECT count(DISTINCT kernel) FROM kernel_stats") == [(2,)]

@@ -19,17 +19,20 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.store.checkpoints import IN_GROUP, digest
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.context import web_root
+from kernelwatch.monitors.evidence.facts import Against
 from kernelwatch.monitors.evidence.formatting import factor
 from kernelwatch.monitors.evidence.subjects import Subjects
+from kernelwatch.monitors.evidence.wording import sentence
 from kernelwatch.monitors.findings.anchors import Anchor, locate
-from kernelwatch.monitors.findings.conclusions import ACROSS, Conclusion, conclusions
+from kernelwatch.monitors.findings.conclusions import Conclusion, conclusions
+from kernelwatch.monitors.findings.costs import subject_costs, usual_noise
 from kernelwatch.monitors.findings.finding import Finding, load_findings
-from kernelwatch.monitors.measuring.costs import subject_costs, usual_noise
+from kernelwatch.monitors.measuring.contrast import VANISHED_RATIO
+from kernelwatch.monitors.measuring.meter import Meter
 from kernelwatch.monitors.measuring.runs import load_runs
 from kernelwatch.workspace import log
 
-_MOST_LOST_TRIES = 6
-_VANISHED_RATIO = 2
+_MOST_LOST_TRIES = 6  # at one commit: by then the runner is down, not merely restarting
 
 
 class Bisection(msgspec.Struct, kw_only=True):
@@ -169,8 +172,8 @@ class Bisector:
         runs = load_runs(db, IN_GROUP, *finding.group)
         bad_run = finding.telling_run
         # The finding's ratio follows the latest runs, which can have moved on since the bad end.
-        at_bad_end = subject_costs(db, self._record, finding, [bad_run]).get(bad_run, _VANISHED_RATIO)
-        ratio = min((r for r in (at_bad_end, finding.ratio) if r > 1), default=_VANISHED_RATIO)
+        at_bad_end = self._costs(db, finding, [bad_run]).get(bad_run, VANISHED_RATIO)
+        ratio = min((r for r in (at_bad_end, finding.ratio) if r > 1), default=VANISHED_RATIO)
         search = Search(
             bisection.good, bisection.bad, ratio, usual_noise(db, finding, runs), trials_at, graph
         )
@@ -202,7 +205,7 @@ class Bisector:
         measured = f"Across it, {finding.subject} goes to {factor(math.exp(bad.level - good.level))}"
         evidence = [
             f"{measured} ({len(good.costs)} runs before, {len(bad.costs)} after).",
-            *(ACROSS + text for text in differences),
+            *(sentence(Against(None, fact)) for fact in differences),
         ]
         return Step(
             search.progress, [], self.conclude(bisection, answer, evidence, (before.run_id, after.run_id))
@@ -214,9 +217,7 @@ class Bisector:
         query = """SELECT commits, status, cause, run_id, finished_at < ? FROM collections
             WHERE origin = ? AND kind = 'collection' ORDER BY finished_at"""
         rows = db.rows(query, bisection.resumed_at, bisection.origin)
-        costs = subject_costs(
-            db, self._record, finding, [run_id for _, status, _, run_id, _ in rows if status == "ok"]
-        )
+        costs = self._costs(db, finding, [run_id for _, status, _, run_id, _ in rows if status == "ok"])
         trials: dict[frozenset[tuple[str, str]], Trials] = {}
         for commits, status, cause, run_id, before_resuming in rows:
             own = trials.setdefault(frozenset(commits.items()), Trials())
@@ -228,6 +229,10 @@ class Bisector:
             elif status != "cancelled":
                 own.faults.append(cause or f"{finding.subject} does not run there")
         return trials
+
+    def _costs(self, db: Database, finding: Finding, run_ids: Sequence[str]) -> dict[str, float]:
+        meter = Meter(finding.benchmark, self._workspace.settings.detection)
+        return subject_costs(db, self._record, meter, finding, run_ids)
 
     def _obstacle(self, db: Database, bisection: Bisection, search: Search, tried: Trials) -> str | None:
         query = "SELECT coalesce(sum(seconds), 0) / 3600 FROM collections WHERE origin = ?"

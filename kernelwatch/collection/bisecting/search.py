@@ -9,17 +9,16 @@ from typing import Literal, NamedTuple
 from kernelwatch.collection.bisecting.graph import Graph, Suspects
 from kernelwatch.monitors.evidence.formatting import counted, factor, short_revision
 from kernelwatch.monitors.findings.conclusions import Result
-from kernelwatch.monitors.measuring.costs import scatter
+from kernelwatch.monitors.findings.costs import scatter
 
 Commits = Mapping[str, str]
 Mark = Literal["good", "bad", "skip"]
 
-_END_RUNS = 3
-_FEWEST_RUNS = 2
-_MOST_RUNS = 7
-_CLEAR_ERRORS = 3
-_LEAST_NOISE = 0.002
-_REPRODUCED_SHARE = 0.5
+_END_RUNS = 3  # the fewest whose median survives one disturbed run
+_FEWEST_RUNS, _MOST_RUNS = 2, 7  # at a commit: one run can be a spike, and after seven the median decides
+_CLEAR_ERRORS = 3  # standard errors from the threshold, since one wrong step spoils the whole search
+_LEAST_NOISE = 0.002  # a few runs that happen to agree do not prove a quieter machine than any measured
+_REPRODUCED_SHARE = 0.5  # of the slowdown: with less between the ends, another change is being measured
 
 
 @dataclass
@@ -75,12 +74,8 @@ class Search:
         graph: Callable[[str, str, str], Graph],
     ) -> None:
         """`graph` takes a build's name, and its good and bad commits."""
-        self._good, self._bad, self._ratio, self._noise = (
-            dict(good),
-            dict(bad),
-            ratio,
-            max(noise, _LEAST_NOISE),
-        )
+        self._good, self._bad = dict(good), dict(bad)
+        self._ratio, self._noise = ratio, max(noise, _LEAST_NOISE)
         self._trials, self._graph = trials, graph
         self._threshold = self._gap = 0.0
         self.progress: list[str] = []

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from kernelwatch.ingest.patterns import matches
 from kernelwatch.ingest.settings import Settings, UserPath, as_list
-from kernelwatch.monitors.findings.finding import SEVERITIES, Severity
+from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 from kernelwatch.monitors.notifiers.message import Message
 
 TIMEOUT_SECONDS = 20

@@ -1,0 +1,192 @@
+"""What can be known about a change, as data. `wording` turns each fact into a sentence."""
+
+from enum import Enum
+from typing import Literal
+
+import msgspec
+
+from kernelwatch.monitors.evidence.occupancy import Occupancy
+
+Cause = Literal["machine", "code"]
+Aspect = Literal["block", "grid", "ranks", "architecture", "gpu", "node", "timing", "input"]
+Obstacle = Literal["no gpu", "unknown target", "no accumulation registers", "no block size", "profilers"]
+
+
+class Remark(Enum):
+    """A fact that has no figures."""
+
+    ON_TOP = "It comes on top of an earlier slowdown that is still open."
+    RESHAPED = "Its launch shapes have changed, so the total time is compared."
+    MORE_ITERATIONS = "All kernels are launched more often by the same factor, as with more iterations."
+    SIDE_EFFECT = "It only follows from more launches, or from faster kernels."
+    NOT_SLOWER = "That is not slower by enough to count."
+    TOO_LITTLE = "Too little time is lost to count, or the repeats overlap."
+    SAME_REVISIONS = "No revision changed."
+    SAME_INSTRUCTIONS = "The instruction mix is unchanged."
+    NO_RESOURCES = "The traces hold no registers or other resources."
+    ONE_SIDED_RESOURCES = "Only one of the two runs records registers and other resources."
+    UNLIKE_RESOURCES = "The two runs record registers in ways that cannot be compared."
+
+
+class _Fact(msgspec.Struct, tag=True):
+    pass
+
+
+class Loss(_Fact):
+    seconds: float
+    share: float
+    of_kernel_time: bool
+
+
+class Drift(_Fact):
+    last_good: str
+    clear_by: str
+
+
+class Companion(_Fact):
+    subject: str  # of a finding on the GPU, from the same run as a printed figure's
+    headline: str
+
+
+class LostGain(_Fact):
+    runs: int
+    counts: bool
+
+
+class Turnover(_Fact):
+    gone: list[str]  # heaviest first
+    new: list[str]
+    share: float = 0  # of kernel time, which the gone ones had
+
+
+class Succession(_Fact):
+    gone: list[str]
+    new: list[str]
+    ratio: float
+
+
+class Renamed(_Fact):
+    name: str
+
+
+class Widespread(_Fact):
+    slower: int
+    kernels: int
+    runs: int
+
+
+class Differs(_Fact):
+    aspect: Aspect
+    before: int | str
+    after: int | str
+
+
+class Launches(_Fact):
+    calls: tuple[int, int]  # before and after, as in all pairs here
+    mean_seconds: tuple[float, float]
+
+
+class Straggler(_Fact):
+    rank: int
+    ranks: int
+    ratio: float
+
+
+class KernelTime(_Fact):
+    seconds: tuple[float, float]
+
+
+class Transfers(_Fact):
+    before: tuple[int, int | None]  # their number, and their bytes
+    after: tuple[int, int | None]
+
+
+class Resource(_Fact):
+    name: str
+    before: int
+    after: int
+    unit: str
+
+
+class SameResources(_Fact):
+    resources: list[Resource]
+    occupancy: Occupancy | None
+
+
+class Occupancies(_Fact):
+    before: Occupancy
+    after: Occupancy
+
+
+class UnknownOccupancy(_Fact):
+    obstacle: Obstacle
+    target: str
+
+
+class Instructions(_Fact):
+    kind: str | None  # None for all of them
+    before: int
+    after: int
+
+
+class Atomics(_Fact):
+    lost: dict[str, int]
+    gained: dict[str, int]
+
+
+class Changed(_Fact):
+    what: Literal["revisions", "versions", "labels"]
+    changes: dict[str, tuple[str, str]]
+    unchanged: list[str] = []
+
+
+class TornTrace(_Fact):
+    side: Literal["earlier", "later"]
+    rows: int
+
+
+class Disturbed(_Fact):
+    run: str
+
+
+class Rerun(_Fact):
+    runs: int
+    ratio: float
+    cause: Cause | None
+
+
+class OtherRunner(_Fact):
+    runner: str
+    result: Literal["not run", "not measured", "moved", "unmoved", "unclear"]
+    ratio: float = 1
+    ends: tuple[str, str] | None = None  # where it has not run the finding's own revisions
+
+
+class Gap(_Fact):
+    variant: str
+    reference: str
+    ratio: float
+    limit: float
+
+
+class FirstGap(_Fact):
+    ratio: float
+    run: str
+
+
+class Symbols(_Fact):
+    own: str
+    reference: str
+    theirs: str
+
+
+class Against(_Fact):
+    reference: str | None  # a variant, or None for the commit before a culprit
+    fact: "Fact"
+
+
+Fact = (
+    Remark | Loss | Drift | Companion | LostGain | Turnover | Renamed | Widespread | Differs | Launches | Straggler
+    | KernelTime | Transfers | Resource | SameResources | Occupancies | UnknownOccupancy | Instructions | Atomics
+    | Changed | TornTrace | Disturbed | Rerun | OtherRunner | Gap | FirstGap | Symbols | Against | Succession
+)  # fmt: skip

@@ -1,0 +1,177 @@
+"""Facts in, English sentences out. Nothing reads these sentences back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from kernelwatch.monitors.evidence import facts
+from kernelwatch.monitors.evidence.formatting import counted, factor, number, quantity, short_revision
+from kernelwatch.monitors.evidence.occupancy import Occupancy
+
+_DIFFERENCES: dict[facts.Aspect, str] = {
+    "block": "The block of its main launch shape went from {0:,} to {1:,} threads.",
+    "grid": "The grid of its main launch shape went from {0:,} to {1:,} blocks.",
+    "ranks": "It ran on {1} ranks, and before on {0}.",
+    "architecture": "Resources on {0} and {1} cannot be compared.",
+    "gpu": "The GPU changed from {0} to {1}.",
+    "node": "It ran on {1}, and before on {0}.",
+    "timing": "The way of timing changed from {0} to {1}.",
+    "input": "The input changed from {0} to {1}.",
+}
+_OBSTACLES: dict[facts.Obstacle, str] = {
+    "no gpu": "the traces do not name the GPU",
+    "unknown target": "the limits of {} are not known",
+    "no accumulation registers": "a trace lacks the accumulation registers",
+    "no block size": "a trace lacks the block size",
+    "profilers": "the two profilers report resources differently",
+}
+_OTHER_RUNNERS = {
+    "not run": "{runner} has not run these revisions yet.",
+    "not measured": "{runner} has no measurement of it on both sides of these revisions.",
+    "moved": "It also moved on {runner} {span}: {ratio}.",
+    "unmoved": "It did not move on {runner} {span} ({ratio}).",
+    "unclear": "On {runner} it went to {ratio} {span}.",
+}
+_CAUSES = {
+    "machine": ": the machine changed, not the code.",
+    "code": ": the machine has not changed.",
+    None: ", which is part of this slowdown.",
+}
+
+
+def sentences(known: Iterable[facts.Fact]) -> list[str]:
+    return [sentence(fact) for fact in known]
+
+
+def sentence(fact: facts.Fact) -> str:
+    match fact:
+        case facts.Remark():
+            return fact.value
+        case facts.Loss(seconds, share, of_kernel_time):
+            part = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+            whole = "its kernel time" if of_kernel_time else "its time on the GPU"
+            return f"Each run loses {quantity(seconds, 's')}, {part} of {whole}."
+        case facts.Drift(good, clear):
+            return f"It is a drift: the change built up over the runs after {good}, and was clear by {clear}."
+        case facts.Companion(subject, headline):
+            return f"From the same run on, {subject}: {headline}."
+        case facts.LostGain(runs, counts=True):
+            return f"This undoes a gain that had lasted {runs} runs."
+        case facts.LostGain(runs):
+            return f"This is a return to the level of {runs} runs earlier."
+        case facts.Turnover(_, [], share):
+            return f"It had {share:.0%} of kernel time, and no new kernel runs in its place."
+        case facts.Turnover([], new):
+            return f"{_named(new)} did not run before."
+        case facts.Turnover(gone, new):
+            advice = "If it is one kernel under a new name, an [[alias]] joins the histories."
+            return f"{_named(gone)} no longer runs, and {_named(new)} is new. {advice}"
+        case facts.Succession(gone, new, ratio):
+            return f"{_named(new)} runs in place of {_named(gone)}, and takes {factor(ratio)} as long."
+        case facts.Renamed(name):
+            return f"It now runs as {name}."
+        case facts.Widespread(slower, kernels, runs):
+            return (
+                f"{slower} of {kernels} kernels were slower for {runs} runs in a row, while most kept "
+                "their fastest launch and their resources, as happens when a GPU is shared."
+            )
+        case facts.Differs(aspect, before, after):
+            return _DIFFERENCES[aspect].format(before, after)
+        case facts.Launches((old, new), means):
+            mean = "The mean launch took {} before and {} after.".format(*(quantity(s, "s") for s in means))
+            return f"There are {'more' if new > old else 'fewer'} launches: {old:,} → {new:,}. {mean}"
+        case facts.Straggler(rank, ranks, ratio):
+            return f"Of {ranks} ranks, rank {rank} took {factor(ratio)} the others' mean."
+        case facts.KernelTime(both):
+            return "The kernels themselves took {} before and {} after.".format(
+                *(quantity(s, "s") for s in both)
+            )
+        case facts.Transfers(earlier, later):
+            if earlier == later:
+                return f"The transfers are the same as before: {_volume(*later)}."
+            return f"The transfers went from {_volume(*earlier)} to {_volume(*later)}."
+        case facts.Resource(name, old, new, unit):
+            return _capitalised(f"{name} {'rose' if new > old else 'fell'} from {old:,} to {new:,} {unit}.")
+        case facts.SameResources(resources, occupancy):
+            return _same_resources(resources, occupancy)
+        case facts.Occupancies():
+            return _occupancies(fact.before, fact.after)
+        case facts.UnknownOccupancy(obstacle, target):
+            return f"Occupancy is unknown, since {_OBSTACLES[obstacle].format(target)}."
+        case facts.Instructions(None, old, new):
+            return f"The code {'grew' if new > old else 'shrank'} from {old:,} to {new:,} instructions."
+        case facts.Instructions(kind, old, new):
+            return f"{kind} in the code {'rose' if new > old else 'fell'} from {old:,} to {new:,}."
+        case facts.Atomics(lost, gained):
+            if lost and gained:
+                return f"Atomics changed: {_mnemonics(lost)} became {_mnemonics(gained)}."
+            return f"The code {'lost' if lost else 'gained'} atomics: {_mnemonics(lost or gained)}."
+        case facts.Changed(what, changes, unchanged):
+            shown = short_revision if what == "revisions" else str
+            moves = ", ".join(
+                f"{name} {shown(one)} → {shown(other)}" for name, (one, other) in changes.items()
+            )
+            rest = f" Unchanged: {', '.join(unchanged)}." if unchanged else ""
+            return f"{what.capitalize()} changed: {moves}.{rest}"
+        case facts.TornTrace(side, rows):
+            return f"The {side} trace has {counted(rows, 'torn or impossible row')}, and may be incomplete."
+        case facts.Disturbed(run):
+            return f"{run} was disturbed, as on a shared GPU."
+        case facts.Rerun(runs, ratio, cause):
+            again = f"The last good build, run again ({counted(runs, 'run')})"
+            return f"{again}, is at {factor(ratio)} its earlier level{_CAUSES[cause]}"
+        case facts.OtherRunner(runner, result, ratio, ends):
+            span = "from {} to {}".format(*ends) if ends else "over these revisions"
+            return _OTHER_RUNNERS[result].format(runner=runner, span=span, ratio=factor(ratio))
+        case facts.Gap(variant, reference, ratio, limit):
+            return f"{variant} against {reference} is {factor(ratio)}; the limit is {factor(limit)}."
+        case facts.FirstGap(ratio, run):
+            return f"The ratio was {factor(ratio)} when it was first measured, at {run}."
+        case facts.Symbols(own, reference, theirs):
+            return f"The symbols are {own} and, in {reference}, {theirs}."
+        case facts.Against(other_variant, inner):
+            return f"{f'Against {other_variant}' if other_variant else 'Across it'}: {sentence(inner)}"
+
+
+def _named(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+
+
+def _joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def _volume(calls: int, size: int | None) -> str:
+    return f"{calls:,}" + (f" ({number(size / 1e6)} MB)" if size is not None else "")
+
+
+def _mnemonics(counts: Mapping[str, int]) -> str:
+    ranked = sorted(counts, key=lambda name: (-counts[name], name))
+    names = [f"`{name}`" if counts[name] == 1 else f"{counts[name]:,} `{name}`" for name in ranked[:3]]
+    rest = sum(counts[name] for name in ranked[3:])
+    return _joined([*names, f"{rest:,} more"] if rest else names)
+
+
+def _same_resources(resources: Sequence[facts.Resource], occupancy: Occupancy | None) -> str:
+    names = [f"registers ({r.after} {r.unit})" if r.name == "registers" else r.name for r in resources]
+    names += [f"occupancy ({_level(occupancy)})"] if occupancy else []
+    is_plural = len(names) > 1 or resources[0].name.endswith("s")
+    return _capitalised(f"{_joined(names)} {'are' if is_plural else 'is'} unchanged.")
+
+
+def _occupancies(old: Occupancy, new: Occupancy) -> str:
+    if old.waves == new.waves:
+        return f"Occupancy stayed at {_level(new)}."
+    if new.is_amd:
+        span = f"{counted(old.waves, 'wave')} to {new.waves} per SIMD"
+    else:
+        span = f"{_level(old)} to {_level(new)} ({old.waves} to {new.waves} warps per SM)"
+    if new.waves > old.waves:
+        return f"Occupancy rose from {span}."
+    return f"Occupancy fell from {span}, limited by {new.limit}."
+
+
+def _level(own: Occupancy) -> str:
+    return f"{counted(own.waves, 'wave')} per SIMD" if own.is_amd else f"{round(100 * own.share, 1):g}%"

@@ -1,0 +1,111 @@
+"""What rules can conclude, and `apply`, which alone changes a group's findings."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import NamedTuple
+
+from kernelwatch.monitors.detector import Change
+from kernelwatch.monitors.evidence import facts
+from kernelwatch.monitors.findings.state import FindingState
+from kernelwatch.monitors.judging.state import Cohort, GroupState, Holder, LaunchSeries, Series
+from kernelwatch.monitors.measuring.size import Size
+
+
+class Opened(NamedTuple):
+    holder: Holder
+    finding: FindingState
+
+
+class Resized(NamedTuple):
+    finding: FindingState
+    size: Size
+    as_drift: bool = False
+
+
+class Noted(NamedTuple):
+    finding: FindingState
+    fact: facts.Fact
+    is_note: bool
+
+
+class Moved(NamedTuple):
+    """A slowdown outlives its kernel's change of name."""
+
+    old: Series
+    new: Series
+    name: str
+    rescaled_by: float
+
+
+class Closed(NamedTuple):
+    holder: Holder
+    finding: FindingState
+    resolution: str | None = None  # None if the time came back
+
+
+class Accepted(NamedTuple):
+    holder: Holder
+    finding: FindingState
+
+
+class Gained(NamedTuple):
+    series: Series
+    change: Change
+
+
+class Held(NamedTuple):
+    series: LaunchSeries
+    change: Change | None
+
+
+class Disturbed(NamedTuple):
+    cohort: Cohort
+    counted_as: tuple[dict[str, str], datetime] | None  # its revisions and start; None for a repeat
+
+
+Event = Opened | Resized | Noted | Moved | Closed | Accepted | Gained | Held | Disturbed
+
+
+def apply(events: Iterable[Event], state: GroupState, at: int) -> None:
+    for event in events:
+        match event:
+            case Opened(holder, finding):
+                holder.open.append(finding)
+            case Resized(finding, size, as_drift):
+                finding.size = size
+                if as_drift:
+                    finding.change, finding.grew = "drift", at
+            case Noted(finding, fact, is_note):
+                finding.notes.append(fact)
+                finding.is_note |= is_note
+            case Moved(old, new, name, rescaled_by):
+                new.open, old.open = old.open, []
+                for finding in new.open:
+                    finding.level_before *= rescaled_by
+                    finding.notes.append(facts.Renamed(name))
+            case Closed(holder, finding) | Accepted(holder, finding) if finding in holder.open:
+                if isinstance(event, Accepted):
+                    _move_baseline(holder, finding, at)
+                else:
+                    finding.resolution = event.resolution
+                holder.open.remove(finding)
+                finding.closed = at
+                state.closed.append(finding)
+            case Gained(series, change):
+                series.gain = change
+            case Held(launches, held):
+                launches.held = held
+            case Disturbed(cohort, counted_as) if counted_as:
+                cohort.disturbed.append((at, *counted_as))
+
+
+def _move_baseline(holder: Holder, finding: FindingState, at: int) -> None:
+    finding.accepted = True
+    if isinstance(holder, Series):
+        holder.accepted = at, holder.detector.level
+        # The accepted step must not be counted against the findings beneath it.
+        for beneath in holder.open[: holder.open.index(finding)]:
+            beneath.level_before *= finding.size.ratio
+    elif isinstance(holder, Cohort) and finding.change == "widespread":
+        # Figures sat it out, and start afresh at their new levels.
+        holder.figures = {key: figure for key, figure in holder.figures.items() if figure.open}

@@ -1,0 +1,66 @@
+"""The rules for single series: a kernel's speed, its number of launches, and figures."""
+
+from collections.abc import Iterator
+
+from kernelwatch.monitors.detector import Change
+from kernelwatch.monitors.evidence.facts import Remark
+from kernelwatch.monitors.judging.disturbance import is_absorbed
+from kernelwatch.monitors.judging.events import Event, Held
+from kernelwatch.monitors.judging.lifecycle import follow
+from kernelwatch.monitors.judging.step import ESTABLISHED_RUNS, Step
+from kernelwatch.monitors.measuring.criteria import is_more_iterations, is_side_effect
+from kernelwatch.monitors.measuring.observation import figure_key
+
+
+def judge_speeds(step: Step) -> Iterator[Event]:
+    for signal in step.speeds:
+        yield from follow(signal, step, None if is_absorbed(signal.gauge.subject, step) else ())
+
+
+def judge_launches(step: Step) -> Iterator[Event]:
+    """More launches count if they cost time. If all kernels have them alike, they are only a note."""
+    if not step.launches:
+        return
+    earlier = {name: series.last for name, series in step.cohort.kernels.items()}
+    more_iterations = is_more_iterations(earlier, step.run.speeds)
+    for signal in step.launches:
+        series, change, gauge = signal
+        kernel, earlier_runs = step.cohort.kernels[gauge.subject], series.detector.points - 1
+        is_known = step.is_last or earlier_runs >= ESTABLISHED_RUNS or 1 < earlier_runs <= kernel.same_calls
+        held = None
+        if change is None:
+            repeats = step.run.speeds[gauge.subject].calls == kernel.last.calls
+            yield from follow(signal._replace(change=series.held if repeats else None), step)
+        elif change.ratio < 1 or not _costs_time(change, gauge.subject, step):
+            yield from follow(signal, step, None)
+        elif is_known or more_iterations:
+            yield from follow(signal, step, [Remark.MORE_ITERATIONS] if more_iterations else [])
+        else:
+            # A harness that picks its own count looks the same, until the new count repeats.
+            held = change
+            yield from follow(signal, step, None)
+        if held or series.held:
+            yield Held(series, held)
+
+
+def judge_figures(step: Step) -> Iterator[Event]:
+    for signal in step.figures:
+        series, change, gauge = signal
+        figure = step.run.figures[figure_key(gauge.kind, gauge.subject)]
+        earlier = [pace for at, pace in series.recent if change and at <= change.last_good]
+        is_excused = (
+            change and earlier and is_side_effect(figure, change.ratio, earlier[-1], step.run, gauge.limits)
+        )
+        yield from follow(signal, step, None if is_excused else ())
+
+
+def _costs_time(change: Change, name: str, step: Step) -> bool:
+    kernel, speed, floor = step.cohort.kernels[name], step.run.speeds[name], step.run.impact.kernel_floor
+    if kernel.reshaped >= change.index:
+        return False
+    if change.index < step.at:
+        return (change.after - change.before) * speed.seconds / speed.calls >= floor
+    # A faster kernel gets more iterations, and a draining queue can add many launches that take no time.
+    usual = kernel.last.scale * kernel.last_level
+    more_work, lost = speed.scale / kernel.last.scale - 1, speed.seconds - usual
+    return min(more_work, lost / usual) >= step.limits("kernel", name).min_change and lost >= floor

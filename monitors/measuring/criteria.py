@@ -1,0 +1,49 @@
+"""Changes that look like slowdowns and are none."""
+
+from collections.abc import Mapping
+
+from kernelwatch.monitors.measuring.kinds import KINDS
+from kernelwatch.monitors.measuring.meter import Measured
+from kernelwatch.monitors.measuring.observation import Figure
+from kernelwatch.monitors.measuring.speed import Speed
+from kernelwatch.monitors.settings import Limits
+
+Pace = tuple[float, int, float]
+"""A figure's value in a run, with that run's launches and its span in seconds."""
+
+_IN_STEP = 0.1  # by which kernels' growth may differ, since warm-up launches do not scale
+_LONGER_RUN_SHARE = 0.5  # of new idle time that must show in the run's length, or faster kernels left it
+_PRINTED_STEPS = 1.5  # of the last printed digit: one step can be rounding alone
+_MINOR_TIMER_SHARE = 0.01  # of the longest printed time: below it, one hiccup on the host doubles a timer
+_MINOR_TIMER_RATIO = 10  # so until its noise is known, only this much counts
+
+
+def is_more_iterations(before: Mapping[str, Speed], after: Mapping[str, Speed]) -> bool:
+    """Whether every repeated kernel is launched more often, and all by one factor."""
+    growth = [
+        after[name].calls / old.calls - 1 for name, old in before.items() if old.calls > 1 and name in after
+    ]
+    return len(growth) > 1 and min(growth) > 0 and max(growth) <= min(growth) * (1 + _IN_STEP)
+
+
+def is_side_effect(figure: Figure, ratio: float, earlier: Pace, run: Measured, limits: Limits) -> bool:
+    """Whether a figure grew by `ratio` only because there are more launches, or because kernels got faster."""
+    value, launches, span = earlier
+    traits, more_launches = KINDS[figure.kind], max(run.launches / launches, 1) if launches else 1
+    if traits.host_paced and ratio / more_launches < 1 + limits.min_change:
+        return True
+    return traits.is_waiting and run.span - span < (figure.value - value) * _LONGER_RUN_SHARE
+
+
+def figure_thresholds(figure: Figure, run: Measured, limits: Limits) -> tuple[float, float]:
+    """The smallest change that counts, and the ratio that counts even where the noise is unknown."""
+    rounding = _PRINTED_STEPS * figure.resolution / figure.value
+    min_change = max(limits.min_change, rounding, run.impact.floor(figure.kind) / figure.value)
+    return min_change, max(
+        limits.large_ratio, 1 + min_change, _MINOR_TIMER_RATIO * is_minor_timer(figure, run)
+    )
+
+
+def is_minor_timer(figure: Figure, run: Measured) -> bool:
+    is_timer = KINDS[figure.kind].printed and figure.unit == "s"
+    return is_timer and figure.value < run.longest_timer * _MINOR_TIMER_SHARE
