@@ -1,11 +1,73 @@
 """A causal change detector for one series of times."""
 
-import math
 from collections.abc import Iterable
+from math import inf, log, log1p
 
-from kernelwatch.monitors.detector.tracking import Change, Detector
+from kernelwatch.monitors.detector import drift, steps, warm_up
+from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
+from kernelwatch.monitors.detector.noise import UNIT, UNUSUAL_SIGMAS
 
 __all__ = ["Change", "Detector", "scan"]
+
+DEAD_BAND = UNIT // 5  # of min_change: smaller deviations are not worth weighing
+ROUNDING = 2  # so that a change of exactly min_change counts
+
+
+class Detector(Baseline):
+    """Takes a series point by point, and hands each to the rules for warm-up, steps and drift."""
+
+    @property
+    def noise(self) -> float:
+        """Sigma, as a fraction of the level."""
+        return warm_up.known_noise(self).sigma / UNIT
+
+    def is_unusual(self, value: float) -> bool:
+        """Whether a value is slower than the level by well more than the noise."""
+        if not self.points or value <= 0:
+            return False
+        return log(value) * UNIT - self.centre > UNUSUAL_SIGMAS * warm_up.known_noise(self).wide_sigma
+
+    def step(
+        self,
+        value: float,
+        at: int,
+        min_change: float = 0.03,
+        large_ratio: float = 1.5,
+        caution: float = 0.0,
+        rebuilt: bool = False,
+    ) -> Change | None:
+        """Take the next positive, finite value, labelled `at`, and return the change it reveals.
+
+        `caution` is log10 of the number of series watched. `rebuilt` says that the code has changed.
+        """
+        point = round(log(value) * UNIT)
+        self.points += 1
+        self.values.append(point)
+        self.labels.append(at)
+        deviation = point - self.centre
+        size = abs(deviation)
+        ordinary = not self.pending and (size <= self.band or size <= min_change * DEAD_BAND)
+        if ordinary and self.points > warm_up.LOOK_BACK and self.until_refresh > 1:
+            self.scatter.learn(deviation)
+            self.support += 1
+            self.until_refresh -= 1
+            return None
+
+        smallest = max(round(log1p(min_change) * UNIT) - ROUNDING, 1)
+        large = max(round(log(large_ratio) * UNIT) - ROUNDING, smallest)
+        limits = Limits(smallest, large, caution)
+        if rebuilt:
+            self.rule_out_spike()
+        if self.points <= warm_up.POINTS:
+            return warm_up.take(self, limits)
+        if self.points <= warm_up.LOOK_BACK:
+            change = warm_up.hidden_step(self, limits) or warm_up.hidden_ramp(self, limits)
+            if change:
+                return change
+        self.pending += 1
+        if ordinary:
+            return drift.accept(self, limits)
+        return steps.at_once(self, limits, rebuilt) or steps.weigh(self, limits)
 
 
 def scan(values: Iterable[float | None], *, min_change: float = 0.03) -> list[Change]:
@@ -14,11 +76,8 @@ def scan(values: Iterable[float | None], *, min_change: float = 0.03) -> list[Ch
     No change depends on a point after its `raised_at`. Values that are None, not finite or not
     positive are skipped, and keep their place in the numbering.
     """
-    if not 0 <= min_change < math.inf:
+    if not 0 <= min_change < inf:
         raise ValueError(f"min_change must be a fraction of 0 or more, not {min_change!r}")
     step = Detector().step
-    return [
-        change
-        for index, value in enumerate(values)
-        if value is not None and 0 < value < math.inf and (change := step(value, index, min_change))
-    ]
+    changes = (step(value, at, min_change) for at, value in enumerate(values) if value and 0 < value < inf)
+    return list(filter(None, changes))

@@ -1,26 +1,53 @@
-"""The usual level of a series, its noise, and the anchor from which drift is measured."""
+"""The state of one series, and the ways in which its level moves."""
 
-from itertools import pairwise
-from math import exp, log, sqrt
+from dataclasses import dataclass
+from math import exp, sqrt
 
 import msgspec
 
 from kernelwatch.monitors.detector.noise import UNIT, Noise, median
-from kernelwatch.monitors.detector.opening import WARM_UP, without_cold_start
 
-WINDOW = 32  # points whose median is the level
-REFRESH = 8  # points between two estimates of the level
-UNUSUAL_SIGMAS = 4
-CALM = 1 / 8  # of min_change: a level this near its anchor has not begun to drift
-TREND_SPAN = 8
+WINDOW = 32  # points whose median is the level: its error is then a fifth of sigma
+REFRESH = 8  # points between estimates of the level, which are costly
 MEDIAN_ERROR = 1.25  # a median's standard error over a mean's
-CORRELATION_WEIGHT = 0.15  # of the latest points, in the running serial correlation
-CHANCE_CORRELATION = 0.1
-MAX_CORRELATION = 0.4
+CHANCE_CORRELATION = 0.1  # independent points show this much
+MAX_CORRELATION = 0.4  # more would hide real steps
+SPIKE_POINTS = 3  # a longer slowdown is no noise, even if it ends
+MAX_EARLIER = 3  # keeps saved state small
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A move of a series from the level `before` to the level `after`."""
+
+    index: int  # the first changed point
+    raised_at: int  # the point at which the evidence sufficed
+    ratio: float  # after / before: above 1 is slower
+    before: float
+    after: float
+    last_good: int  # the last point at the old level
+    drift: bool = False
+
+
+class Limits(msgspec.Struct):
+    smallest: int  # min_change, as a logarithm
+    large: int  # large_ratio, likewise
+    caution: float
+
+    @property
+    def strictness(self) -> float:
+        """A factor on standard errors, since more series give more chances of a false alert."""
+        return 1 + 0.1 * self.caution
+
+
+class EarlierLevel(msgspec.Struct, array_like=True):
+    centre: int
+    support: int
+    left_at_point: int
 
 
 class Baseline(msgspec.Struct, array_like=True):
-    """Levels are logarithms, in the units of `noise.py`."""
+    """Levels and values are logarithms, in the units of `noise.py`."""
 
     points: int = 0
     values: list[int] = []  # the latest points since the last step
@@ -28,9 +55,9 @@ class Baseline(msgspec.Struct, array_like=True):
     scatter: Noise = msgspec.field(default_factory=Noise)
     centre: int = 0
     support: int = 0  # points at this level, not counting pending ones
-    band: int = 0
+    band: int = 0  # deviations within it are ordinary
     until_refresh: int = 0
-    pending: int = 0  # the latest points, which are held back while they may be a change
+    pending: int = 0  # the latest points, held back while they may be a change
     direction: int = 0
     evidence: float = 0.0
     suspect: bool = False
@@ -39,93 +66,80 @@ class Baseline(msgspec.Struct, array_like=True):
     calm_labels: tuple[int, int] = (0, 0)  # the last point known to be at the anchor, and the next
     drifting_until: int = 0
     correlation: float = 0.0  # of the sides of the level on which neighbouring points fall
+    earlier: list[EarlierLevel] = []  # levels it may return to, fastest first
 
     @property
     def level(self) -> float:
         return exp(self.centre / UNIT)
 
     @property
-    def noise(self) -> float:
-        """Relative sigma."""
-        return self._known_noise().sigma / UNIT
+    def drifting(self) -> bool:
+        return self.points <= self.drifting_until
 
-    def is_unusual(self, value: float) -> bool:
-        """Whether a value is slower than the level by well more than this series' noise."""
-        if not self.points or value <= 0:
-            return False
-        return log(value) * UNIT - self.centre > UNUSUAL_SIGMAS * self._known_noise().wide_sigma
+    def wander(self) -> float:
+        """The serial correlation that chance does not explain."""
+        return min(max(self.correlation - CHANCE_CORRELATION, 0.0), MAX_CORRELATION)
 
-    def _known_noise(self) -> Noise:
-        if self.points >= WARM_UP or not self.values:
-            return self.scatter
-        return Noise(sorted(value - self.centre for value in without_cold_start(self.values)))
+    def error(self, sigma: int, *counts: int) -> float:
+        """The standard error of a median of so many points, or of the difference of two."""
+        wander = self.wander()
+        variance = sum(1 / min(count, WINDOW) for count in counts) * (1 + wander) / (1 - wander)
+        return MEDIAN_ERROR * sigma * sqrt(variance)
 
-    def _absorb(self, keep: int = 0) -> None:
+    def absorb(self, keep: int = 0) -> None:
         """Count the pending points, but for the last `keep`, as noise."""
-        for value in self.values[-self.pending : len(self.values) - keep]:
-            self.scatter.learn(value - self.centre)
+        self.scatter.learn_around(self.values[-self.pending : len(self.values) - keep], self.centre)
         self.support += self.pending - keep
         self.until_refresh -= self.pending - keep
         self.pending, self.evidence, self.suspect = keep, 0.0, False
         if keep:
-            del self.values[: -WINDOW - REFRESH], self.labels[: -WINDOW - REFRESH]
+            self.trim()
 
-    def _trend(self) -> int:
-        """The slope of the points before the pending ones, while drift is going on."""
-        end = len(self.values) - self.pending
-        if self.points > self.drifting_until or end < 2 * TREND_SPAN:
-            return 0
-        stretch = self.values[end - 2 * TREND_SPAN : end]
-        return (median(stretch[TREND_SPAN:]) - median(stretch[:TREND_SPAN])) // TREND_SPAN
+    def trim(self) -> None:
+        del self.values[: -WINDOW - REFRESH], self.labels[: -WINDOW - REFRESH]
 
-    def _settle(self, centre: int, support: int) -> None:
+    def set_level(self, centre: int, support: int) -> None:
         self.centre, self.support = centre, support
         self.pending, self.evidence, self.suspect = 0, 0.0, False
         self.band = self.scatter.half_range(8)
-        self.until_refresh = 1 if support < REFRESH or self.points <= self.drifting_until else REFRESH
+        self.until_refresh = 1 if support < REFRESH or self.drifting else REFRESH
 
-    def _learn_around(self, values: list[int], centre: int) -> None:
-        for value in values:
-            self.scatter.learn(value - centre)
-
-    def _can_refine_anchor(self, smallest: int) -> bool:
-        """An anchor from few points gains from more, unless they show a trend."""
-        values, half = self.values, self.support // 2
-        if not 1 < self.support == len(values) <= WINDOW or self.points <= self.drifting_until:
-            return False
-        if self.support <= WARM_UP:
-            return True
-        rise = abs(median(values[half:]) - median(values[:half]))
-        sigma = self.scatter.wide_sigma
-        return self._error(sigma, self.anchor_support) > smallest * CALM and rise < self._error(
-            sigma, half, half
-        )
-
-    def _drop_anchor(self) -> None:
+    def set_anchor(self) -> None:
         self.anchor, self.anchor_support = self.centre, max(self.support, 1)
         self.calm_labels = (self.labels[-1], self.labels[-1])
 
-    def _refresh(self, smallest: int) -> None:
-        if self.support > REFRESH and self.points > self.drifting_until:
-            sides = [(value > self.centre) - (value < self.centre) for value in self.values[-REFRESH - 1 :]]
-            agreement = sum([a * b for a, b in pairwise(sides)]) / REFRESH
-            self.correlation += CORRELATION_WEIGHT * (agreement - self.correlation)
-        if slope := self._trend():
-            centre = median(self.values[-TREND_SPAN:]) + slope * TREND_SPAN // 2
-        elif self.support < 3:
-            centre = min(self.values[-self.support :], key=lambda value: abs(value - self.centre))
+    def remember(self, centre: int, support: int) -> None:
+        self.earlier.append(EarlierLevel(centre, support, self.points))
+        if len(self.earlier) > MAX_EARLIER:
+            del self.earlier[1]
+
+    def rule_out_spike(self) -> None:
+        for old in self.earlier:
+            old.left_at_point = -SPIKE_POINTS
+
+    def raise_step(self, start: int, back_to: EarlierLevel | None = None) -> Change:
+        """Begin a new level at a position in `values`, and return the change."""
+        values, before = self.values, self.centre
+        last_good, first = self.labels[start - 1], self.labels[start]
+        after = median(values[start:])
+        if back_to:
+            if self.points - back_to.left_at_point <= SPIKE_POINTS:
+                self.scatter.learn_around(values[:start], back_to.centre)
+            self.set_level(back_to.centre, back_to.support)
+            self.until_refresh = REFRESH  # the old level is better known than a few new points
+            self.drifting_until = 0
         else:
-            centre = median(self.values[-min(self.support, WINDOW) :])
-        self._settle(centre, self.support)
-        if self._can_refine_anchor(smallest):
-            self._drop_anchor()
+            if after > before:
+                self.remember(before, self.support)
+            self.set_level(after, len(values) - start)
+        del values[:start], self.labels[:start]
+        return self.report(before, last_good, first)
 
-    def _wander(self) -> float:
-        """The serial correlation that chance does not explain."""
-        return min(max(self.correlation - CHANCE_CORRELATION, 0.0), MAX_CORRELATION)
-
-    def _error(self, sigma: int, *counts: int) -> float:
-        """The standard error of a median of so many points, or of the difference of two."""
-        wander = self._wander()
-        variance = sum(1 / min(count, WINDOW) for count in counts) * (1 + wander) / (1 - wander)
-        return MEDIAN_ERROR * sigma * sqrt(variance)
+    def report(self, before: int, last_good: int, first: int, drift: bool = False) -> Change:
+        """Return the change from `before` to the present level, which becomes the anchor."""
+        self.set_anchor()
+        self.earlier = [old for old in self.earlier if old.centre < self.centre]
+        if first == last_good:
+            first = next((label for label in self.labels if label > last_good), self.labels[-1])
+        old, new = exp(before / UNIT), self.level
+        return Change(first, self.labels[-1], new / old, old, new, last_good, drift)

@@ -10,6 +10,8 @@ import msgspec
 
 UNIT = 1_000_000
 MIN_SIGMA = 200  # 0.02%: a constant series is not infinitely precise
+FEW_POINTS = 5  # so few say next to nothing about noise
+UNUSUAL_SIGMAS = 4  # normal noise goes further one time in 30,000
 CAPACITY = 127  # a full sample is thinned by half, so old noise fades
 SPIKE_FADE = 0.85  # of the remembered spike, at each thinning
 SPIKE_FREE_SIGMAS = 4  # within these, an extreme is bad luck, and the reach stays at three sigmas
@@ -36,6 +38,10 @@ class Noise(msgspec.Struct, array_like=True):
         if len(self.sample) == CAPACITY:
             self.sample = self.sample[1::2]
             self.spike = max(int(self.spike * SPIKE_FADE), self.sample[-1])
+
+    def learn_around(self, values: list[int], centre: int) -> None:
+        for value in values:
+            self.learn(value - centre)
 
     def half_range(self, one_in: int) -> int:
         """Half the width of the sample without one in so many points at either end."""

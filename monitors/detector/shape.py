@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from kernelwatch.monitors.detector.noise import median
 
+SHAPE_MARGIN = 6.0  # chi-squared by which a step or a ramp must win: odds of 20 to 1
 SPIKE_SIGMAS = 2  # how far a point may stand out from its neighbours before it is clipped
 MIN_STEP_POINTS = 2
 MIN_RAMP_POINTS = 3
