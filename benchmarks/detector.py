@@ -62,19 +62,26 @@ def figures(score: dict[str, Any]) -> dict[str, float]:
     }
 
 
-def report_scores(folder: Path, seeds: int) -> None:
+def reshuffled_figures(folder: Path, seeds: int) -> dict[str, list[float]]:
+    """Each figure of the score, with its value for each seed."""
     score = runpy.run_path(str(folder / "score.py"))["score"]
     real = load(folder / "cudajl.jsonl.gz")
-    others = []
+    results = []
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "replay.jsonl.gz")
         for seed in range(seeds):
             lines = b"\n".join(map(msgspec.json.encode, reshuffled(real, seed)))
             path.write_bytes(gzip.compress(lines, compresslevel=0))
-            others.append(figures(score(slowdowns, path)))
+            results.append(figures(score(slowdowns, path)))
+    return {name: [result[name] for result in results] for name in results[0]}
+
+
+def report_scores(folder: Path, seeds: int) -> None:
+    score = runpy.run_path(str(folder / "score.py"))["score"]
+    others = reshuffled_figures(folder, seeds)
     print(f"{'':24}{'shipped':>8}   mean (range) of {seeds} other seeds")
     for name, shipped in figures(score(slowdowns, folder / "replay.jsonl.gz")).items():
-        values = [other[name] for other in others]
+        values = others[name]
         print(f"{name:24}{shipped:8g}   {statistics.mean(values):.2f} ({min(values):g} to {max(values):g})")
 
 
