@@ -1,4 +1,4 @@
-"""What a series' own history says about how surprising a deviation is.
+"""Learns a series' deviations from its level, and says how rare a new one is.
 
 Deviations are logarithms in whole millionths, which keeps saved state small and exact.
 """
@@ -10,14 +10,10 @@ import msgspec
 
 UNIT = 1_000_000
 MIN_SIGMA = 200  # 0.02%: a constant series is not infinitely precise
-FEW_POINTS = 5  # so few say next to nothing about noise
-UNUSUAL_SIGMAS = 4  # normal noise goes further one time in 30,000
 CAPACITY = 127  # a full sample is thinned by half, so old noise fades
-SPIKE_FADE = 0.85  # of the remembered spike, at each thinning
-SPIKE_FREE_SIGMAS = 4  # within these, an extreme is bad luck, and the reach stays at three sigmas
-FAST_SHARE, MAX_FAST_REACH = 0.25, UNIT // 10  # a fast outlier hints at heavy tails on the slow side too
-TAIL_POWER = 3.0  # beyond all that was seen, chances fall off as this power of the size
-MAX_SURPRISE = 3.0  # no single point counts as rarer than 1 in 1000
+SPIKE_FADE = 0.85  # at each thinning: a spike halves in about 270 points
+TAIL_POWER = 3.0  # chances beyond the sample fall by this power: timings have heavy tails
+MAX_SURPRISE = 3.0  # 1 in 1000, so that two spikes are not yet a step
 
 
 def median(values: list[int]) -> int:
@@ -37,7 +33,7 @@ class Noise(msgspec.Struct, array_like=True):
             self.spike = deviation
         if len(self.sample) == CAPACITY:
             self.sample = self.sample[1::2]
-            self.spike = max(int(self.spike * SPIKE_FADE), self.sample[-1])
+            self.spike = int(self.spike * SPIKE_FADE)
 
     def learn_around(self, values: list[int], centre: int) -> None:
         for value in values:
@@ -58,16 +54,12 @@ class Noise(msgspec.Struct, array_like=True):
     @property
     def wide_sigma(self) -> int:
         """Sigma judged from the tails too, which is larger where spikes or a second mode are common."""
-        return max(self.sigma, int(self.half_range(16) / 1.53))
+        return int(self.half_range(16) / 1.53)
 
-    def reach(self, sign: int) -> int:
-        """How far the series strays by itself, to the slow (1) or the fast (-1) side."""
-        second_fastest = -self.sample[1] if len(self.sample) > 1 else 0
-        sigma = self.sigma
-        reach = max(2 * sigma, second_fastest)
-        if sign > 0 and self.sample:
-            reach = max(reach, self.spike, min(int(-self.sample[0] * FAST_SHARE), MAX_FAST_REACH))
-        return reach if reach > SPIKE_FREE_SIGMAS * sigma else min(reach, 3 * sigma)
+    @property
+    def reach(self) -> int:
+        """How far the series strays to the slow side by itself."""
+        return max(2 * self.sigma, self.spike)
 
     def surprise(self, deviation: int, sign: int) -> float:
         """Minus log10 of the chance of straying at least this far to that side."""

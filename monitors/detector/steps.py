@@ -5,13 +5,13 @@ from statistics import median_low
 
 from kernelwatch.monitors.detector import drift
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
-from kernelwatch.monitors.detector.noise import UNUSUAL_SIGMAS, median
+from kernelwatch.monitors.detector.noise import median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 
 CLEAR = 5.5  # reaches at which one point is enough: real spikes seldom outgrow earlier ones so far
 CLEAR_IF_LARGE = 3.5  # fewer from large_ratio, where waiting costs more
 CAUTION_CLEAR = 0.15  # more for each tenfold of series
-RETURN_REACHES = 2.5  # fewer for a return, as its level is known beforehand
+RETURN_SIGMAS = 5  # a return needs less, as its level is known beforehand
 EVIDENCE = 3.4  # log10 likelihood ratio: lower alerts sooner, and more often falsely
 CAUTION_EVIDENCE = 0.6  # more for each tenfold of series
 IMPROVEMENT_EVIDENCE = 1.2  # more for a gain: a false one makes normal points look slow
@@ -30,12 +30,14 @@ def at_once(state: Baseline, limits: Limits, rebuilt: bool) -> Change | None:
     """The step that the last point proves by itself, if any."""
     values, smallest = state.values, limits.smallest
     deviation = values[-1] - state.centre
-    if deviation < 0:
+    if deviation < smallest:
         return step_back(state, limits)
     jump = values[-1] - values[-2]
     if rebuilt and min(deviation, jump) >= max(smallest, CLEAR * state.scatter.sigma):
         return state.raise_step(len(values) - 1)
-    if jump >= max(deviation / 2, smallest * 0.75) and _is_clear(state, limits):
+    reaches = (CLEAR_IF_LARGE if deviation >= limits.large else CLEAR) + CAUTION_CLEAR * limits.caution
+    sudden = jump >= max(deviation / 2, smallest * 0.75)  # drift gets as far, but in small moves
+    if sudden and deviation >= reaches * state.scatter.reach:
         return state.raise_step(len(values) - 1)
     return None
 
@@ -46,10 +48,9 @@ def step_back(state: Baseline, limits: Limits) -> Change | None:
         return None
     point = state.values[-1]
     old = min(state.earlier, key=lambda level: abs(level.centre - point))
-    gap = state.centre - old.centre
-    tolerance = max(limits.smallest // 2, 3 * state.scatter.wide_sigma, gap // 16)
-    near = abs(point - old.centre) <= min(tolerance, gap // 3)
-    if near and state.centre - point >= max(RETURN_REACHES * state.scatter.reach(-1), limits.smallest // 2):
+    tolerance = max(limits.smallest // 2, 3 * state.scatter.wide_sigma)
+    near = abs(point - old.centre) <= min(tolerance, (state.centre - old.centre) // 3)
+    if near and state.centre - point >= RETURN_SIGMAS * state.scatter.sigma:
         return state.raise_step(len(state.values) - 1, old)
     return None
 
@@ -57,43 +58,26 @@ def step_back(state: Baseline, limits: Limits) -> Change | None:
 def weigh(state: Baseline, limits: Limits) -> Change | None:
     """Add the last point to the evidence of the pending ones, and return the change once it suffices."""
     deviation = state.values[-1] - state.centre
-    clear = _is_clear(state, limits)
     side = 1 if deviation > 0 else -1
-    if state.pending > 1 and side != state.direction and state.evidence <= WRONG_SIDE_COST:
+    if side != state.direction and state.evidence <= WRONG_SIDE_COST:
         state.absorb(keep=1)
-    if state.pending == 1:
         state.direction = side
-    sign = state.direction
     gain = -WRONG_SIDE_COST
-    if side == sign:
+    if side == state.direction:
         gain = SURPRISE_WEIGHT * _surprise(state, state.values[-1]) - POINT_COST
-        if gain <= 0 and sign * deviation > UNUSUAL_SIGMAS * state.scatter.sigma:
-            gain = 0.01  # a known spike says little, but a run of them must stay in view
     state.evidence += gain
     if state.evidence <= 0:
         return drift.accept(state, limits)
-    state.suspect = sign > 0 and deviation >= limits.smallest
-    if state.pending == 1:
-        return None
-
-    needed = EVIDENCE + CAUTION_EVIDENCE * limits.caution + (IMPROVEMENT_EVIDENCE if sign < 0 else 0)
-    convinced = clear or state.evidence >= needed or _run_evidence(state) >= needed
-    if convinced and gain > 0 and (sign > 0 or state.pending >= LASTING):
+    state.suspect = deviation >= limits.smallest
+    needed = EVIDENCE + CAUTION_EVIDENCE * limits.caution + (IMPROVEMENT_EVIDENCE if side < 0 else 0)
+    if gain > 0 and (state.evidence >= needed or _run_evidence(state) >= needed):
         return _conclude(state, limits)
-    if state.pending >= MAX_PENDING:
-        return drift.shift(state, limits) if convinced else drift.accept(state, limits)
-    return None
-
-
-def _is_clear(state: Baseline, limits: Limits) -> bool:
-    deviation = state.values[-1] - state.centre
-    reaches = (CLEAR_IF_LARGE if deviation >= limits.large else CLEAR) + CAUTION_CLEAR * limits.caution
-    return deviation >= limits.smallest and deviation >= reaches * state.scatter.reach(1)
+    return drift.accept(state, limits) if state.pending >= MAX_PENDING else None
 
 
 def _surprise(state: Baseline, point: int) -> float:
     """A point's surprise, less the error in the level and the wander that all pending points share."""
-    shared = LEVEL_SLACK / sqrt(min(state.support, len(state.scatter.sample))) + WANDER_SLACK * state.wander()
+    shared = LEVEL_SLACK / sqrt(state.support) + WANDER_SLACK * state.wander()
     slack = int(shared * state.scatter.sigma)
     return state.scatter.surprise(point - state.centre - state.direction * slack, state.direction)
 
@@ -113,19 +97,14 @@ def _conclude(state: Baseline, limits: Limits) -> Change | None:
     if any(sign * (median(values[-n:]) - state.centre) >= smallest for n in (state.pending, 2)):
         slope = drift.slope(state)
         level = [value - slope * position for position, value in enumerate(values)]
-        shape = fit_shape(level, sign, state.scatter.sigma)
+        shape = fit_shape(level, state.scatter.sigma)
         start = shape.step_start
-        jump = sign * (median(level[start:]) - median(level[:start][-max(state.support, 1) :]))
-        margin = -SHAPE_MARGIN
-        if jump >= BOLD_STEP * smallest and not slope:
-            abrupt = len(values) - shape.ramp_start < drift.TREND_SPAN and jump >= 2 * smallest
-            margin = SHAPE_MARGIN if abrupt else -BOLD_MARGIN
-        if shape.ramp_lead < margin:
-            lasted = sign > 0 or len(values) - start >= LASTING
-            error = state.error(state.scatter.sigma, state.support, len(values) - start)
-            size = min(jump, median_low(sign * (value - state.centre) for value in values[start:]))
-            if lasted and size >= max(smallest, ERRORS * error):
-                return state.raise_step(start)
-        if shape.ramp_lead < SHAPE_MARGIN and state.pending < (drift.TREND_SPAN if slope else MAX_PENDING):
+        jump = sign * (median(level[start:]) - median(level[:start][-state.support :]))
+        margin = BOLD_MARGIN if jump >= BOLD_STEP * smallest and not slope else SHAPE_MARGIN
+        size = min(jump, median_low(sign * (value - state.centre) for value in values[start:]))
+        error = state.error(state.scatter.sigma, state.support, len(values) - start)
+        if shape.ramp_lead < -margin and size >= max(smallest, ERRORS * error):
+            return state.raise_step(start)
+        if shape.ramp_lead < SHAPE_MARGIN and state.pending < MAX_PENDING:
             return None
     return drift.shift(state, limits) if state.pending >= drift.SHIFT_POINTS else None
