@@ -114,7 +114,6 @@ class Baseline(msgspec.Struct, array_like=True):
         if back_to:
             if self.points - back_to.left_at_point <= SPIKE_POINTS:
                 self.scatter.learn_around(values[:start], back_to.centre)
-            self.drifting_until = 0
             self.set_level(back_to.centre, back_to.support)
             self.until_refresh = REFRESH  # the old level is better known than a few new points
         else:

@@ -76,7 +76,7 @@ def _check(state: Baseline, limits: Limits) -> Change | None:
     del values[: -WINDOW - REFRESH], labels[: -WINDOW - REFRESH]
     total = abs(state.centre - anchor)
     if total < limits.smallest * CALM:
-        middle = min(state.support, len(labels)) // 2
+        middle = min(state.support, len(labels)) // 2  # the level is a median, and lags by as much
         state.calm_labels = (labels[-middle - 1], labels[-middle])
     if total < limits.smallest:
         return None

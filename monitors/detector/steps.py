@@ -101,7 +101,7 @@ def _conclude(state: Baseline, limits: Limits) -> Change | None:
         start = shape.step_start
         jump = sign * (median(level[start:]) - median(level[:start][-state.support :]))
         margin = BOLD_MARGIN if jump >= BOLD_STEP * smallest and not slope else SHAPE_MARGIN
-        size = min(jump, median_low(sign * (value - state.centre) for value in values[start:]))
+        size = median_low(sign * (value - state.centre) for value in values[start:])
         error = state.error(state.scatter.sigma, state.support, len(values) - start)
         if shape.ramp_lead < -margin and size >= max(smallest, ERRORS * error):
             return state.raise_step(start)

@@ -41,8 +41,8 @@ def known_noise(state: Baseline) -> Noise:
 
 def hidden_step(state: Baseline, limits: Limits) -> Change | None:
     """A step that was too small to raise during the warm-up and has lasted, if any."""
-    values, smallest = state.values, limits.smallest
-    if len(values) < state.points or max(values) - min(values) < smallest:
+    values = state.values
+    if max(values) - min(values) < limits.smallest:  # spares most series the search
         return None
     for start in range(min(POINTS + 1, len(values) - steps.LASTING), 0, -1):
         before, after = values[:start], values[start:]

@@ -2,13 +2,15 @@
 
 import math
 import random
-from itertools import cycle
+from itertools import cycle, pairwise
 
 import pytest
 from pytest import approx
 
 from kernelwatch.monitors import scan
 from kernelwatch.monitors.detector import Detector
+from kernelwatch.monitors.detector.noise import Noise
+from kernelwatch.monitors.detector.shape import fit_shape
 from tests.detection.test_scan import brief, fed, noisy, ramp
 
 
@@ -28,12 +30,12 @@ def slowdowns(values, **settings):
 def test_a_change_of_exactly_the_limit_counts():
     for level in range(1, 30):
         assert scan([level] * 10 + [level * 1.03])
-        assert scan([level, level * 1.5])
+        assert slowdowns([level, level * 1.2], large_ratio=1.2)
 
 
 def test_no_limit_lets_in_less_than_min_change():
     assert scan([100, 160], min_change=1) == []
-    assert scan([100] * 40, min_change=0) == []
+    assert not fed([100, 100], min_change=0)[0].suspect
 
 
 def test_nothing_is_unusual_without_a_level_or_a_value():
@@ -43,6 +45,22 @@ def test_nothing_is_unusual_without_a_level_or_a_value():
 
 def test_spikes_that_are_common_are_not_unusual():
     assert not fed(wobbly(([100] * 7 + [120]) * 8))[0].is_unusual(120)
+
+
+@pytest.mark.parametrize(("noise", "last"), [(0, 100.5), (0.02, 102.5)])
+def test_a_point_in_the_noise_or_far_below_min_change_is_not_held_back(noise, last):
+    assert not fed([*wobbly([100] * 40, noise), last])[0].pending
+
+
+def test_surprise_grows_beyond_either_end_of_the_sample_up_to_a_limit():
+    noise = Noise([-5000, *range(-700, 800, 100), 1000])
+    assert noise.surprise(-10_000, -1) == approx(math.log10(2 * 18 * 2**3))
+    assert noise.surprise(1100, 1) == approx(math.log10(2 * 18))
+    assert noise.surprise(1_000_000, 1) == 3
+
+
+def test_the_noise_outlives_a_step():
+    assert fed([*wobbly([100] * 30), 200])[0].noise == approx(0.01, rel=0.1)
 
 
 def test_an_old_spike_is_forgotten_slowly():
@@ -82,6 +100,27 @@ def test_a_cold_start_does_not_hide_an_early_step():
     assert brief(noisy([140, 100, 100, 100] + [110] * 20)) == [(4, 6, 1.1)]
 
 
+def test_a_step_back_up_to_a_cold_start_is_a_step():
+    assert brief([145, 100, 100, 152]) == [(3, 3, 1.5)]
+
+
+def test_an_early_step_is_held_to_min_change():
+    assert scan([110, 100, 100, 100] + [102] * 12) == []
+
+
+def test_the_noise_is_learned_from_both_sides_of_an_early_step_and_not_from_the_step():
+    assert fed([100] * 3 + [110] * 3)[0].noise < 0.001
+    assert fed([100, 102, 98, 200, 200])[0].noise > 0.005
+
+
+def test_a_ramp_from_the_first_point_is_followed_and_is_no_noise():
+    detector, _ = fed(ramp(1, 7, 0.02))
+    assert detector.level == approx(114) and detector.noise < 0.002
+    changes = scan(ramp(1, 15, 0.02))
+    assert all(change.drift for change in changes)
+    assert all(later.before == earlier.after for earlier, later in pairwise(changes))
+
+
 def test_a_lone_first_point_needs_a_wider_gap():
     assert scan(wobbly([92] + [100] * 20)) == []
     assert [change.index for change in scan(wobbly([92, 92] + [100] * 20))] == [2]
@@ -109,6 +148,7 @@ def rebuilt_at(values, *rebuilds):
         (0.01, [110], [10, 30]),
         (0.01, [104], [10]),
         (0.001, [102], [10]),
+        (0.001, [102.5, 103.5], [10]),
         (0.01, [110, 110], [10]),
         (0.01, [90, 104], [10]),
     ],
@@ -142,13 +182,17 @@ def test_a_return_may_miss_the_old_level_by_the_noise_or_half_of_min_change(nois
 
 
 def test_the_old_level_stays_after_a_return():
-    assert fed([100] * 6 + [200] * 5 + [101, 101])[0].level == approx(100)
+    assert fed([100] * 6 + [200] * 5 + [100, 100.4, 100.4])[0].level == approx(100)
 
 
 def test_a_staircase_keeps_few_levels_and_the_first_of_them():
     stairs = [100 * 1.2**stair for stair in range(8) for _ in range(10)]
     assert len(fed(stairs)[0].earlier) == 3
     assert scan([*stairs, 100])[-1].after == approx(100)
+
+
+def test_a_level_left_for_a_faster_one_is_not_returned_to():
+    assert brief([100] * 20 + [80] * 20 + [200] * 20 + [100] * 5)[-1] == (60, 62, 0.5)
 
 
 def test_a_spike_right_after_a_step_does_not_move_the_new_level():
@@ -176,3 +220,23 @@ def test_steep_drift_is_never_a_step():
 def test_downward_drift_is_drift():
     changes = scan(noisy(ramp(30, 60, -0.004)))
     assert changes and all(change.drift and change.ratio < 1 for change in changes)
+
+
+def test_further_drift_starts_where_the_last_was_raised():
+    changes = scan(noisy(ramp(30, 60, 0.004)))
+    starts = [(change.last_good, change.index) for change in changes[1:]]
+    assert starts and starts == [(change.raised_at, change.raised_at + 1) for change in changes[:-1]]
+
+
+@pytest.mark.parametrize(("position", "spike"), [(3, 9000), (3, -9000), (19, -9000)])
+def test_a_spike_does_not_decide_between_step_and_ramp(position, spike):
+    values = [0] * 10 + [1000] * 10
+    values[position] += spike
+    shape = fit_shape(values, sigma=10)
+    assert shape.step_start == 10 and shape.ramp_lead < -6
+
+
+def test_a_fit_is_judged_by_what_the_better_shape_leaves_unexplained():
+    assert fit_shape([0] * 5 + [100, 200, 300, 400, 500], sigma=1).ramp_lead > 20
+    assert abs(fit_shape([0] * 5 + [500] * 5 + [1000] * 5, sigma=1).ramp_lead) < 20
+    assert fit_shape([0, 1000, 1000], sigma=1000).step_start == 1
