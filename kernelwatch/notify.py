@@ -1,9 +1,9 @@
-"""From the store's state to messages sent."""
+"""Turning the store's state into alerts, and delivering them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 
-from kernelwatch.collection.collector import Collector
-from kernelwatch.collection.follow_up import follow_up
 from kernelwatch.collection.reruns import groups_awaiting_runs, outstanding
 from kernelwatch.config import Config
 from kernelwatch.ingest.collecting.tasks import Ledger
@@ -21,18 +21,20 @@ from kernelwatch.monitors.notifiers.outbox import ChannelState, Outbox
 from kernelwatch.workspace import Workspace, log
 
 
-def post_alerts(workspace: Workspace, collector: Collector | None = None) -> None:
-    """Put into the outbox whatever a channel has yet to hear. A collector first follows up on doubtful runs."""
+@contextmanager
+def open_state(workspace: Workspace) -> Iterator[tuple[Database, set[Group]]]:
+    """Yields a snapshot of the store, and the groups whose warnings wait for runs. One process has it at a time."""
     with workspace.record.writing(), workspace.record.files.lock("news"):
         tasks = outstanding(Ledger(workspace.record))
         with workspace.open() as db:
-            awaiting = groups_awaiting_runs(db, tasks)
-            try:
-                if collector:
-                    awaiting = follow_up(collector, db, awaiting)
-            finally:
-                if workspace.config.notify.channels:
-                    _post(workspace, db, awaiting)
+            yield db, groups_awaiting_runs(db, tasks)
+
+
+def post_alerts(workspace: Workspace, state: tuple[Database, set[Group]] | None = None) -> None:
+    """Put the alerts that a channel has yet to get into the outbox, from an open `state` or else the present one."""
+    with nullcontext(state) if state else open_state(workspace) as (db, awaiting):
+        if workspace.config.notify.channels:
+            _post(workspace, db, awaiting)
 
 
 def _post(workspace: Workspace, db: Database, awaiting: set[Group]) -> None:
@@ -60,6 +62,7 @@ def _benchmarks_by_build(config: Config) -> dict[str, list[str]]:
 
 
 def deliver(workspace: Workspace, *, back_off: bool) -> dict[str, ChannelState]:
+    """Send the alerts that wait in the outbox. Returns what came of it, by channel."""
     states = Outbox(workspace.record).deliver(workspace.config.notify.channels, back_off=back_off)
     for channel, state in states.items():
         if state.sent:

@@ -31,7 +31,10 @@ def test_imports_run_one_way(part):
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
-    [("kernelwatch.cli", {"duckdb", "polars", "pydantic"}), ("kernelwatch.notify", {"polars"})],
+    [
+        ("kernelwatch.cli", {"duckdb", "polars", "pydantic"}),
+        ("kernelwatch.notify", {"polars", "kernelwatch.collection.collector"}),
+    ],
 )
 def test_heavy_libraries_are_imported_only_where_needed(module, unwanted):
     script = f"import sys, {module}; print(*sys.modules)"

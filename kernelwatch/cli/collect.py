@@ -33,7 +33,7 @@ def collect(
     kernelwatch collect openmc --runner mi250 --dry-run
     """
     from kernelwatch.collection.collector import Collector
-    from kernelwatch.collection.reruns import rerun_doubtful
+    from kernelwatch.collection.follow_up import rerun_doubtful
     from kernelwatch.service.signals import stop_on_signals
 
     workspace = open_workspace(store, config)

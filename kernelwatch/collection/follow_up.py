@@ -1,43 +1,54 @@
-"""What the service does about a run by itself: reruns, then a bisection."""
+"""Following up on a doubtful run: reruns, then a bisection."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from kernelwatch.collection.bisecting.bisector import Bisector
 from kernelwatch.collection.bisecting.search import Answer
 from kernelwatch.collection.collector import Collector
-from kernelwatch.collection.reruns import groups_awaiting_runs, plan_reruns
+from kernelwatch.collection.reruns import groups_awaiting_runs, outstanding, plan_reruns
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.workspace import log
 
-_STILL_NEWS = timedelta(days=7)
+_STILL_RECENT = timedelta(days=7)  # turning `bisect` on must not spend GPU time on every old finding
 
 
-def follow_up(collector: Collector, db: Database, awaiting: set[Group]) -> set[Group]:
-    """Queue reruns and start bisections. Returns the groups that now wait for reruns."""
-    reruns = plan_reruns(collector, db, awaiting, of_critical=True)
+def rerun_doubtful(collector: Collector, origins: Collection[str]) -> None:
+    """Rerun the doubtful runs that have these origins, and wait for the reruns."""
+    tasks = outstanding(collector.ledger)
+    with collector.workspace.open() as db:
+        reruns = plan_reruns(
+            collector.planner, collector.ledger, db, groups_awaiting_runs(db, tasks), origins
+        )
+    collector.run_to_the_end(reruns)
+
+
+def queue_reruns(collector: Collector, db: Database, awaiting: set[Group]) -> set[Group]:
+    """Queue the reruns of doubtful runs outside `awaiting`. Returns the groups that wait for them."""
+    reruns = plan_reruns(collector.planner, collector.ledger, db, awaiting)
     collector.ledger.submit(reruns)
-    awaiting = awaiting | groups_awaiting_runs(
-        db, [task for task in reruns if task.order.kind == "collection"]
-    )
-    _start_bisections(collector, db, awaiting)
-    return awaiting
+    return groups_awaiting_runs(db, [task for task in reruns if task.order.kind == "collection"])
 
 
-def advance_bisections(collector: Collector) -> None:
-    bisector = Bisector(collector)
+def advance_bisections(collector: Collector) -> bool:
+    """Take each running bisection one step further. True if one reached its conclusion."""
+    bisector, concluded = Bisector(collector), False
     for bisection in bisector.running():
         step = bisector.advance(bisection)
+        concluded |= step.conclusion is not None
         for line in step.conclusion.sentences[:1] if step.conclusion else step.progress[-1:]:
             log.info(f"bisecting {bisection.anchor.finding_id}: {line}")
+    return concluded
 
 
-def _start_bisections(collector: Collector, db: Database, awaiting: set[Group]) -> None:
+def start_bisections(collector: Collector, db: Database, awaiting: set[Group]) -> None:
+    """Start a bisection for each recent finding outside `awaiting` whose job asks for one."""
     config, bisector = collector.workspace.config, Bisector(collector)
-    recent = (datetime.now(UTC) - _STILL_NEWS).replace(tzinfo=None)
+    recent = (datetime.now(UTC) - _STILL_RECENT).replace(tzinfo=None)
     findings = load_findings(db)
     wanted = [
         finding
@@ -67,10 +78,5 @@ def _start_bisections(collector: Collector, db: Database, awaiting: set[Group]) 
 
 
 def _stretch(finding: Finding) -> tuple[object, ...]:
-    return (
-        finding.benchmark,
-        finding.runner,
-        finding.last_good_revision,
-        finding.first_bad_revision,
-        finding.raised_at.date(),
-    )
+    revisions = finding.last_good_revision, finding.first_bad_revision
+    return finding.benchmark, finding.runner, revisions, finding.raised_at.date()

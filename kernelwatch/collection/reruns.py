@@ -1,4 +1,4 @@
-"""Settling a doubtful run by running it again at once."""
+"""Which doubtful runs need reruns, and which groups still wait for theirs."""
 
 import time
 from collections.abc import Collection, Iterator, Sequence
@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from kernelwatch.collection.collector import Collector
+from kernelwatch.ingest.collecting.planning import Planner
 from kernelwatch.ingest.collecting.tasks import Ledger, Task, distinct
-from kernelwatch.ingest.run import Group, Purpose
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 
-_LONGEST_WAIT_SECONDS = 6 * 3600
-_STILL_CURRENT = timedelta(days=1)
+_LONGEST_WAIT_SECONDS = 6 * 3600  # a warning from the night still arrives by morning, if a queue is stuck
+_STILL_CURRENT = timedelta(days=1)  # for an older run, the next nightly one does what a rerun would
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Occasion:
 
 
 def outstanding(ledger: Ledger) -> list[Task]:
-    """Take this before opening the catalog: a task that is missing from it then has its run there."""
+    """The collections with no outcome yet. Call it before opening the catalog, which then has all others' runs."""
     return [
         task
         for task in ledger.unfinished()
@@ -41,7 +41,7 @@ def outstanding(ledger: Ledger) -> list[Task]:
 
 
 def groups_awaiting_runs(db: Database, tasks: Sequence[Task]) -> set[Group]:
-    """Groups whose latest run has repeats or reruns to come."""
+    """The groups whose latest run has repeats or reruns among `tasks`."""
     recent = [task for task in tasks if time.time() - task.created_at < _LONGEST_WAIT_SECONDS]
     if not recent:
         return set()
@@ -57,55 +57,43 @@ def groups_awaiting_runs(db: Database, tasks: Sequence[Task]) -> set[Group]:
     }
 
 
-def rerun_doubtful(collector: Collector, origins: Collection[str]) -> None:
-    """Make the reruns that these collections call for, and wait for them. A critical finding needs none."""
-    tasks = outstanding(collector.ledger)
-    with collector.workspace.open() as db:
-        others = {occasion.group for occasion in _occasions(db) if occasion.origin not in origins}
-        reruns = plan_reruns(collector, db, others | groups_awaiting_runs(db, tasks), of_critical=False)
-    collector.run_to_the_end(reruns)
+def plan_reruns(
+    planner: Planner, ledger: Ledger, db: Database, awaiting: set[Group], by_hand: Collection[str] = ()
+) -> list[Task]:
+    """The tasks that rerun each doubtful run outside `awaiting`, with its own builds and with the last good ones.
 
-
-def plan_reruns(collector: Collector, db: Database, awaiting: set[Group], *, of_critical: bool) -> list[Task]:
-    """Reruns that are called for and have not been made: of the same build, and of the last good one."""
-    config, findings = collector.workspace.config, load_findings(db, closed=False)
+    With `by_hand`, only the runs of those origins count, and a critical finding needs no rerun.
+    """
+    findings = load_findings(db, closed=False)
     rerun_already = set(db.column("SELECT DISTINCT origin FROM collections WHERE purpose <> 'regular'"))
     tasks: list[Task] = []
     for occasion in _occasions(db):
         group, latest = occasion.group, occasion.runs[-1]
-        repeatable = collector.planner.can_repeat(latest["name"], group, latest["commits"])
-        if group in awaiting or occasion.rerun_origin in rerun_already or not repeatable:
+        if group in awaiting or occasion.rerun_origin in rerun_already:
             continue
-        steps, own = (
-            config.jobs[latest["name"]].on_runner(group.runner),
-            {run["run_id"] for run in occasion.runs},
-        )
+        job, commits = latest["name"], latest["commits"]
+        if (by_hand and occasion.origin not in by_hand) or not planner.can_repeat(job, group, commits):
+            continue
+        own = {run["run_id"] for run in occasion.runs}
         fresh = [
             f
             for f in findings
             if f.raised_run in own and f.needs_attention and f.change not in ("drift", "gap")
         ]
-        doubtful = latest["suspects"] or any(
-            of_critical or finding.severity != "critical" for finding in fresh
-        )
-        if not doubtful:
+        if not (latest["suspects"] or any(not by_hand or f.severity != "critical" for f in fresh)):
             continue
-        kinds: list[tuple[Purpose, dict[str, str]]] = [("confirmation", latest["commits"])]
+        order = planner.order(
+            job, group.runner, group.variant, occasion.rerun_origin, commits, "confirmation"
+        )
+        orders = [order]
         old = _last_good_commits(occasion, fresh)
-        if (
-            old
-            and old != latest["commits"]
-            and not latest["disturbed"]
-            and _is_still_built(collector, occasion, old)
-        ):
-            kinds.append(("bisect", old))
-        for purpose, commits in kinds:
-            order = collector.planner.order(
-                latest["name"], group.runner, group.variant, occasion.rerun_origin, commits, purpose
-            )
-            tasks += [
-                task for number in range(steps.confirm) for task in collector.planner.tasks(order, number)
-            ]
+        if old and old != commits and not latest["disturbed"] and planner.can_repeat(job, group, old):
+            control = planner.order(job, group.runner, group.variant, order.origin, old, "bisect")
+            builds = map(ledger.builds.get, planner.tasks(control, 0)[-1].needs)
+            if all(build and build.status == "ok" for build in builds):
+                orders.append(control)
+        numbers = range(planner.settings.jobs[job].on_runner(group.runner).confirm)
+        tasks += [task for order in orders for number in numbers for task in planner.tasks(order, number)]
     return distinct(tasks)
 
 
@@ -122,30 +110,14 @@ def _occasions(db: Database) -> Iterator[Occasion]:
         rows.setdefault(Group(row["benchmark"], row["runner"], row["variant"]), []).append(row)
     for group, runs in rows.items():
         origin = runs[-1]["origin"]
-        yield Occasion(
-            group,
-            origin,
-            [r for r in runs if r["origin"] == origin],
-            [r for r in runs if r["origin"] != origin],
-        )
+        latest = [run for run in runs if run["origin"] == origin]
+        yield Occasion(group, origin, latest, [run for run in runs if run["origin"] != origin])
 
 
 def _last_good_commits(occasion: Occasion, fresh: Sequence[Finding]) -> dict[str, str] | None:
     last_good = {finding.last_good_run for finding in fresh}
     candidates = [run for run in occasion.earlier if run["run_id"] in last_good] or occasion.earlier
     return candidates[-1]["commits"] if candidates else None
-
-
-def _is_still_built(collector: Collector, occasion: Occasion, commits: dict[str, str]) -> bool:
-    job, group = occasion.runs[-1]["name"], occasion.group
-    if not collector.planner.can_repeat(job, group, commits):
-        return False
-    collection = collector.planner.tasks(
-        collector.planner.order(job, group.runner, group.variant, "", commits), 0
-    )[-1]
-    return all(
-        (build := collector.ledger.builds.get(need)) and build.status == "ok" for need in collection.needs
-    )
 
 
 def _group_of(task: Task) -> Group:

@@ -17,7 +17,8 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.exporter.exposition import exposition
 from kernelwatch.monitors.exporter.families import gauge
 from kernelwatch.monitors.findings.finding import load_findings
-from kernelwatch.notify import deliver, post_alerts
+from kernelwatch.notify import deliver
+from kernelwatch.service.evaluation import evaluate
 from kernelwatch.service.lease import RENEWAL_SECONDS, service_lease
 from kernelwatch.service.loops import Loop
 from kernelwatch.service.web import Page, WebServer
@@ -110,7 +111,7 @@ class Service:
         # Staleness comes with time alone, so an unchanged store is reviewed now and then too.
         if last and last.stamp == stamp and time.monotonic() - last.taken_at < _REVIEW_SECONDS:
             return
-        post_alerts(self._workspace, self._collector)
+        evaluate(self._collector)
         with self._workspace.open() as db:
             findings = load_findings(db)
             metrics = metrics_text(self._workspace, db)

@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from kernelwatch.collection.collector import Collector
 from kernelwatch.collection.follow_up import advance_bisections
 from kernelwatch.ingest.collecting.dispatch import Dispatcher
-from kernelwatch.notify import deliver, post_alerts
+from kernelwatch.notify import deliver
+from kernelwatch.service.evaluation import evaluate
 from kernelwatch.service.lease import RENEWAL_SECONDS, service_lease
 from kernelwatch.service.loops import Loop
 from kernelwatch.workspace import Workspace
@@ -29,7 +30,7 @@ def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
                 collector.on_each_runner(advance)
             finally:
                 # Whatever fails above, people must still hear of findings, and of the runs that stay away.
-                post_alerts(workspace, collector)
+                evaluate(collector)
                 states = deliver(workspace, back_off=True)
             advance_bisections(collector)
             # Again, for reruns, bisections, and whatever waited for a build on another runner.

@@ -1,0 +1,16 @@
+"""What `serve` and `tick` do about new runs."""
+
+from kernelwatch.collection.collector import Collector
+from kernelwatch.collection.follow_up import queue_reruns, start_bisections
+from kernelwatch.notify import open_state, post_alerts
+
+
+def evaluate(collector: Collector) -> None:
+    """Queue reruns and start bisections, and then post the alerts, even if that failed."""
+    # Both steps see one snapshot. A run that arrived between two would be alerted on before it had its reruns.
+    with open_state(collector.workspace) as (db, awaiting):
+        try:
+            awaiting |= queue_reruns(collector, db, awaiting)
+            start_bisections(collector, db, awaiting)
+        finally:
+            post_alerts(collector.workspace, (db, awaiting))
