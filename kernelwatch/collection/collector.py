@@ -144,10 +144,11 @@ class Collector:
             self.withdraw(own - wanted_by_others, for_good=True)
         return [outcome for task in tasks if (outcome := self.ledger.outcomes.get(task.id))]
 
-    def on_each_runner(self, work: Callable[[Dispatcher], object]) -> None:
-        """In parallel, so that a dead runner holds up no other."""
+    def on_each_runner(self, work: Callable[[Dispatcher], object]) -> bool:
+        """Do the work in parallel, so that a dead runner holds up no other. True if it returned true for any."""
         with ThreadPoolExecutor(max(len(self.dispatchers), 1)) as pool:
-            list(pool.map(work, self.dispatchers.values()))
+            results = list(pool.map(work, self.dispatchers.values()))
+        return any(results)
 
     def withdraw(self, task_ids: Collection[str], *, for_good: bool) -> None:
         """Works after `stop` has been set."""

@@ -14,12 +14,16 @@ from kernelwatch.workspace import Workspace
 
 
 def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
-    """False if a message could not be delivered. What is started goes on running after this returns."""
+    """Work until only waiting is left; tasks run on afterwards. False if an alert could not be delivered."""
     collector, done = Collector(workspace, stop), threading.Event()
+    errors: list[str] = []
 
-    def advance(dispatcher: Dispatcher) -> None:
-        while dispatcher.advance():
-            pass
+    def alert() -> None:
+        try:
+            evaluate(collector)
+        finally:
+            for state in deliver(workspace, back_off=True).values():
+                errors.extend(state.errors)
 
     with service_lease(workspace.record) as renew:
         lease = Loop("lease", renew, RENEWAL_SECONDS, done)
@@ -27,15 +31,26 @@ def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
         try:
             try:
                 collector.submit_due(datetime.now(UTC))
-                collector.on_each_runner(advance)
+                collector.on_each_runner(_advance)
             finally:
                 # Whatever fails above, people must still hear of findings, and of the runs that stay away.
-                evaluate(collector)
-                states = deliver(workspace, back_off=True)
-            advance_bisections(collector)
-            # Again, for reruns, bisections, and whatever waited for a build on another runner.
-            collector.on_each_runner(advance)
+                alert()
+            # Starting reruns and bisections also gathers what has ended meanwhile, which needs its own alerts.
+            moved = True
+            while moved and not stop.is_set():
+                try:
+                    moved = advance_bisections(collector) | collector.on_each_runner(_advance)
+                finally:
+                    if moved:
+                        alert()
         finally:
             done.set()
             lease.join()
-    return not any(state.errors for state in states.values())
+    return not errors
+
+
+def _advance(dispatcher: Dispatcher) -> bool:
+    moved = False
+    while dispatcher.advance():
+        moved = True
+    return moved
