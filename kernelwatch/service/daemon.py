@@ -1,8 +1,7 @@
-"""`serve`."""
+"""`serve`: the parts that it repeats, and the pages that it serves."""
 
 import threading
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import NamedTuple
@@ -19,15 +18,15 @@ from kernelwatch.monitors.exporter.families import gauge
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.notify import deliver
 from kernelwatch.service.evaluation import evaluate
-from kernelwatch.service.lease import RENEWAL_SECONDS, service_lease
-from kernelwatch.service.loops import Loop
+from kernelwatch.service.lease import service_lease
+from kernelwatch.service.timers import Part, repeating
 from kernelwatch.service.web import Page, WebServer
 from kernelwatch.workspace import Workspace, log
 
-_WATCH_SECONDS = 1.0
-_RUNNER_SECONDS = 0.5
-_REVIEW_SECONDS = 60
-_GRAFANA_SECONDS = 5
+_WATCH_SECONDS = 1.0  # feels immediate, and a look at an unchanged store only lists a few folders
+_RUNNER_SECONDS = 0.5  # the most that a GPU idles before a new task; a dispatcher paces its own looks
+_REVIEW_SECONDS = 60  # a group goes stale with time alone, and schedules are no finer than a minute
+_GRAFANA_SECONDS = 5  # lets a burst of runs share one push of annotations
 _JSON = "application/json"
 
 
@@ -42,20 +41,27 @@ class _Snapshot(NamedTuple):
 
 
 class Service:
-    def __init__(
-        self, workspace: Workspace, stop: threading.Event, clock: Callable[[], datetime] | None = None
-    ) -> None:
+    def __init__(self, workspace: Workspace, stop: threading.Event) -> None:
         self._workspace, self._stop = workspace, stop
-        self._clock = clock or (lambda: datetime.now(UTC))
         self._collector = Collector(workspace, stop)
         self._snapshot: _Snapshot | None = None
+        self._outbox_changed = False
         self._last_report: tuple[float, bytes] | None = None
         self._annotated = b""
         self._report_lock = threading.Lock()
-        self._loops: list[Loop] = []
-        self._evaluation = Loop("evaluation", self._evaluate, _WATCH_SECONDS, stop)
+        self._evaluation = Part("evaluation", self._evaluate, _WATCH_SECONDS)
+        self._parts = [
+            self._evaluation,
+            Part("schedule", lambda: self._collector.submit_due(datetime.now(UTC)), _WATCH_SECONDS),
+            Part("bisection", lambda: advance_bisections(self._collector), _WATCH_SECONDS),
+            *([Part("grafana", self._annotate, _GRAFANA_SECONDS)] if workspace.config.grafana.url else []),
+            Part("delivery", self._deliver, _WATCH_SECONDS),
+        ]
+        for name, dispatcher in self._collector.dispatchers.items():
+            self._parts.append(Part(f"runner {name}", dispatcher.advance, _RUNNER_SECONDS))
 
     def run(self, address: tuple[str, int]) -> None:
+        """Work, and serve at the address, until `stop` is set."""
         routes = {
             "/": self._report,
             "/metrics": self._metrics,
@@ -63,54 +69,31 @@ class Service:
             "/findings": lambda: Page(self._current().open_findings, _JSON),
             "/findings/all": lambda: Page(self._current().all_findings, _JSON),
         }
-        with service_lease(self._workspace.record) as renew, WebServer(address, routes) as server:
-            self._loops = [
-                Loop("lease", renew, RENEWAL_SECONDS, self._stop),
-                self._evaluation,
-                *self._workers(),
-            ]
-            for loop in self._loops:
-                loop.start()
-            while not (self._snapshot or self._evaluation.fault or self._stop.wait(0.05)):
-                pass
-            threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
-            log.info(f"Serving {self._workspace.record.root} at {server.url}")
-            self._announce_schedules()
-            self._stop.wait()
-            server.shutdown()
-            for loop in self._loops:
-                loop.join()
+        with service_lease(self._workspace.record) as lease, WebServer(address, routes) as server:
+            self._parts.insert(0, lease)
+            with repeating(self._parts, self._stop) as follow_the_clock:
+                while not (self._snapshot or self._evaluation.fault or self._stop.wait(0.05)):
+                    follow_the_clock()
+                threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+                log.info(f"Serving {self._workspace.record.root} at {server.url}")
+                self._announce_schedules()
+                while not self._stop.wait(_WATCH_SECONDS):
+                    follow_the_clock()
+                server.shutdown()
             self._put_back_running_tasks()
-
-    def _workers(self) -> list[Loop]:
-        collector, stop = self._collector, self._stop
-        return [
-            Loop("schedule", lambda: collector.submit_due(self._clock()), _WATCH_SECONDS, stop),
-            Loop("bisection", lambda: advance_bisections(collector), _WATCH_SECONDS, stop),
-            *(
-                [Loop("grafana", self._annotate, _GRAFANA_SECONDS, stop)]
-                if self._workspace.config.grafana.url
-                else []
-            ),
-            Loop("delivery", self._deliver, _WATCH_SECONDS, stop),
-            *(
-                Loop(f"runner {name}", own.advance, _RUNNER_SECONDS, stop)
-                for name, own in collector.dispatchers.items()
-            ),
-        ]
 
     def _announce_schedules(self) -> None:
         for job in self._collector.timetable.scheduled_jobs():
-            fire_time = self._collector.timetable.next_after(job, self._clock())
-            log.info(
-                f"{job}: next at {fire_time.astimezone(self._workspace.config.zone_of(job)):%Y-%m-%d %H:%M %Z}"
-            )
+            fire_time = self._collector.timetable.next_after(job, datetime.now(UTC))
+            local = fire_time.astimezone(self._workspace.config.zone_of(job))
+            log.info(f"{job}: next at {local:%Y-%m-%d %H:%M %Z}")
 
     def _evaluate(self) -> None:
         stamp, last = self._workspace.catalog.stamp(), self._snapshot
-        # Staleness comes with time alone, so an unchanged store is reviewed now and then too.
-        if last and last.stamp == stamp and time.monotonic() - last.taken_at < _REVIEW_SECONDS:
+        unchanged = last and last.stamp == stamp and time.monotonic() - last.taken_at < _REVIEW_SECONDS
+        if unchanged and not (self._outbox_changed or self._evaluation.fault):
             return
+        self._outbox_changed = False
         evaluate(self._collector)
         with self._workspace.open() as db:
             findings = load_findings(db)
@@ -122,8 +105,8 @@ class Service:
 
     def _deliver(self) -> None:
         states = deliver(self._workspace, back_off=True)
-        if self._snapshot and any(state.sent or state.errors for state in states.values()):
-            self._snapshot = self._snapshot._replace(stamp="")
+        if any(state.sent or state.errors for state in states.values()):
+            self._outbox_changed = True
 
     def _annotate(self) -> None:
         if self._snapshot and (findings := self._snapshot.all_findings) != self._annotated:
@@ -137,12 +120,12 @@ class Service:
         return self._snapshot
 
     def _metrics(self) -> Page:
-        parts = [(loop.name, not loop.fault) for loop in self._loops]
+        parts = [(part.name, not part.fault) for part in self._parts]
         health = gauge("service_healthy", "0 while a part of the service is failing.", ("part",), parts)
         return Page(self._current().metrics + exposition([health]), CONTENT_TYPE_PLAIN_0_0_4)
 
     def _report(self) -> Page:
-        """Made on the first request after each evaluation, since few of them are ever looked at."""
+        """The report, made at the first request after each evaluation, since few are ever looked at."""
         with self._report_lock:
             taken_at = self._current().taken_at
             if self._last_report is None or self._last_report[0] != taken_at:
@@ -150,7 +133,7 @@ class Service:
             return Page(self._last_report[1], "text/html; charset=utf-8")
 
     def _health(self) -> Page:
-        faults = "".join(f"{loop.name}: {loop.fault}\n" for loop in self._loops if loop.fault)
+        faults = "".join(f"{part.name}: {part.fault}\n" for part in self._parts if part.fault)
         return Page(faults.encode(), status=HTTPStatus.SERVICE_UNAVAILABLE) if faults else Page(b"ok\n")
 
     def _put_back_running_tasks(self) -> None:

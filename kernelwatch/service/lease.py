@@ -1,7 +1,7 @@
-"""One service a store."""
+"""Keeping a store to one `serve` or `tick` at a time."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import msgspec
@@ -9,9 +9,10 @@ import msgspec
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.store.owner import Owner
 from kernelwatch.ingest.store.record import Record
+from kernelwatch.service.timers import Part
 
-RENEWAL_SECONDS = 30
-_LAPSE_SECONDS = 4 * RENEWAL_SECONDS
+_RENEWAL_SECONDS = 30  # rare enough to be no load on a network file system
+_LAPSE_SECONDS = 4 * _RENEWAL_SECONDS  # outlasts a few late renewals, and a small skew between hosts' clocks
 
 
 class OccupiedError(KernelwatchError):
@@ -24,8 +25,8 @@ class _Lease(msgspec.Struct):
 
 
 @contextmanager
-def service_lease(record: Record) -> Iterator[Callable[[], None]]:
-    """Yields what renews it. The lock may be missing or local to one host, so a lease backs it up."""
+def service_lease(record: Record) -> Iterator[Part]:
+    """Claim the store, or raise an `OccupiedError`. Yields the part that renews the claim."""
     leases = record.journal("locks", _Lease)
 
     def renew() -> None:
@@ -34,6 +35,7 @@ def service_lease(record: Record) -> Iterator[Callable[[], None]]:
 
     with record.writing():
         record.files.folder("locks")
+    # The lock may be missing or local to one host, so the lease backs it up.
     with record.files.lock("service", wait=False) as held:
         lease = leases.get("service")
         alive = lease and time.time() - lease.renewed_at < _LAPSE_SECONDS and not lease.owner.is_known_dead()
@@ -42,6 +44,6 @@ def service_lease(record: Record) -> Iterator[Callable[[], None]]:
             raise OccupiedError(f"{record.root}: another `serve` or `tick` is working on this store{who}")
         renew()
         try:
-            yield renew
+            yield Part("lease", renew, _RENEWAL_SECONDS)
         finally:
             leases.remove("service")

@@ -8,14 +8,14 @@ from kernelwatch.collection.follow_up import advance_bisections
 from kernelwatch.ingest.collecting.dispatch import Dispatcher
 from kernelwatch.notify import deliver
 from kernelwatch.service.evaluation import evaluate
-from kernelwatch.service.lease import RENEWAL_SECONDS, service_lease
-from kernelwatch.service.loops import Loop
+from kernelwatch.service.lease import service_lease
+from kernelwatch.service.timers import repeating
 from kernelwatch.workspace import Workspace
 
 
 def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
     """Work until only waiting is left; tasks run on afterwards. False if an alert could not be delivered."""
-    collector, done = Collector(workspace, stop), threading.Event()
+    collector = Collector(workspace, stop)
     errors: list[str] = []
 
     def alert() -> None:
@@ -25,27 +25,21 @@ def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
             for state in deliver(workspace, back_off=True).values():
                 errors.extend(state.errors)
 
-    with service_lease(workspace.record) as renew:
-        lease = Loop("lease", renew, RENEWAL_SECONDS, done)
-        lease.start()
+    with service_lease(workspace.record) as lease, repeating([lease], threading.Event()):
         try:
-            try:
-                collector.submit_due(datetime.now(UTC))
-                collector.on_each_runner(_advance)
-            finally:
-                # Whatever fails above, people must still hear of findings, and of the runs that stay away.
-                alert()
-            # Starting reruns and bisections also gathers what has ended meanwhile, which needs its own alerts.
-            moved = True
-            while moved and not stop.is_set():
-                try:
-                    moved = advance_bisections(collector) | collector.on_each_runner(_advance)
-                finally:
-                    if moved:
-                        alert()
+            collector.submit_due(datetime.now(UTC))
+            collector.on_each_runner(_advance)
         finally:
-            done.set()
-            lease.join()
+            # Whatever fails above, people must still hear of findings, and of the runs that stay away.
+            alert()
+        # Starting reruns and bisections also gathers what has ended meanwhile, which needs its own alerts.
+        moved = True
+        while moved and not stop.is_set():
+            try:
+                moved = advance_bisections(collector) | collector.on_each_runner(_advance)
+            finally:
+                if moved:
+                    alert()
     return not errors
 
 
