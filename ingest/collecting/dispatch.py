@@ -14,16 +14,15 @@ from kernelwatch.ingest.collecting.runners.base import Executor
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.collecting.tasks import BuildState, Ledger, Outcome, Task
 
-MOST_INTERRUPTIONS = 3
-
 _PRIORITY = ("confirmation", "regular", "bisect")
-_PATIENCE_BY_HAND_SECONDS = 3
-_MISSING_SECONDS = 90
-_SHORTEST_PAUSE_SECONDS = 0.2
-_PAUSE_SHARE = 0.1
-_TIDYING_PAUSE_SECONDS = 300
-_TIDYING_GIVEN_UP_SECONDS = 30 * 86400
-_REMOVAL_SECONDS = 1800
+_MOST_INTERRUPTIONS = 3  # outlasts bad luck with pre-emption, but not a task that brings its node down
+_PATIENCE_BY_HAND_SECONDS = 3  # someone is waiting at the terminal
+_MISSING_SECONDS = 90  # NFS may hide a new file for 60 s
+_SHORTEST_PAUSE_SECONDS = 0.2  # each look starts a shell
+_PAUSE_SHARE = 0.1  # of a task's age, so that seeing its end late adds a tenth at most
+_TIDYING_PAUSE_SECONDS = 300  # a leftover folder is not urgent
+_TIDYING_GIVEN_UP_SECONDS = 30 * 86400  # longer than a machine is down for maintenance
+_REMOVAL_SECONDS = 1800  # a compiler's build is very many files, perhaps on a network file system
 
 
 class Dispatcher:
@@ -44,7 +43,7 @@ class Dispatcher:
 
     def advance(self, only: Collection[str] | None = None) -> bool:
         """Gather what has ended and start what may start, or `only` these. True if a task started or finished."""
-        if not any(task.order.runner == self._name for task in self._ledger.tasks.entries()):
+        if not self._own():
             return False
         with (
             self._ledger.record.writing(),
@@ -62,10 +61,10 @@ class Dispatcher:
                     self._attempt(task)
             return before != {task.id: task.state for task in self._own()}
 
-    def withdraw(self, chosen: Callable[[Task], bool], *, for_good: bool) -> None:
+    def withdraw(self, task_ids: Collection[str], *, for_good: bool) -> None:
         """Stop tasks, and either cancel them or put them back to wait."""
         with self._ledger.record.writing(), self._ledger.record.files.lock(f"runner-{self._name}"):
-            for task in filter(chosen, self._own()):
+            for task in (task for task in self._own() if task.id in task_ids):
                 if for_good and task.state != "finished":
                     self._finish(task, unrun(task, "cancelled", "it was cancelled"))
                 elif task.state in ("starting", "started"):
@@ -148,7 +147,7 @@ class Dispatcher:
         if state == "active":
             if task.unreachable_since:
                 self._save(task, unreachable_since=None)
-        elif state in ("interrupted", "missing") and task.interruptions < MOST_INTERRUPTIONS:
+        elif state in ("interrupted", "missing") and task.interruptions < _MOST_INTERRUPTIONS:
             self._save(task, state="starting", interruptions=task.interruptions + 1, unreachable_since=None)
         else:
             self._finish(task, self._gather(task, detail or None))
@@ -210,7 +209,7 @@ class Dispatcher:
         self._ledger.tasks.remove(task.id)
 
     def _remove(self, folder: str) -> None:
-        """With its status gone first, a half-removed build is never reused."""
+        """Remove a folder on the runner. Its status goes first, so that a half-removed build is never reused."""
         path = quoting.folder(folder)
         self._executor.shell.run(f"rm -f {path}/status && rm -rf {path}", _REMOVAL_SECONDS)
 

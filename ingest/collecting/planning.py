@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from kernelwatch.ingest.collecting import quoting, scripts
+from kernelwatch.ingest.collecting.runners.base import Executor
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.collecting.tasks import Order, Task
 from kernelwatch.ingest.run import Group, Purpose
@@ -19,12 +20,13 @@ _REMOTE_DIRECTORY = "~/.kernelwatch-work"
 @dataclass(frozen=True)
 class Planner:
     settings: CollectionSettings
+    executors: Mapping[str, Executor]
     store: Path
     home: Path
     """Where a local runner's relative working folder starts: beside the configuration."""
 
     def directory(self, runner_name: str) -> str:
-        """Apart for each store and runner, since runners often share a file system."""
+        """The folder for a runner's tasks. Each store and runner has its own, as runners often share a file system."""
         runner = self.settings.runners[runner_name]
         if runner.kind == "local" and not runner.directory:
             return f"{self.store}/work/{runner_name}"
@@ -49,7 +51,7 @@ class Planner:
     def orders(
         self, job: str, runner: str, origin: str, commits: Mapping[str, str]
     ) -> Iterator[tuple[Order, int]]:
-        """Each variant's order, with the number of each repeat. Variants take turns, so they meet the same weather."""
+        """Each variant's order, with the number of each repeat. Variants take turns, so noise hits them alike."""
         steps = self.settings.jobs[job].on_runner(runner)
         for repeat in range(steps.repeats):
             for variant in steps.variants():
@@ -76,15 +78,8 @@ class Planner:
         )
 
     def collection_id(self, order: Order, number: int) -> str:
-        parts = [
-            order.origin,
-            order.purpose,
-            order.runner,
-            order.variant,
-            str(number),
-            *order.commits.values(),
-        ]
-        return f"{order.name}-{digest(parts)[:12]}"
+        parts = [order.origin, order.purpose, order.runner, order.variant, str(number)]
+        return f"{order.name}-{digest([*parts, *order.commits.values()])[:12]}"
 
     def tasks(self, order: Order, number: int, *, by_hand: bool = False) -> list[Task]:
         """The builds that the collection needs, then the collection. The same order and number give the same ids."""
@@ -95,9 +90,8 @@ class Planner:
         workdir = steps.workdir
         if workdir and not workdir.startswith(("/", "~", "$")):
             workdir = f"{'~' if runner.host else self.home}/{workdir}"
-        variables = (
-            _variables(order) | {"KERNELWATCH_VARIANT": order.variant} | steps.variants()[order.variant]
-        )
+        point = steps.variants()[order.variant]
+        variables = _variables(order) | {"KERNELWATCH_VARIANT": order.variant} | point
         folders = {name: build.folder for name, build in own.items()}
         files = scripts.collection_files(
             runner, steps.model_copy(update={"workdir": workdir}), variables, folders
@@ -105,19 +99,17 @@ class Planner:
         task_id = self.collection_id(order, number)
         folder = f"{self.directory(order.runner)}/collections/{task_id}"
         title = f"the job {order.name} on {order.runner}, variant {order.variant}"
-        point = "".join(
-            f"{name}={quoting.folder(value)}; " for name, value in steps.variants()[order.variant].items()
-        )
+        assignments = "".join(f"{name}={quoting.folder(value)}; " for name, value in point.items())
         collection = Task(
             id=task_id,
             order=order,
             folder=folder,
             script=scripts.supervised(task_id, title, folder, steps.timeout, files),
-            sbatch_args=[*runner.sbatch_args, *steps.sbatch_args],
+            start_args=self.executors[order.runner].start_args(steps),
             timeout=steps.timeout,
             needs=[build.id for build in builds.values()],
             workdir=workdir,
-            command=f"{point}{steps.command}",
+            command=f"{assignments}{steps.command}",
             labels=steps.labels,
             revision_names=list(steps.revisions),
             by_hand=by_hand,
@@ -144,28 +136,22 @@ class Planner:
             variant="default",
             commits=commits,
         )
-        recipe = [
-            runner_name,
-            runner.setup,
-            repr(runner.env | build.env),
-            build.command,
-            *(b.id for b in below.values()),
-        ]
-        task_id = f"{name}-{commits[name][:12]}-{digest([*recipe, self.directory(runner_name)])[:8]}"
-        folder, mirror = (
-            f"{self.directory(runner_name)}/{part}" for part in (f"builds/{task_id}", f"sources/{name}.git")
-        )
+        recipe = [runner_name, runner.setup, repr(runner.env | build.env), build.command]
+        recipe += [task.id for task in below.values()]
+        directory = self.directory(runner_name)
+        task_id = f"{name}-{commits[name][:12]}-{digest([*recipe, directory])[:8]}"
+        folder = f"{directory}/builds/{task_id}"
+        mirror = f"{directory}/sources/{name}.git"
         folders = {need: task.folder for need, task in below.items()} | {name: folder}
         files, fetch = scripts.build_scripts(runner, build, commits[name], mirror, _variables(order), folders)
+        title = f"the build {name} on {runner_name}"
         planned[name, runner_name] = Task(
             id=task_id,
             order=order,
             folder=folder,
-            script=scripts.supervised(
-                task_id, f"the build {name} on {runner_name}", folder, build.timeout, files
-            ),
+            script=scripts.supervised(task_id, title, folder, build.timeout, files),
             prepare=fetch,
-            sbatch_args=[*runner.sbatch_args, *build.sbatch_args],
+            start_args=self.executors[runner_name].start_args(build),
             timeout=build.timeout,
             needs=[task.id for task in below.values()],
             by_hand=by_hand,
@@ -175,8 +161,5 @@ class Planner:
 
 
 def _variables(order: Order) -> dict[str, str]:
-    revisions = {
-        f"KERNELWATCH_REVISION_{quoting.variable_name(name)}": commit
-        for name, commit in order.commits.items()
-    }
+    revisions = {f"KERNELWATCH_REVISION_{quoting.variable_name(n)}": c for n, c in order.commits.items()}
     return {"KERNELWATCH_RUNNER": order.runner, **revisions}

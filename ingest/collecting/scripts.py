@@ -52,7 +52,7 @@ def preamble(runner: Runner) -> str:
 def collection_files(
     runner: Runner, steps: Steps, variables: Mapping[str, str], builds: Mapping[str, str]
 ) -> dict[str, str]:
-    """`builds` maps each build's name to its folder."""
+    """A collection's scripts, by file name. `builds` maps each build's name to its folder."""
     profiler = profilers.profiler_of(runner)
     launcher = (runner.launcher if steps.launcher is None else steps.launcher).strip()
     kept = {"code": steps.code, "artifacts": steps.artifacts}
@@ -95,9 +95,8 @@ def build_scripts(
     source = {"mirror": mirror, "repository": build.repository, "refspec": refspec, "commit": commit}
     common = _common(runner, build.env | dict(variables), builds, "")
     common["builds"] = {name: quoting.folder(builds[name]) for name in list(builds)[:-1]}
-    return {"work.sh": _render("build", **common, **source, command=build.command)}, _render(
-        "fetch", **source
-    )
+    work = _render("build", **common, **source, command=build.command)
+    return {"work.sh": work}, _render("fetch", **source)
 
 
 def _common(

@@ -23,7 +23,7 @@ class Order(msgspec.Struct, frozen=True, kw_only=True):
     variant: str = DEFAULT_NAME
     purpose: Purpose = "regular"
     origin: str
-    """What asked for it: one firing of a schedule, one `collect`, one run to confirm, one bisection."""
+    """What asked for it: one firing of a schedule, one `collect`, one run's reruns, one bisection."""
     commits: dict[str, str] = {}
     """Of its builds, by name."""
 
@@ -35,8 +35,9 @@ class Task(msgspec.Struct, kw_only=True):
     """On the runner."""
     script: str
     prepare: str = ""
-    """For a Slurm login node to run first, as compute nodes often have no network."""
-    sbatch_args: list[str] = []
+    """For an executor to run first, if `script` will run where there may be no network."""
+    start_args: list[str] = msgspec.field(default=[], name="sbatch_args")
+    """From the executor, and for it. The other name is the one in stored tasks."""
     timeout: float
     needs: list[str] = []
     """Ids of builds."""
@@ -55,7 +56,7 @@ class Task(msgspec.Struct, kw_only=True):
 
 
 def distinct(tasks: Iterable[Task]) -> list[Task]:
-    """Collections share builds, so planning several gives the same build several times."""
+    """Each task once. Collections that share a build each plan it."""
     return list({task.id: task for task in tasks}.values())
 
 
@@ -95,7 +96,7 @@ class Ledger:
         return [task for task in self.tasks.entries() if task.state != "finished"]
 
     def submit(self, tasks: list[Task]) -> None:
-        """Submitting a task again changes nothing, whether it is waiting, running or done."""
+        """Queue the collections and the builds that they need. One that is queued or done already is left alone."""
         wanted = [t for t in tasks if t.order.kind == "collection" and self.outcomes.get(t.id) is None]
         needed = {build for task in wanted for build in task.needs}
         with self.record.writing():

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,12 +16,14 @@ from kernelwatch.ingest.collecting.planning import Planner
 from kernelwatch.ingest.collecting.processes import CommandError, Processes, StoppedError
 from kernelwatch.ingest.collecting.runners import executor_for
 from kernelwatch.ingest.collecting.schedule import Timetable
+from kernelwatch.ingest.collecting.settings import require_known
 from kernelwatch.ingest.collecting.tasks import Ledger, Order, Outcome, Task, distinct
+from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.evidence.formatting import short_revision
 from kernelwatch.workspace import Workspace, log
 
-_WAITING_SECONDS = 0.1
+_WAITING_SECONDS = 0.1  # below a dispatcher's shortest pause, so that it sets the pace
 
 
 class Collector:
@@ -34,21 +37,16 @@ class Collector:
         }
         self.processes = Processes(environment, stop)
         self.ledger = Ledger(workspace.record)
-        self.planner = Planner(config, workspace.record.root, config.folder)
+        self.executors = {name: executor_for(own, self.processes) for name, own in config.runners.items()}
+        self.planner = Planner(config, self.executors, workspace.record.root, config.folder)
         self.timetable = Timetable(workspace.record, config)
-        self.dispatchers = self._dispatchers(self.processes)
-
-    def _dispatchers(self, processes: Processes) -> dict[str, Dispatcher]:
-        config = self.workspace.config
-        gatherer = Gatherer(self.workspace.record, self.workspace.read, self.workspace.add)
-        return {
-            name: Dispatcher(
-                name, config, executor_for(runner, processes), self.ledger, gatherer, self._report
-            )
-            for name, runner in config.runners.items()
+        gatherer = Gatherer(workspace.record, workspace.read, workspace.add)
+        self.dispatchers = {
+            name: Dispatcher(name, config, executor, self.ledger, gatherer, self._report)
+            for name, executor in self.executors.items()
         }
 
-    def resolve(self, job: str, runners: Sequence[str], commits: dict[str, str]) -> None:
+    def _resolve(self, job: str, runners: Sequence[str], commits: dict[str, str]) -> None:
         """Add the tips of the job's builds to `commits`, where they are missing. Raises a `CommandError`."""
         for name in self.planner.builds_of(job, runners):
             if name not in commits:
@@ -63,21 +61,40 @@ class Collector:
         runners: Sequence[str],
         origin: str,
         commits: Mapping[str, str],
-        *,
         variant: str | None = None,
         by_hand: bool = False,
     ) -> list[Task]:
-        orders = [
-            numbered for runner in runners for numbered in self.planner.orders(job, runner, origin, commits)
-        ]
-        orders = [(order, number) for order, number in orders if variant in (None, order.variant)]
-        tasks = [
-            task for order, number in orders for task in self.planner.tasks(order, number, by_hand=by_hand)
-        ]
+        """The tasks for a job's repeats on these runners, in one variant or else in each."""
+        tasks: list[Task] = []
+        for runner in runners:
+            for order, number in self.planner.orders(job, runner, origin, commits):
+                if variant in (None, order.variant):
+                    tasks += self.planner.tasks(order, number, by_hand=by_hand)
+        return distinct(tasks)
+
+    def plan_by_hand(self, jobs: Sequence[str], runner: str | None, variant: str | None) -> list[Task]:
+        """The tasks of one `collect`: these jobs or else all, on one runner and variant or else on each."""
+        config, origin = self.workspace.config, f"collect {uuid.uuid4().hex[:12]}"
+        if not config.jobs:
+            raise KernelwatchError(
+                "no job is configured; `kernelwatch init` writes a configuration to start from"
+            )
+        tasks: list[Task] = []
+        commits: dict[str, str] = {}
+        try:
+            require_known("collect", "job", jobs, config.jobs)
+            for job in jobs or config.jobs:
+                runners = [name for name in config.jobs[job].runners if runner in (None, name)]
+                self._resolve(job, runners, commits)
+                tasks += self.plan(job, runners, origin, commits, variant, by_hand=True)
+        except (ValueError, CommandError, StoppedError) as error:
+            raise KernelwatchError(str(error) or "interrupted") from None
+        if not tasks:
+            raise KernelwatchError("no job has that runner and variant")
         return distinct(tasks)
 
     def submit_due(self, now: datetime) -> None:
-        """Jobs that are due together measure the same commits."""
+        """Queue the jobs that are due, all at the same commits, and fail the tasks whose runner is gone."""
         commits: dict[str, str] = {}
         for job, fire_time in self.timetable.due(now):
             origin = f"schedule {fire_time:%Y-%m-%dT%H:%MZ}"
@@ -95,7 +112,7 @@ class Collector:
                 name: c for order in earlier if order.origin == origin for name, c in order.commits.items()
             }
             try:
-                self.resolve(job, runners, own)
+                self._resolve(job, runners, own)
                 commits |= own
                 self.ledger.submit(self.plan(job, runners, origin, own))
             except CommandError as error:
@@ -104,12 +121,9 @@ class Collector:
                         self._give_up(self.planner.collection_id(order, number), order, str(error))
             self.timetable.mark_served(job, now)
         for task in self.ledger.tasks.entries():
+            gone = self.dispatchers and task.order.runner not in self.dispatchers
             # A newer task may come from a process that has read a newer configuration.
-            if (
-                self.dispatchers
-                and task.order.runner not in self.dispatchers
-                and task.created_at < self._began
-            ):
+            if gone and task.created_at < self._began:
                 self._give_up(task.id, task.order, f"the runner {task.order.runner} is no longer configured")
                 self.ledger.tasks.remove(task.id)
 
@@ -151,28 +165,25 @@ class Collector:
         return any(results)
 
     def withdraw(self, task_ids: Collection[str], *, for_good: bool) -> None:
-        """Works after `stop` has been set."""
+        """Stop these tasks, and either cancel them or put them back to wait. Works after `stop` has been set."""
         runners = {task.order.runner for task in self.ledger.unfinished() if task.id in task_ids}
-        dispatchers = self._dispatchers(Processes(self.processes.environment, threading.Event()))
+        unstopped = Collector(self.workspace, threading.Event()).dispatchers
+        chosen = [unstopped[name] for name in runners if name in unstopped]
         with ThreadPoolExecutor() as pool:
-            chosen = [dispatchers[name] for name in runners if name in dispatchers]
-            list(
-                pool.map(
-                    lambda own: own.withdraw(lambda task: task.id in task_ids, for_good=for_good), chosen
-                )
-            )
+            list(pool.map(lambda dispatcher: dispatcher.withdraw(task_ids, for_good=for_good), chosen))
 
     def _report(self, task: Task, outcome: Outcome | None) -> None:
+        subject = _describe(task.order)
         if outcome is None:
-            log.info(f"{describe(task.order)}: {'started again' if task.interruptions else 'started'}")
+            log.info(f"{subject}: {'started again' if task.interruptions else 'started'}")
         elif outcome.status == "ok":
-            log.info(f"{describe(task.order)}: {f'stored as {outcome.run_id}' if outcome.run_id else 'done'}")
+            log.info(f"{subject}: {f'stored as {outcome.run_id}' if outcome.run_id else 'done'}")
         else:
             kept = f" (log: {self.workspace.record.log_path(outcome.id)})" if outcome.has_log else ""
-            log.warning(f"{describe(task.order)}: {outcome.status}: {outcome.cause}{kept}")
+            log.warning(f"{subject}: {outcome.status}: {outcome.cause}{kept}")
 
 
-def describe(order: Order) -> str:
+def _describe(order: Order) -> str:
     if order.kind == "build":
         return f"build {order.name} {short_revision(order.commits[order.name])} on {order.runner}"
     purpose = "" if order.purpose == "regular" else f" ({order.purpose})"

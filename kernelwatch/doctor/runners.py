@@ -1,31 +1,26 @@
 """Trying runners and repositories."""
 
 from collections.abc import Iterator
-from shlex import join
 
 from kernelwatch.collection.collector import Collector
 from kernelwatch.doctor.check import Check
 from kernelwatch.ingest.collecting import profilers, quoting, scripts
 from kernelwatch.ingest.collecting.git import branch_tip
 from kernelwatch.ingest.collecting.processes import CommandError
-from kernelwatch.ingest.collecting.runners.shell import Shell
-from kernelwatch.ingest.collecting.settings import Runner
 from kernelwatch.monitors.evidence.formatting import short_revision
 
 
 def check_runner(collector: Collector, name: str) -> Iterator[Check]:
-    config, subject = collector.workspace.config, f"runner {name}"
-    runner = config.runners[name]
-    shell = Shell(runner, collector.processes)
+    """Checks that the runner answers, and has what its jobs need."""
+    shell, subject = collector.executors[name].shell, f"runner {name}"
     try:
         yield Check(subject, f"reached {shell.run('uname -n')}")
     except CommandError as error:
-        remedy = (
-            f"Make `ssh {runner.host} true` work without a prompt: it needs a key, and the host's key known."
-        )
+        host = collector.workspace.config.runners[name].host
+        remedy = f"Make `ssh {host} true` work without a prompt: it needs a key, and the host's key known."
         yield Check(subject, str(error), remedy)
         return
-    for script, success, remedy in _probes(collector, name, runner):
+    for script, success, remedy in _probes(collector, name):
         try:
             answer = shell.run(f'"$(command -v bash || command -v sh)" -s {quoting.here_document(script)}')
             yield Check(subject, " ".join([success, *answer.splitlines()[-1:]]))
@@ -34,11 +29,11 @@ def check_runner(collector: Collector, name: str) -> Iterator[Check]:
 
 
 def check_build(collector: Collector, name: str) -> Check:
+    """Checks that the build's branch can be looked up."""
     build = collector.workspace.config.builds[name]
     try:
-        return Check(
-            f"build {name}", f"{build.branch} is at {short_revision(branch_tip(collector.processes, build))}"
-        )
+        tip = branch_tip(collector.processes, build)
+        return Check(f"build {name}", f"{build.branch} is at {short_revision(tip)}")
     except CommandError as error:
         remedy = (
             "Check repository and branch. This machine and the runner both have to reach it without a prompt."
@@ -46,18 +41,14 @@ def check_build(collector: Collector, name: str) -> Check:
         return Check(f"build {name}", str(error), remedy)
 
 
-def _probes(collector: Collector, name: str, runner: Runner) -> Iterator[tuple[str, str, str]]:
+def _probes(collector: Collector, name: str) -> Iterator[tuple[str, str, str]]:
     """Each a script, what its success shows, and the remedy for its failure."""
     config = collector.workspace.config
+    runner, executor = config.runners[name], collector.executors[name]
     jobs = {job: own.on_runner(name) for job, own in config.jobs.items() if name in own.runners}
-    builds_here = any(steps.builds for steps in jobs.values()) or any(
-        b.runner == name for b in config.builds.values()
-    )
-    tools = [
-        "tar",
-        *(["git"] if builds_here else []),
-        *(["sbatch", "squeue", "scancel"] if runner.kind == "slurm" else []),
-    ]
+    builders = {build.runner for build in config.builds.values()}
+    builds_here = name in builders or any(steps.builds for steps in jobs.values())
+    tools = ["tar", *(["git"] if builds_here else []), *executor.tools]
     yield (
         "\n".join(map(_finding, tools)),
         f"has {', '.join(tools)}",
@@ -75,13 +66,8 @@ while [ ! -e "$folder" ]; do folder=$(dirname "$folder"); done
     if runner.profiler == "rocprof" and any(text in directory for text in (" ", ".csv", "$")):
         complaint = "echo 'rocprof splits and rewrites the path of its output' >&2; exit 1"
         yield complaint, "", "Set the runner's directory to a path without spaces, '$' or '.csv'."
-    if runner.kind == "slurm":
-        arguments = join(["--test-only", *runner.sbatch_args, "--wrap=true"])
-        yield f"sbatch {arguments}", "sbatch accepts sbatch_args", "Correct sbatch_args."
+    yield from executor.probes
     if runner.profiler:
-        nodes = (
-            " If only the compute nodes have it, `collect` will still work." if runner.kind == "slurm" else ""
-        )
         yield (
             f"""{scripts.preamble(runner)}
 kw_setup >&2 </dev/null || {{ echo "setup failed" >&2; exit 1; }}
@@ -89,7 +75,8 @@ kw_profiler={profilers.program(runner)}
 {_finding('"$kw_profiler"')}
 {profilers.profiler_of(runner).versions["profiler"]}""",
             "has the profiler",
-            f"Load it in the runner's setup (such as `module load rocm`), or set profiler_path.{nodes}",
+            "Load it in the runner's setup (such as `module load rocm`), or set profiler_path."
+            + executor.profiler_note,
         )
     for job, steps in jobs.items():
         if steps.workdir and steps.workdir.startswith(("/", "~")) and "$" not in steps.workdir:

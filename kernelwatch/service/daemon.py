@@ -137,11 +137,8 @@ class Service:
         return Page(faults.encode(), status=HTTPStatus.SERVICE_UNAVAILABLE) if faults else Page(b"ok\n")
 
     def _put_back_running_tasks(self) -> None:
-        """Slurm looks after its jobs, and they are picked up again. Others are stopped, to be run afresh."""
-        direct = {name for name, runner in self._workspace.config.runners.items() if runner.kind != "slurm"}
-        tasks = [
-            task
-            for task in self._collector.ledger.unfinished()
-            if task.order.runner in direct and not task.by_hand
-        ]
-        self._collector.withdraw({task.id for task in tasks}, for_good=False)
+        """Stop the service's tasks, to be run afresh at its next start, unless their executor keeps them."""
+        runners = {name for name, executor in self._collector.executors.items() if not executor.keeps_tasks}
+        tasks = self._collector.ledger.unfinished()
+        own = {task.id for task in tasks if task.order.runner in runners and not task.by_hand}
+        self._collector.withdraw(own, for_good=False)

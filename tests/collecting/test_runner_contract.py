@@ -1,5 +1,6 @@
 """What every kind of runner must do, against a real sshd and a real Slurm."""
 
+import json
 import signal
 import time
 from pathlib import Path
@@ -208,3 +209,16 @@ def test_each_slurm_rank_has_its_own_output_and_bad_arguments_are_reported(cli, 
     assert cli.sql("SELECT ranks, launch_count FROM runs") == [(2, 6)]
     site.job(command="true", sbatch_args=["--partition=absent"])
     assert "nvalid partition" in cli("collect", expect=2).out
+
+
+def test_a_stored_task_keeps_its_field_names_and_is_submitted_with_its_arguments(cli, site):
+    site.runner("gpu", kind="slurm", sbatch_args="--gpus=1").job(command="true", sbatch_args="--qos=low")
+    assert "# Submitted as: sbatch --time=65 --gpus=1 --qos=low " in cli("collect", "--dry-run").out
+    collector = site.collector()
+    collector.ledger.submit(collector.plan("bench", ["gpu"], "last night", {}))
+    (file,) = Path(".kernelwatch/queue").glob("*.json")
+    stored = json.loads(file.read_text())
+    assert stored["sbatch_args"] == ["--gpus=1", "--qos=low"]
+    file.write_text(json.dumps(stored | {"sbatch_args": ["--account=earlier"]}))
+    (task,) = collector.ledger.unfinished()
+    assert "sbatch --time=65 --account=earlier " in collector.executors["gpu"].dry_run(task)

@@ -1,9 +1,11 @@
 """What every kind of runner can do. A task runs detached, so no connection or process has to outlast it."""
 
-from typing import Literal, NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple
 
 from kernelwatch.ingest.collecting import quoting
 from kernelwatch.ingest.collecting.runners.shell import Shell
+from kernelwatch.ingest.collecting.settings import Build, Steps
 from kernelwatch.ingest.collecting.tasks import Task
 
 
@@ -13,19 +15,37 @@ class Sighting(NamedTuple):
     detail: str = ""
 
 
-class Executor(Protocol):
-    """All methods can be repeated without harm, and raise a `CommandError` if the runner does not answer."""
+class Executor(ABC):
+    """`start`, `look` and `stop` are harmless to repeat, and raise a `CommandError` if the runner does not answer."""
 
     shell: Shell
-    capacity: int
     longest_pause: float
     """Seconds between looks at a long task."""
+    capacity = 1
+    keeps_tasks = False
+    """Whether its tasks are left running when `serve` stops."""
+    tools: tuple[str, ...] = ()
+    probes: tuple[tuple[str, str, str], ...] = ()
+    """For `doctor`: each a script, what its success shows, and the remedy for its failure."""
+    profiler_note = ""
+    """What `doctor` adds when it finds no profiler."""
 
+    @abstractmethod
     def start(self, task: Task) -> None: ...
 
+    @abstractmethod
     def look(self, task: Task) -> Sighting: ...
 
+    @abstractmethod
     def stop(self, task: Task) -> None: ...
+
+    def start_args(self, settings: Build | Steps) -> list[str]:
+        """What a task of this build or job has to keep for `start`."""
+        return []
+
+    def dry_run(self, task: Task) -> str:
+        """The task's script, and any comment on how it is started."""
+        return task.script
 
 
 def installing(task: Task) -> str:

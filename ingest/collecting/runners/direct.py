@@ -1,18 +1,22 @@
 """A machine that runs one task at a time: this one, or one behind SSH."""
 
 from kernelwatch.ingest.collecting import quoting, scripts
-from kernelwatch.ingest.collecting.runners.base import Sighting, has_ended, installing, reading_status
+from kernelwatch.ingest.collecting.runners.base import (
+    Executor,
+    Sighting,
+    has_ended,
+    installing,
+    reading_status,
+)
 from kernelwatch.ingest.collecting.runners.shell import Shell
 from kernelwatch.ingest.collecting.settings import Runner
 from kernelwatch.ingest.collecting.tasks import Task
 
 
-class Direct:
-    capacity = 1
-
+class Direct(Executor):
     def __init__(self, runner: Runner, shell: Shell) -> None:
         self.shell = shell
-        self.longest_pause = 30.0 if runner.host else 5.0
+        self.longest_pause = 30.0 if runner.host else 5.0  # each look at a remote task is a new login
 
     def start(self, task: Task) -> None:
         self.shell.run(
@@ -47,6 +51,6 @@ reap {task.id}"""
 
 
 def _liveness(task: Task) -> str:
-    """After a reboot the id may be another process's, so its command line has to name the task."""
+    """Shell text that defines `alive`. The process must name the task, since a reboot reuses its id."""
     return f"""pid=$(cat {quoting.folder(task.folder)}/pid 2>/dev/null)
 alive() {{ [ -n "$pid" ] && grep -qaF {task.id} "/proc/$pid/cmdline" 2>/dev/null; }}"""

@@ -4,24 +4,40 @@ import math
 from shlex import join
 
 from kernelwatch.ingest.collecting import quoting
-from kernelwatch.ingest.collecting.runners.base import Sighting, has_ended, installing, reading_status
+from kernelwatch.ingest.collecting.runners.base import (
+    Executor,
+    Sighting,
+    has_ended,
+    installing,
+    reading_status,
+)
 from kernelwatch.ingest.collecting.runners.shell import Shell
-from kernelwatch.ingest.collecting.settings import Runner
+from kernelwatch.ingest.collecting.settings import Build, Runner, Steps
 from kernelwatch.ingest.collecting.tasks import Task
 
-_SPARE_MINUTES = 5
-_SUBMIT_SECONDS = 3600
+_SPARE_MINUTES = 5  # lets the task's own timeout come first, and leave a status
+_SUBMIT_SECONDS = 3600  # includes the first fetch of a repository as large as LLVM's
 _WORTH_A_RETRY = {"PREEMPTED", "NODE_FAIL", "BOOT_FAIL"}
 _KILLED = {"CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "DEADLINE"}
 _OVER = _WORTH_A_RETRY | _KILLED | {"COMPLETED", "FAILED"}
 
 
-class Slurm:
-    longest_pause = 60.0
+class Slurm(Executor):
+    longest_pause = 60.0  # sites ask that squeue be called no more than about once a minute
+    keeps_tasks = True
+    tools = ("sbatch", "squeue", "scancel")
+    profiler_note = " If only the compute nodes have it, `collect` will still work."
 
     def __init__(self, runner: Runner, shell: Shell) -> None:
-        self.shell = shell
-        self.capacity = runner.max_jobs
+        self.shell, self.capacity, self._site_args = shell, runner.max_jobs, runner.sbatch_args
+        trial = join(["sbatch", "--test-only", *runner.sbatch_args, "--wrap=true"])
+        self.probes = ((trial, "sbatch accepts sbatch_args", "Correct sbatch_args."),)
+
+    def start_args(self, settings: Build | Steps) -> list[str]:
+        return [*self._site_args, *settings.sbatch_args]
+
+    def dry_run(self, task: Task) -> str:
+        return f"{task.script}# Submitted as: {' '.join(_submission(task).splitlines())}\n"
 
     def start(self, task: Task) -> None:
         # The job is looked for by name, which holds even if its id was lost with a connection.
@@ -31,7 +47,7 @@ class Slurm:
 {installing(task)}
 ({task.prepare or ":"}) >/dev/null 2>&1
 rm -f status
-{submission(task)} > job-id""",
+{_submission(task)} > job-id""",
             _SUBMIT_SECONDS,
         )
 
@@ -64,18 +80,11 @@ echo "status $({reading_status(task)})\""""
         self.shell.run(f"scancel {_selection(task)}")
 
 
-def submission(task: Task) -> str:
-    """The site's arguments may set another time limit, but not the name or the output."""
+def _submission(task: Task) -> str:
+    """The task's `sbatch` command. The site's arguments may set another time limit, but not the name or output."""
     limit = f"--time={math.ceil(task.timeout / 60) + _SPARE_MINUTES}"
-    arguments = join(
-        [
-            limit,
-            *(["--nice"] if task.order.purpose == "bisect" else []),
-            *task.sbatch_args,
-            "--parsable",
-            f"--job-name={_job_name(task)}",
-        ]
-    )
+    nice = ["--nice"] if task.order.purpose == "bisect" else []
+    arguments = join([limit, *nice, *task.start_args, "--parsable", f"--job-name={_job_name(task)}"])
     return f"sbatch {arguments} --output={quoting.folder(task.folder)}/supervisor.log job.sh"
 
 
@@ -85,7 +94,7 @@ def _job_name(task: Task) -> str:
 
 def _selection(task: Task) -> str:
     clusters = []
-    for argument, following in zip(task.sbatch_args, [*task.sbatch_args[1:], ""], strict=False):
+    for argument, following in zip(task.start_args, [*task.start_args[1:], ""], strict=False):
         if argument.startswith(("-M", "--cluster")) and not argument.startswith("--cluster-"):
             clusters += [argument, following] if argument in ("-M", "--cluster", "--clusters") else [argument]
     return f'{join([*clusters, f"--name={_job_name(task)}"])} --user="$(id -u)"'
