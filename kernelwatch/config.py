@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, get_args
 
+import webencodings
 from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 from pydantic_core import ErrorDetails
 
@@ -21,7 +22,6 @@ from kernelwatch.monitors.settings import DetectionSettings, Pair, Repositories
 from kernelwatch.service.settings import ServerSettings
 
 DEFAULT_FILE = Path("kernelwatch.toml")
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 class StoreSettings(Settings):
@@ -67,17 +67,16 @@ def load_config(path: Path | None) -> Config:
         return Config.model_validate({})
     path = path or DEFAULT_FILE
     try:
-        content = path.read_bytes()
-        document = tomllib.loads(
-            content.decode("utf-16" if content.startswith(_UTF16_MARKS) else "utf-8-sig")
-        )
+        text, _ = webencodings.decode(path.read_bytes(), "utf-8")
+        document = tomllib.loads(text)
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from error
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(path, f"line {line} is not UTF-8; save the file as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(path, f"not valid TOML: {error}") from error
+    # A stray byte is harmless in a comment. In a setting it would name another path or command.
+    if "\ufffd" in text and "\ufffd" in str(document):
+        line = text.count("\n", 0, text.index("\ufffd")) + 1
+        raise InputError(path, f"line {line} is not UTF-8; save the file as UTF-8")
     try:
         return Config.model_validate(document, context={"folder": path.parent.absolute()})
     except ValidationError as error:

@@ -1,13 +1,14 @@
 """A job's log as lines of plain text."""
 
-import codecs
 import gzip
 import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-_LONGEST_LINE = 1 << 24
+import webencodings
+
+_LONGEST_LINE = 1 << 24  # holds a JSON report on one line, and bounds the memory for a file with no breaks
 _DECORATION = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\0\ufeff\ufffd]")
 _PREFIX = re.compile(
     r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?"  # a CI system's clock
@@ -19,10 +20,11 @@ _PREFIX = re.compile(
 
 
 def log_lines(path: Path) -> Iterator[str]:
+    """The lines of a file, which may be gzipped, without colours, byte-order marks and stray bytes."""
     with path.open("rb") as file:
         data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-        wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        with io.TextIOWrapper(data, "utf-16" if wide else "utf-8", errors="replace") as text:
+        _, encoding = webencodings.decode(data.peek(3), "utf-8")
+        with io.TextIOWrapper(data, encoding.name, errors="replace") as text:
             while line := text.readline(_LONGEST_LINE):
                 line = line.rstrip("\n")
                 plain = line.isascii() and line.isprintable()

@@ -1,6 +1,7 @@
 """A file about to be read, and the protocol of the readers that it is offered to."""
 
 import gzip
+import shutil
 import tempfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,7 +14,7 @@ from kernelwatch.ingest import limits
 from kernelwatch.ingest.errors import DamagedFileError
 from kernelwatch.ingest.trace import Trace
 
-HEAD_BYTES = 1 << 16
+HEAD_BYTES = 1 << 16  # enough to tell the formats apart, past a preamble
 _CHUNK_BYTES = 1 << 22
 _GZIP_MAGIC = b"\x1f\x8b"
 
@@ -47,6 +48,16 @@ class Source:
     def scratch_folder(self) -> Path:
         """An empty temporary folder, since nothing may be written beside a trace."""
         return _scratch_folder(self.cleanup)
+
+    def copy_in_utf8(self, encoding: str) -> Path:
+        """A temporary copy of the text in UTF-8, with line feeds."""
+        path = self.scratch_folder() / "text"
+        with (
+            self.data.open(encoding=encoding, errors="replace") as text,
+            path.open("w", encoding="utf-8") as copy,
+        ):
+            shutil.copyfileobj(text, copy)
+        return path
 
 
 class Reader(Protocol):

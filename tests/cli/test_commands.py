@@ -110,6 +110,22 @@ def test_the_store_is_found_beside_the_configuration(cli, encoding):
     assert Path("site/données/kernelwatch.duckdb").exists()
 
 
+def test_a_stray_byte_in_the_configuration_is_refused_only_in_a_setting(cli):
+    Path("kernelwatch.toml").write_text('# données\nstore = "here"\n', encoding="cp1252")
+    cli("ingest", write_stats("r.stats.csv", {"k": (1, 5)}), "--benchmark", "b")
+    assert Path("here/kernelwatch.duckdb").exists()
+    Path("kernelwatch.toml").write_text('\nstore = "données"\n', encoding="cp1252")
+    assert "line 2 is not UTF-8" in cli("check", expect=2).err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_secret_is_read_as_windows_saves_it(cli, slack, encoding):
+    Path("secret").write_text(f"{slack.url}\r\n", encoding=encoding)
+    Path("kernelwatch.toml").write_text('[notify.slack]\nwebhook_url_file = "secret"')
+    cli("notify", "test")
+    assert len(slack.bodies) == 1
+
+
 def test_the_python_interface():
     good, bad = (
         write_trace(f"{ns}_kernel_trace.csv", [Launch("axpy(int)", ns)] * 4) for ns in (10**6, 2 * 10**6)

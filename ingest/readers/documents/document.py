@@ -3,11 +3,9 @@
 import json
 import mmap
 import re
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -67,7 +65,7 @@ def open_document(source: Source) -> Document | None:
     if not (is_event_list or re.match(r'\{\s*"', head)):
         return None
     is_trace = is_event_list or bool(_TRACE_KEYS.search(head))
-    with (source.data if encoding == "utf-8" else _in_utf8(source, encoding)).open("rb") as file:
+    with (source.data if encoding == "utf-8" else source.copy_in_utf8(encoding)).open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     try:
         try:
@@ -109,16 +107,6 @@ def _decode(raw: Raw, shape: type[T]) -> T:
         return cast(T, decoder.decode(raw))
     except UnicodeDecodeError:
         return cast(T, decoder.decode(bytes(raw).decode(errors="replace")))
-
-
-def _in_utf8(source: Source, encoding: str) -> Path:
-    copy = source.scratch_folder() / "trace.json"
-    with (
-        source.data.open(encoding=encoding, errors="replace") as text,
-        copy.open("w", encoding="utf-8") as out,
-    ):
-        shutil.copyfileobj(text, out)
-    return copy
 
 
 def _members(data: mmap.mmap | bytes, is_event_list: bool) -> dict[str, Raw]:

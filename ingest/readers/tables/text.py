@@ -1,16 +1,16 @@
 """A file as UTF-8 text, read in blocks so that its size does not matter."""
 
-import codecs
 import re
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import webencodings
+
 from kernelwatch.ingest.readers.source import Source
 
-BLOCK_BYTES = 1 << 24
-LONGEST_LINE = 1 << 20
+BLOCK_BYTES = 1 << 24  # enough for polars to use all cores, and little memory
+LONGEST_LINE = 1 << 20  # bounds the search for a line's end in a file with no breaks
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
@@ -40,22 +40,16 @@ class Text:
 
 
 def decode(data: bytes) -> str:
-    """Without what editors and terminals add."""
+    """A block as text, without what editors and terminals add."""
     text = data.decode(errors="replace").replace("\ufeff", "").replace("\r", "").replace("\0", "")
     return _COLOUR.sub("", text).replace("\xa0", " ")
 
 
 def open_text(source: Source) -> Text | None:
-    """None for a binary file."""
-    utf16 = source.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not utf16 and source.head[:256].count(0) > 8:
+    """The file's text, or None for a binary file. UTF-8 with line feeds is read in place."""
+    head, encoding = webencodings.decode(source.head, "utf-8")
+    if head[:256].count("\0") > 8:  # a torn write leaves a few in a text
         return None
-    path = source.data
-    if utf16 or (b"\r" in source.head and b"\n" not in source.head):
-        path = source.scratch_folder() / "text"
-        with (
-            source.data.open(encoding="utf-16" if utf16 else "utf-8", errors="replace") as original,
-            path.open("w", encoding="utf-8") as copy,
-        ):
-            shutil.copyfileobj(original, copy)
+    in_place = encoding.name == "utf-8" and ("\n" in head or "\r" not in head)
+    path = source.data if in_place else source.copy_in_utf8(encoding.name)
     return Text(source, path, path.stat().st_size)

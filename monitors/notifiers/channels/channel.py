@@ -5,6 +5,7 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal
 
+import webencodings
 from pydantic import BeforeValidator, Field
 
 from kernelwatch.ingest.patterns import matches
@@ -60,13 +61,14 @@ class Channel(Settings):
 
 
 def read_secret(variable: str | None, file: Path | None) -> str:
+    """The text of the file, or else of the environment variable. Raises a `DeliveryError` if there is none."""
     if file is not None:
         try:
-            secret, source = file.read_text(encoding="utf-8-sig", errors="replace").strip(), str(file)
+            secret, source = webencodings.decode(file.read_bytes(), "utf-8")[0].strip(), str(file)
         except OSError as error:
             raise DeliveryError(f"{file}: {error.strerror}") from None
     else:
         secret, source = os.environ.get(variable or "", "").strip(), f"the environment variable {variable}"
     if not secret:
         raise DeliveryError(f"{source} is empty or not set")
-    return secret
+    return str(secret)
