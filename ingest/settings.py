@@ -26,16 +26,15 @@ def beside_the_configuration(path: Path, info: ValidationInfo) -> Path:
     return folder / path.expanduser()
 
 
-def _variable_name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
-        raise ValueError("should be the name of an environment variable, not its value")
-    return text
+def matching(pattern: str, complaint: str) -> AfterValidator:
+    """A validator that refuses a text with the complaint, unless the whole of it fits the pattern."""
 
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.DOTALL):
+            raise ValueError(complaint)
+        return text
 
-def _web_address(text: str) -> str:
-    if not re.fullmatch(r"https?://\S+", text):
-        raise ValueError("should start with http:// or https://")
-    return text
+    return AfterValidator(check)
 
 
 def parse_duration(text: str) -> float:
@@ -51,5 +50,7 @@ def _as_seconds(value: object) -> object:
 
 Seconds = Annotated[float, BeforeValidator(_as_seconds), Field(gt=0, lt=1e10)]
 UserPath = Annotated[Path, AfterValidator(beside_the_configuration)]
-VariableName = Annotated[str, AfterValidator(_variable_name)]
-WebAddress = Annotated[str, AfterValidator(_web_address)]
+VariableName = Annotated[
+    str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "should be the name of an environment variable, not its value")
+]
+WebAddress = Annotated[str, matching(r"https?://\S+", "should start with http:// or https://")]

@@ -1,6 +1,5 @@
 """Runners, builds and jobs."""
 
-import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import product
@@ -12,33 +11,16 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from kernelwatch.ingest.collecting.cron import Cron
 from kernelwatch.ingest.run import DEFAULT_NAME
-from kernelwatch.ingest.settings import Seconds, Settings, VariableName, as_list, beside_the_configuration
+from kernelwatch.ingest.settings import (
+    Seconds,
+    Settings,
+    VariableName,
+    as_list,
+    beside_the_configuration,
+    matching,
+)
 
 ProfilerName = Literal["rocprofv3", "rocprof", "nsys"]
-
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.+-]*", text):
-        raise ValueError("should be a name of letters, digits, '_', '.', '+' and '-'")
-    return text
-
-
-def _filled(text: str) -> str:
-    if not text.strip():
-        raise ValueError("should not be empty")
-    return text
-
-
-def _no_option(text: str) -> str:
-    if text.startswith("-"):
-        raise ValueError("should not start with '-'")
-    return text
-
-
-def _absolute(text: str) -> str:
-    if not text.startswith(("/", "~/")):
-        raise ValueError("should start with / or ~/")
-    return text
 
 
 def _schedule(text: str) -> str:
@@ -55,24 +37,23 @@ def _zone(text: str) -> str:
 
 
 def _as_text(value: object) -> object:
-    return (
-        str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-        if isinstance(value, int | float)
-        else value
-    )
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
 
 
 def _repository(text: str, info: ValidationInfo) -> str:
     return str(beside_the_configuration(Path(text), info)) if text.startswith((".", "~")) else text
 
 
-Name = Annotated[str, AfterValidator(_name)]
+Name = Annotated[
+    str,
+    matching(r"[A-Za-z0-9][A-Za-z0-9_.+-]*", "should be a name of letters, digits, '_', '.', '+' and '-'"),
+]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
-Command = Annotated[str, AfterValidator(_filled)]
-NoOption = Annotated[str, AfterValidator(_filled), AfterValidator(_no_option)]
+Command = Annotated[str, matching(r"\s*\S.*", "should not be empty")]
+NoOption = Annotated[Command, matching(r"[^-].*", "should not start with '-'")]
 Zone = Annotated[str, AfterValidator(_zone)]
 Environment = dict[VariableName, Text]
 Matrix = dict[
@@ -93,7 +74,7 @@ class Runner(Settings):
     launcher: str = ""
     setup: str = ""
     env: Environment = Field(default_factory=dict)
-    directory: Annotated[str, AfterValidator(_absolute)] | None = None
+    directory: Annotated[str, matching(r"~?/.*", "should start with / or ~/")] | None = None
     patience: Seconds = 300
 
     @model_validator(mode="after")

@@ -10,13 +10,9 @@ from typing import Any
 import polars as pl
 
 from kernelwatch.ingest.gpu import Gpu
-from kernelwatch.ingest.readers.databases.rows import (
-    add_launches,
-    add_transfers,
-    direction_named,
-    grid_in_blocks,
-)
+from kernelwatch.ingest.readers.databases.rows import add_launches, add_transfers, grid_in_blocks
 from kernelwatch.ingest.readers.databases.sqlite import Database, integer, named, open_database, quoted, text
+from kernelwatch.ingest.readers.directions import direction_named
 from kernelwatch.ingest.readers.source import Source
 from kernelwatch.ingest.trace import Direction, Trace
 

@@ -4,12 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
-from kernelwatch.ingest.readers.databases.rows import (
-    add_launches,
-    add_transfers,
-    direction_named,
-    grid_in_blocks,
-)
+from kernelwatch.ingest.readers.databases.rows import add_launches, add_transfers, grid_in_blocks
+from kernelwatch.ingest.readers.directions import direction_named
 from kernelwatch.ingest.trace import Trace
 
 Record = Mapping[str, object]

@@ -1,7 +1,5 @@
 """Turning a profiler's records, which have a start and an end, into a trace's frames."""
 
-import re
-
 import polars as pl
 
 from kernelwatch.ingest.trace import (
@@ -9,29 +7,14 @@ from kernelwatch.ingest.trace import (
     LAUNCHES,
     TRANSFERS,
     Columns,
-    Direction,
     Trace,
     blocks_from_work_items,
     conform,
     possible_intervals,
 )
 
-_DIRECTIONS = {
-    "memset|fill": Direction.MEMSET,
-    "peer|ptop": Direction.PEER,
-    "hosttohost|htoh": Direction.HOST_TO_HOST,
-    "hosttodevice|hto[da]": Direction.HOST_TO_DEVICE,
-    "devicetohost|[da]toh": Direction.DEVICE_TO_HOST,
-    "devicetodevice|[da]to[da]": Direction.DEVICE_TO_DEVICE,
-}
 # Unlike HIP's other launch calls these take a grid in work-items, and API tracers record it as given.
 WORK_ITEM_CALLS = frozenset({"hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel"})
-
-
-def direction_named(operation: str) -> Direction:
-    """From `CopyHostToDevice`, `MEMORY_COPY_HOST_TO_DEVICE`, `Memcpy HtoD` and the like."""
-    plain = operation.lower().replace("_", "")
-    return next((way for words, way in _DIRECTIONS.items() if re.search(words, plain)), Direction.UNKNOWN)
 
 
 def grid_in_blocks(records: pl.DataFrame, where: pl.Expr | bool = True) -> pl.DataFrame:

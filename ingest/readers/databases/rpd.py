@@ -6,10 +6,10 @@ from kernelwatch.ingest.readers.databases.rows import (
     WORK_ITEM_CALLS,
     add_launches,
     add_transfers,
-    direction_named,
     grid_in_blocks,
 )
 from kernelwatch.ingest.readers.databases.sqlite import Database, named, open_database
+from kernelwatch.ingest.readers.directions import direction_named
 from kernelwatch.ingest.readers.source import Source
 from kernelwatch.ingest.trace import Direction, Trace
 

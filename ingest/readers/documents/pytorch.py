@@ -11,9 +11,9 @@ from kernelwatch.ingest.readers.databases.rows import (
     WORK_ITEM_CALLS,
     add_launches,
     add_transfers,
-    direction_named,
     grid_in_blocks,
 )
+from kernelwatch.ingest.readers.directions import direction_named
 from kernelwatch.ingest.readers.documents import pytorch_system
 from kernelwatch.ingest.readers.documents.document import Document, decoded, open_document, trace_events
 from kernelwatch.ingest.readers.documents.records import Row, frame_of

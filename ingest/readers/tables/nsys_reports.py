@@ -5,8 +5,8 @@ import re
 import polars as pl
 
 from kernelwatch.ingest.gpu import Gpu
+from kernelwatch.ingest.readers.directions import directions
 from kernelwatch.ingest.readers.tables import numbers
-from kernelwatch.ingest.readers.tables.directions import directions
 from kernelwatch.ingest.readers.tables.table import Table
 from kernelwatch.ingest.readers.tables.totals import UNTERMINATED, read_totals
 from kernelwatch.ingest.trace import INTERVAL, LAUNCHES, SUMMARY, TRANSFERS, Trace, conform

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from kernelwatch.ingest.readers.directions import directions
 from kernelwatch.ingest.readers.source import Source
-from kernelwatch.ingest.readers.tables.directions import directions
 from kernelwatch.ingest.readers.tables.rocprof_rows import TIMES, timed_rows
 from kernelwatch.ingest.readers.tables.survey import survey
 from kernelwatch.ingest.trace import TRANSFERS, Direction, Trace, conform

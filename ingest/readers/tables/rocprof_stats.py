@@ -5,8 +5,8 @@ import re
 import polars as pl
 
 from kernelwatch.ingest.errors import NoKernelsError
+from kernelwatch.ingest.readers.directions import directions
 from kernelwatch.ingest.readers.source import Source
-from kernelwatch.ingest.readers.tables.directions import directions
 from kernelwatch.ingest.readers.tables.survey import survey
 from kernelwatch.ingest.readers.tables.table import Table
 from kernelwatch.ingest.readers.tables.totals import read_totals

@@ -11,17 +11,18 @@ _PATTERNS = {
     Direction.DEVICE_TO_HOST: "(device|array)tohost|[da]toh",
     Direction.DEVICE_TO_DEVICE: "(device|array)to(device|array)|[da]to[da]",
     Direction.HOST_TO_HOST: "hosttohost|htoh",
-    Direction.PEER: "peertopeer|ptop",
+    Direction.PEER: "peer|ptop",
     Direction.MEMSET: "memset|fill",
 }
 
 
 def directions(names: pl.Series) -> pl.Series:
-    known = {name: _direction(name).value for name in names.unique().drop_nulls()}
+    known = {name: direction_named(name).value for name in names.unique().drop_nulls()}
     labels = names.replace_strict(known, default=Direction.UNKNOWN.value, return_dtype=pl.String)
     return labels.alias("direction")
 
 
-def _direction(name: str) -> Direction:
+def direction_named(name: str) -> Direction:
+    """From `CopyHostToDevice`, `MEMORY_COPY_HOST_TO_DEVICE`, `Memcpy HtoD` and the like."""
     letters = re.sub("[^a-z]", "", name.lower())
     return next((way for way, pattern in _PATTERNS.items() if re.search(pattern, letters)), Direction.UNKNOWN)
