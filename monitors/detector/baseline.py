@@ -92,6 +92,9 @@ class Baseline(msgspec.Struct, array_like=True):
         self.until_refresh -= self.pending - keep
         self.pending, self.evidence, self.suspect = keep, 0.0, False
 
+    def trim(self) -> None:
+        del self.values[: -WINDOW - REFRESH], self.labels[: -WINDOW - REFRESH]
+
     def set_level(self, centre: int, support: int) -> None:
         self.centre, self.support = centre, support
         self.pending, self.evidence, self.suspect = 0, 0.0, False

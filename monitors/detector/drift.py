@@ -73,9 +73,9 @@ def _can_refine_anchor(state: Baseline, limits: Limits) -> bool:
 def _check(state: Baseline, limits: Limits) -> Change | None:
     """Report the distance between the level and its anchor, once that is large and certain."""
     values, labels, anchor = state.values, state.labels, state.anchor
-    del values[: -WINDOW - REFRESH], labels[: -WINDOW - REFRESH]
+    state.trim()
     total = abs(state.centre - anchor)
-    if total < limits.smallest * CALM:
+    if total < limits.smallest * CALM and not state.drifting:
         middle = min(state.support, len(labels)) // 2  # the level is a median, and lags by as much
         state.calm_labels = (labels[-middle - 1], labels[-middle])
     if total < limits.smallest:

@@ -12,6 +12,7 @@ UNIT = 1_000_000
 MIN_SIGMA = 200  # 0.02%: a constant series is not infinitely precise
 CAPACITY = 127  # a full sample is thinned by half, so old noise fades
 SPIKE_FADE = 0.85  # at each thinning: a spike halves in about 270 points
+FAST_DIVISOR, MAX_FAST_HINT = 4, UNIT // 10  # one fast outlier hints at a coarse timer or at heavy tails
 TAIL_POWER = 3.0  # chances beyond the sample fall by this power: timings have heavy tails
 MAX_SURPRISE = 3.0  # 1 in 1000, so that two spikes are not yet a step
 
@@ -57,9 +58,14 @@ class Noise(msgspec.Struct, array_like=True):
         return int(self.half_range(16) / 1.53)
 
     @property
+    def fast_reach(self) -> int:
+        """How far the series has strayed to the fast side more than once."""
+        return max([2 * self.sigma, *(-deviation for deviation in self.sample[1:2])])
+
+    @property
     def reach(self) -> int:
         """How far the series strays to the slow side by itself."""
-        return max(2 * self.sigma, self.spike)
+        return max(self.fast_reach, self.spike, min(-self.sample[0] // FAST_DIVISOR, MAX_FAST_HINT))
 
     def surprise(self, deviation: int, sign: int) -> float:
         """Minus log10 of the chance of straying at least this far to that side."""

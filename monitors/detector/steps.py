@@ -11,7 +11,7 @@ from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 CLEAR = 5.5  # reaches at which one point is enough: real spikes seldom outgrow earlier ones so far
 CLEAR_IF_LARGE = 3.5  # fewer from large_ratio, where waiting costs more
 CAUTION_CLEAR = 0.15  # more for each tenfold of series
-RETURN_SIGMAS = 5  # a return needs less, as its level is known beforehand
+RETURN_REACHES = 2.5  # fewer for a return, as its level is known beforehand
 EVIDENCE = 3.4  # log10 likelihood ratio: lower alerts sooner, and more often falsely
 CAUTION_EVIDENCE = 0.6  # more for each tenfold of series
 IMPROVEMENT_EVIDENCE = 1.2  # more for a gain: a false one makes normal points look slow
@@ -50,7 +50,7 @@ def step_back(state: Baseline, limits: Limits) -> Change | None:
     old = min(state.earlier, key=lambda level: abs(level.centre - point))
     tolerance = max(limits.smallest // 2, 3 * state.scatter.wide_sigma)
     near = abs(point - old.centre) <= min(tolerance, (state.centre - old.centre) // 3)
-    if near and state.centre - point >= RETURN_SIGMAS * state.scatter.sigma:
+    if near and state.centre - point >= RETURN_REACHES * state.scatter.fast_reach:
         return state.raise_step(len(state.values) - 1, old)
     return None
 
@@ -61,6 +61,7 @@ def weigh(state: Baseline, limits: Limits) -> Change | None:
     side = 1 if deviation > 0 else -1
     if side != state.direction and state.evidence <= WRONG_SIDE_COST:
         state.absorb(keep=1)
+        state.trim()
         state.direction = side
     gain = -WRONG_SIDE_COST
     if side == state.direction:
@@ -100,8 +101,11 @@ def _conclude(state: Baseline, limits: Limits) -> Change | None:
         shape = fit_shape(level, state.scatter.sigma)
         start = shape.step_start
         jump = sign * (median(level[start:]) - median(level[:start][-state.support :]))
-        margin = BOLD_MARGIN if jump >= BOLD_STEP * smallest and not slope else SHAPE_MARGIN
-        size = median_low(sign * (value - state.centre) for value in values[start:])
+        margin = SHAPE_MARGIN
+        if jump >= BOLD_STEP * smallest and not slope:
+            is_abrupt = jump >= 2 * smallest and len(values) - shape.ramp_start < drift.TREND_SPAN
+            margin = -SHAPE_MARGIN if is_abrupt else BOLD_MARGIN  # a ramp so short and steep must win clearly
+        size = min(jump, median_low(sign * (value - state.centre) for value in values[start:]))
         error = state.error(state.scatter.sigma, state.support, len(values) - start)
         if shape.ramp_lead < -margin and size >= max(smallest, ERRORS * error):
             return state.raise_step(start)

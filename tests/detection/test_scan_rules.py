@@ -47,7 +47,7 @@ def test_spikes_that_are_common_are_not_unusual():
     assert not fed(wobbly(([100] * 7 + [120]) * 8))[0].is_unusual(120)
 
 
-@pytest.mark.parametrize(("noise", "last"), [(0, 100.5), (0.02, 102.5)])
+@pytest.mark.parametrize(("noise", "last"), [(0, 100.5), (0.02, 101.5)])
 def test_a_point_in_the_noise_or_far_below_min_change_is_not_held_back(noise, last):
     assert not fed([*wobbly([100] * 40, noise), last])[0].pending
 
@@ -70,6 +70,21 @@ def test_an_old_spike_is_forgotten_slowly():
 
     assert delay(200) > 0
     assert delay(700) == 0
+
+
+def test_one_fast_tick_of_a_coarse_timer_excuses_a_slow_one():
+    assert slowdowns([100] * 8 + [94] + [100] * 8 + [106]) == []
+    assert slowdowns([100] * 8 + [20] + [100] * 8 + [180])
+
+
+def test_a_series_that_is_often_fast_may_be_as_slow():
+    assert slowdowns([*([100] * 15 + [95]) * 2, 100, 115]) == []
+    assert slowdowns([100] * 15 + [95] + [100] * 17 + [115])
+
+
+def test_a_widening_zigzag_keeps_few_points():
+    zigzag = [100 * 1.01 ** (at * (-1) ** at) for at in range(300)]
+    assert len(fed(zigzag)[0].values) <= 70
 
 
 def test_wandering_noise_is_seldom_taken_for_change():
@@ -179,6 +194,15 @@ def test_a_partial_recovery_is_no_return():
 @pytest.mark.parametrize(("noise", "back"), [(0.001, 101), (0.02, 104)])
 def test_a_return_may_miss_the_old_level_by_the_noise_or_half_of_min_change(noise, back):
     assert brief([*wobbly([100] * 20 + [200] * 20, noise), back])[1:] == [(40, 40, 0.5)]
+
+
+def test_a_usual_fast_outlier_is_no_return():
+    values = wobbly(([100] * 15 + [90]) * 2 + [110] * 20, 0.002)
+    assert fed([*values, 100])[0].level == approx(110, rel=0.01)
+
+
+def test_a_steep_rise_over_a_few_points_is_a_step_without_waiting():
+    assert brief(wobbly([100] * 42, 0.02) + [107, 110, 113])[0][1] == 44
 
 
 def test_the_old_level_stays_after_a_return():
