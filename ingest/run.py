@@ -25,8 +25,8 @@ class Group(NamedTuple):
     """The runs that are compared with one another."""
 
     benchmark: str
-    runner: str
-    variant: str
+    runner: str = DEFAULT_NAME
+    variant: str = DEFAULT_NAME
 
     def __str__(self) -> str:
         variant = "" if self.variant == DEFAULT_NAME else f" [{self.variant}]"

@@ -62,9 +62,7 @@ class Config(CollectionSettings, StoreSettings):
 
 
 def load_config(path: Path | None) -> Config:
-    """The named file; without a name, `kernelwatch.toml` if there is one, else the defaults."""
-    if path is None and not DEFAULT_FILE.exists():
-        return Config.model_validate({})
+    """The named file, or else `kernelwatch.toml`. Raises an `InputError` that gives the fault."""
     path = path or DEFAULT_FILE
     try:
         text, _ = webencodings.decode(path.read_bytes(), "utf-8")

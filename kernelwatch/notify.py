@@ -10,13 +10,7 @@ from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.formatting import counted
-from kernelwatch.monitors.notifiers.alerts import (
-    baseline_alerts,
-    conclusion_alerts,
-    post_findings,
-    post_once,
-)
-from kernelwatch.monitors.notifiers.health import build_alerts, collection_alerts, stale_alerts
+from kernelwatch.monitors.notifiers import alerts, health
 from kernelwatch.monitors.notifiers.outbox import ChannelState, Outbox
 from kernelwatch.workspace import Workspace, log
 
@@ -40,23 +34,23 @@ def post_alerts(workspace: Workspace, state: tuple[Database, set[Group]] | None 
 def _post(workspace: Workspace, db: Database, awaiting: set[Group]) -> None:
     settings, outbox = workspace.config.notify, Outbox(workspace.record)
     now, store = datetime.now(UTC), workspace.record.root
-    post_findings(db, outbox, settings, awaiting)
-    alerts = [
-        *conclusion_alerts(db, workspace.record, settings.url),
-        *baseline_alerts(db, settings.url),
-        *build_alerts(db, store, settings, _benchmarks_by_build(workspace.config)),
-        *collection_alerts(workspace.failure_streaks(db), store, settings),
-        *stale_alerts(workspace.expectations(db, now), settings, now),
+    alerts.post_findings(db, outbox, settings, awaiting)
+    others = [
+        *alerts.conclusion_alerts(db, workspace.record),
+        *alerts.baseline_alerts(db),
+        *health.build_alerts(db, store, _benchmarks_by_build(workspace.config)),
+        *health.collection_alerts(workspace.failure_streaks(db), store, settings.failures),
+        *health.stale_alerts(workspace.expectations(db, now), now),
+        *health.judging_alerts(db),
     ]
-    post_once(alerts, outbox, settings)
+    alerts.post_once(others, outbox, settings)
 
 
 def _benchmarks_by_build(config: Config) -> dict[str, list[str]]:
     users: dict[str, list[str]] = {}
     for name, job in config.jobs.items():
-        for build in config.build_order(
-            build for runner in job.runners for build in job.on_runner(runner).builds
-        ):
+        own = [build for runner in job.runners for build in job.on_runner(runner).builds]
+        for build in config.build_order(own):
             users.setdefault(build, []).append(config.benchmark_of(name))
     return users
 

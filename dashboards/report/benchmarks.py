@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.finding import Finding
@@ -24,6 +25,7 @@ class Benchmark:
     stale_since: datetime | None = None
     failures: int = 0
     failure: str = ""
+    judging_error: str | None = None
     open_findings: list[Finding] = field(default_factory=list)
 
 
@@ -51,6 +53,8 @@ def load_benchmarks(
             latest = streak.failures[-1]
             of(streak.group).failures = len(streak.failures)
             of(streak.group).failure = ": ".join(filter(None, [latest["status"], latest["cause"]]))
+    for group, cause in failures(db).items():
+        of(group).judging_error = cause
     for finding in findings:
         if finding.is_open:
             of(finding.group).open_findings.append(finding)

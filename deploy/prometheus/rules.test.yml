@@ -97,6 +97,20 @@ tests:
               description: The table `collections` in `kernelwatch sql` has the causes.
       - {alertname: CollectorFailing, eval_time: 25m}
 
+  - name: a failure to judge fires at once
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_judging_failed{benchmark="b"}', values: 0 1}
+    alert_rule_test:
+      - {alertname: JudgingFailed, eval_time: 0m}
+      - alertname: JudgingFailed
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, benchmark: b}
+            exp_annotations:
+              summary: Kernelwatch failed to judge the latest runs
+              description: A regression would go unseen. `kernelwatch doctor` gives the cause.
+
   - name: a new wrong result or failed build fires at once, an old one does not
     interval: 5m
     input_series:

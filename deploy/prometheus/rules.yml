@@ -83,6 +83,15 @@ groups:
           summary: Messages for {{ $labels.channel }} have been waiting for 30 minutes
           description: They are kept and retried. `kernelwatch doctor` checks the channel.
 
+      - alert: JudgingFailed
+        expr: kernelwatch_judging_failed == 1
+        keep_firing_for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: Kernelwatch failed to judge the latest runs
+          description: A regression would go unseen. `kernelwatch doctor` gives the cause.
+
       # The second half leaves in peace a site that uses a textfile or another job name.
       - alert: KernelwatchDown
         expr: |

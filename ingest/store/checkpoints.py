@@ -69,17 +69,18 @@ class Checkpoint:
         values = *self._key, self._runs, self._digest, state
         self._db.rows(f"INSERT INTO {CHECKPOINTS.name} VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
 
-    @contextmanager
-    def contained(self) -> Iterator[None]:
-        """Work that fails is undone and listed in `failures`, and the other groups go on. The disk's faults pass."""
-        self._db.rows("BEGIN")
-        try:
-            yield
-            self._db.rows("COMMIT")
-        except (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException):
-            raise
-        except Exception as error:
-            self._db.rows("ROLLBACK")
-            logging.getLogger("kernelwatch").exception(f"{self.group}: an internal error, please report it")
-            cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            self._db.rows(f"INSERT INTO {FAILURES.name} VALUES (?, ?, ?, ?)", *self.group, cause)
+
+@contextmanager
+def contained(db: Database, *groups: Group) -> Iterator[None]:
+    """Work that fails is undone and listed in `failures`, and other groups go on. The disk's faults pass."""
+    db.rows("BEGIN")
+    try:
+        yield
+        db.rows("COMMIT")
+    except (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException):
+        raise
+    except Exception as error:
+        db.rows("ROLLBACK")
+        logging.getLogger("kernelwatch").exception(f"{groups[0]}: an internal error, please report it")
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        db.insert(FAILURES, [group._asdict() | {"cause": cause} for group in groups])

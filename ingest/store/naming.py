@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice, repeat
 
 from kernelwatch.ingest.identity import IDENTITY_VERSION, Alias, KernelNamer, Sighting
-from kernelwatch.ingest.store.checkpoints import Checkpoint, batches, runs_by_group
+from kernelwatch.ingest.store.checkpoints import Checkpoint, batches, contained, runs_by_group
 from kernelwatch.ingest.store.database import Database, listed, table
 
 _NAMES = table("names", "", "run_id VARCHAR -\nkernels VARCHAR[] -")
@@ -18,7 +18,7 @@ def name_kernels(db: Database, aliases: Sequence[Alias]) -> None:
     for group, run_ids in runs_by_group(db).items():
         checkpoint = Checkpoint(db, "naming", group, naming_settings(aliases), run_ids)
         if not checkpoint.up_to_date:
-            with checkpoint.contained():
+            with contained(db, group):
                 _name_group(db, KernelNamer(group.benchmark, aliases, checkpoint.state()), checkpoint)
 
 

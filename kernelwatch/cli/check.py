@@ -35,6 +35,7 @@ def check(
     kernelwatch check --notify
     """
     from kernelwatch.ingest.store.catalog import left_out
+    from kernelwatch.ingest.store.checkpoints import failures
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS
     from kernelwatch.monitors.findings.finding import load_findings
     from kernelwatch.workspace import log
@@ -47,6 +48,7 @@ def check(
         run_counts = {row[:3]: row[3] for row in db.rows(query, benchmark, runner, variant)}
         findings = [finding for finding in load_findings(db, closed=closed) if finding.group in run_counts]
         notes, damaged = _notes(db), left_out(db)
+        unjudged = failures(db).keys() & run_counts.keys()
     if not run_counts:
         chosen = " ".join(filter(None, (benchmark, runner, variant)))
         of = f" of {chosen}; `kernelwatch runs` lists what there is" if chosen else ""
@@ -55,7 +57,7 @@ def check(
         if group in run_counts:
             log.warning(f"{group}: {note}")
     print_findings(findings, output)
-    if output is Format.TABLE and not damaged:
+    if output is Format.TABLE and not (damaged or unjudged):
         still_open = sum(finding.is_open for finding in findings)
         print(f"{counted(still_open, 'open finding')} in {counted(sum(run_counts.values()), 'run')}.")
     undelivered = False
@@ -66,10 +68,9 @@ def check(
         undelivered = any(state.errors for state in deliver(workspace, back_off=False).values())
     if any(finding.needs_attention for finding in findings):
         raise typer.Exit(EXIT_REGRESSION)
-    if damaged:
-        raise KernelwatchError(
-            f"{counted(len(damaged), 'damaged run')} could hide a regression; see `kernelwatch doctor`"
-        )
+    if damaged or unjudged:
+        what = counted(len(damaged), "damaged run") if damaged else "runs that are not judged"
+        raise KernelwatchError(f"{what} could hide a regression; see `kernelwatch doctor`")
     if undelivered:
         raise typer.Exit(EXIT_BAD_INPUT)
 

@@ -25,11 +25,9 @@ def test(store: options.Store = None, config: options.Config = None) -> None:
     for channel in settings.channels:
         route = f"It carries {channel.min_severity} and worse, for the benchmarks {', '.join(channel.benchmarks)}."
         details = section(f"The channel {channel.label} works.", [route])
+        message = plain_alert("test", "warning", "[test] Kernelwatch", details).linked(settings.url)
         try:
-            channel.send(
-                plain_alert("test", "warning", "[test] Kernelwatch", details, settings.url),
-                uuid.uuid4().hex,
-            )
+            channel.send(message, uuid.uuid4().hex)
             print(f"{channel.label}: sent")
         except DeliveryError as error:
             print(one_line(f"{channel.label}: FAILED: {error}"))

@@ -12,6 +12,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.finding import Finding, load_findings
+from kernelwatch.monitors.measuring.runs import IS_REGULAR
 
 _LONGEST_WAIT_SECONDS = 6 * 3600  # a warning from the night still arrives by morning, if a queue is stuck
 _STILL_CURRENT = timedelta(days=1)  # for an older run, the next nightly one does what a rerun would
@@ -65,7 +66,7 @@ def plan_reruns(
     With `by_hand`, only the runs of those origins count, and a critical finding needs no rerun.
     """
     findings = load_findings(db, closed=False)
-    rerun_already = set(db.column("SELECT DISTINCT origin FROM collections WHERE purpose <> 'regular'"))
+    rerun_already = set(db.column(f"SELECT DISTINCT origin FROM collections WHERE NOT {IS_REGULAR}"))
     tasks: list[Task] = []
     for occasion in _occasions(db):
         group, latest = occasion.group, occasion.runs[-1]
@@ -103,7 +104,7 @@ def _occasions(db: Database) -> Iterator[Occasion]:
     for row in db.records(
         f"""SELECT benchmark, runner, variant, run_id, suspects, disturbed, ingested_at, name, origin, commits
         FROM runs JOIN (SELECT run_id, name, origin, commits FROM collections WHERE status = 'ok') USING (run_id)
-        WHERE purpose = 'regular' AND NOT excluded
+        WHERE {IS_REGULAR} AND NOT excluded
         QUALIFY max(ingested_at) OVER (PARTITION BY benchmark, runner, variant) > ? ORDER BY {RUN_ORDER}""",
         recent,
     ):

@@ -9,13 +9,18 @@ from pathlib import Path
 
 from kernelwatch.doctor.check import Check
 from kernelwatch.ingest.collecting.tasks import Ledger
+from kernelwatch.ingest.store.catalog import CATALOG_FILE, NOT_JUDGED
+from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.record import RESTORE_RUN
 from kernelwatch.monitors.evidence.formatting import counted
 from kernelwatch.monitors.findings.decisions import Decisions
 from kernelwatch.workspace import Workspace
 
-_LOW_SPACE_BYTES = 200 << 20
+_LOW_SPACE_BYTES = 200 << 20  # an update copies the catalog, which is about this large in a large store
 _NO_JOURNALS = ("runs", "artifacts", "logs", "tmp")
+_REPORT = (
+    f"Please report this. `kernelwatch exclude` the run at fault, or delete {CATALOG_FILE} to try again."
+)
 _SHARE = "To share it with a group: chgrp -R GROUP, then chmod -R g+rX, and g+ws on its folders."
 
 
@@ -49,6 +54,8 @@ def check_store(workspace: Workspace) -> Iterator[Check]:
         )
     with workspace.open() as db:
         streaks, expected = workspace.failure_streaks(db), workspace.expectations(db, now)
+        for group, cause in failures(db).items():
+            yield Check(str(group), f"{NOT_JUDGED}: {cause}", _REPORT)
     for streak in streaks:
         if streak.failures:
             latest = streak.failures[-1]

@@ -45,7 +45,7 @@ def differences(contrast: Contrast, *, noise_is_known: bool) -> list[Difference]
     """One for each kernel and watched figure of either side."""
     old, new = contrast.old, contrast.new
     cohort = _cohort(contrast)
-    step = Step(1, new, cohort, contrast.limits, [], [], [], is_last=True)
+    step = Step(1, new, cohort, contrast.limits, is_last=True)
     rows = {(row.kind, row.subject): row for row in _kernel_rows(contrast, step)}
     for key, figure in (old.figures | new.figures).items():
         rows[figure.kind, figure.subject] = _figure_row(contrast, step, key, figure, noise_is_known)

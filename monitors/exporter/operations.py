@@ -7,6 +7,7 @@ from typing import get_args
 from prometheus_client import Metric
 
 from kernelwatch.ingest.collecting.tasks import Status, Task
+from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.exporter.families import GROUP, LAST_RUN, counter, gauge
@@ -23,9 +24,11 @@ def run_families(db: Database, expectations: Sequence[Expectation]) -> Iterator[
     )
     yield gauge(*LAST_RUN, GROUP, [row[:4] for row in rows])
     yield gauge("runs", "Stored runs.", GROUP, [(*row[:3], row[4]) for row in rows])
-    yield gauge(
-        "last_run_disturbed", "1 if the latest run was disturbed.", GROUP, [(*r[:3], r[5]) for r in rows]
-    )
+    disturbed = [(*row[:3], row[5]) for row in rows]
+    yield gauge("last_run_disturbed", "1 if the latest run was disturbed.", GROUP, disturbed)
+    unjudged = failures(db)
+    failed = [(*row[:3], row[:3] in unjudged) for row in rows]
+    yield gauge("judging_failed", "1 if an error keeps its runs from being judged.", GROUP, failed)
     gpus = [(*row[:3], row[6] or "unknown", _vendor(f"{row[6]} {row[7]}"), 1) for row in rows]
     yield gauge("gpu_info", "The GPU of the latest run that names one.", (*GROUP, "gpu", "vendor"), gpus)
     deadlines = [(*expectation.group, expectation.stale_at.timestamp()) for expectation in expectations]

@@ -39,9 +39,7 @@ class Judge:
             self._accept(at, [])
             return Outcome(run.run_id), []
         cohort, note = self._cohort_of(run)
-        step = Step(
-            at, self._meter.measure(observation, cohort.shape_times), cohort, self._meter.limits, [], [], []
-        )
+        step = Step(at, self._meter.measure(observation, cohort.shape_times), cohort, self._meter.limits)
         # A rerun only adds evidence on what is in doubt, unless it stands in for a disturbed run.
         is_whole = run.is_regular or bool(cohort.disturbed) or not cohort.runs
         events = self._apply(step, [partial(judge_disturbance, run=run), *([follow_widespread] * is_whole)])

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 
+from msgspec.structs import replace
+
 from kernelwatch.monitors.judging.disturbance import widespread_findings
 from kernelwatch.monitors.judging.state import FigureSeries, KernelSeries, LaunchSeries, Series
 from kernelwatch.monitors.judging.step import Signal, Step
@@ -21,7 +23,7 @@ def detect(step: Step, only: Chosen | None = None) -> Step:
     launches = [] if only else list(_launches(step, caution))
     # Figures move with a widespread slowdown. Kept out of the baselines, whatever outlasts it is raised then.
     figures = [] if widespread_findings(step.cohort) else list(_figures(step, only, caution))
-    return step._replace(speeds=speeds, launches=launches, figures=figures)
+    return replace(step, speeds=speeds, launches=launches, figures=figures)
 
 
 def _speeds(step: Step, only: Chosen | None, caution: float) -> Iterator[Signal[KernelSeries]]:

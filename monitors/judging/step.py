@@ -2,6 +2,8 @@
 
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import msgspec
+
 from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.findings.state import FindingState
 from kernelwatch.monitors.judging.state import Cohort, FigureSeries, KernelSeries, LaunchSeries, Series
@@ -23,14 +25,14 @@ class Signal(NamedTuple, Generic[S]):
     gauge: Gauge
 
 
-class Step(NamedTuple):
+class Step(msgspec.Struct, frozen=True):
     at: int
     run: Measured
     cohort: Cohort  # rules only read it
     limits: LimitsOf
-    speeds: list[Signal[KernelSeries]]
-    launches: list[Signal[LaunchSeries]]
-    figures: list[Signal[FigureSeries]]
+    speeds: list[Signal[KernelSeries]] = []
+    launches: list[Signal[LaunchSeries]] = []
+    figures: list[Signal[FigureSeries]] = []
     is_last: bool = False  # as in a comparison: no later run will come, so nothing waits for one
 
     def gauge(self, kind: Kind, subject: str, **reading: Any) -> Gauge:

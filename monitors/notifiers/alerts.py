@@ -47,18 +47,14 @@ def post_findings(
         for anchor in envelope.anchors
         if anchor in located
     }
-    urgent = {
-        finding.raised_run
-        for finding in findings
-        if finding.needs_attention and finding.severity == "critical"
-    }
+    unattended = [finding for finding in findings if finding.needs_attention]
+    urgent = {finding.raised_run for finding in unattended if finding.severity == "critical"}
     for channel in settings.channels:
         label = channel.label
         broken = [
             finding
-            for finding in findings
-            if finding.needs_attention
-            and (finding.group not in awaiting or finding.raised_run in urgent)
+            for finding in unattended
+            if (finding.group not in awaiting or finding.raised_run in urgent)
             and channel.carries(finding.benchmark, finding.severity)
             and (label, "regression", finding.id) not in heard
         ]
@@ -69,37 +65,34 @@ def post_findings(
             and (label, "regression", finding.id) in heard
             and (label, "resolved", finding.id) not in heard
         ]
-        news = [(about_resolutions, same) for same in _by_run(mended, lambda finding: finding.resolved_run)]
-        news += [(about_regressions, same) for same in _by_run(broken, lambda finding: finding.raised_run)]
-        for compose, same in news:
-            message = compose(same, settings.url)
+        due = [(about_resolutions, same) for same in _by_run(mended, lambda finding: finding.resolved_run)]
+        due += [(about_regressions, same) for same in _by_run(broken, lambda finding: finding.raised_run)]
+        for compose, same in due:
+            message = compose(same).linked(settings.url)
             message_id = _message_id(label, message.event, *sorted(finding.id for finding in same))
             outbox.post(message_id, label, message, [Anchor.of(finding) for finding in same])
 
 
-def baseline_alerts(db: Database, url: str | None) -> Iterator[Alert]:
+def baseline_alerts(db: Database) -> Iterator[Alert]:
     for group, run_id, note in recent_restarts(db):
         details = section(note, ["Later runs are compared with this one, and not with those before it."])
-        message = plain_alert("baseline", "warning", f"[notice] {group}: a new baseline starts", details, url)
+        message = plain_alert("baseline", "warning", f"[notice] {group}: a new baseline starts", details)
         yield Alert(f"baseline {run_id}", [group.benchmark], message)
 
 
-def conclusion_alerts(db: Database, record: Record, url: str | None) -> Iterator[Alert]:
+def conclusion_alerts(db: Database, record: Record) -> Iterator[Alert]:
     findings = {finding.id: finding for finding in load_findings(db, closed=False)}
     for finding_id, conclusion in joined_conclusions(db, record, list(findings.values())).items():
         finding = findings[finding_id]
-        yield Alert(
-            f"conclusion {conclusion.id}",
-            [finding.benchmark],
-            about_bisection(finding, conclusion.sentences[0], url),
-        )
+        message = about_bisection(finding, conclusion.sentences[0])
+        yield Alert(f"conclusion {conclusion.id}", [finding.benchmark], message)
 
 
 def post_once(alerts: Iterable[Alert], outbox: Outbox, settings: NotifySettings) -> None:
     for key, benchmarks, message in alerts:
         for channel in settings.channels:
             if any(channel.carries(benchmark, message.severity) for benchmark in benchmarks):
-                outbox.post(_message_id(channel.label, key), channel.label, message)
+                outbox.post(_message_id(channel.label, key), channel.label, message.linked(settings.url))
 
 
 def _by_run(findings: Sequence[Finding], run_of: Callable[[Finding], str | None]) -> list[list[Finding]]:
@@ -110,5 +103,5 @@ def _by_run(findings: Sequence[Finding], run_of: Callable[[Finding], str | None]
 
 
 def _message_id(*parts: str) -> str:
-    """Two processes with the same news arrive at the same id, so only one posts it."""
+    """Two processes with the same alert arrive at the same id, so only one posts it."""
     return digest(parts)[:20]

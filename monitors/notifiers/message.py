@@ -8,10 +8,10 @@ from kernelwatch.monitors.evidence.formatting import counted, one_line, short_re
 from kernelwatch.monitors.findings.finding import Finding, worst_first
 from kernelwatch.monitors.measuring.size import Severity
 
-MOST_FINDINGS = 8
-_MOST_EVIDENCE = 14
-_LINE_LENGTH = 400
-_TITLE_LENGTH = 150
+MOST_FINDINGS = 8  # a screenful, and well within Slack's 50 blocks
+_MOST_EVIDENCE = 14  # lines: more than a finding has unless it was bisected too
+_LINE_LENGTH = 400  # cuts only sentences that hold a very long symbol
+_TITLE_LENGTH = 150  # Slack's limit for a header
 
 
 class Link(msgspec.Struct, frozen=True):
@@ -37,6 +37,12 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
     link: Link | None = None
     findings: list[Finding] = []
 
+    def linked(self, url: str | None) -> "Message":
+        """With a link to the report, and there to its first finding."""
+        if url and self.findings:
+            url = f"{url.partition('#')[0]}#{self.findings[0].id}"
+        return msgspec.structs.replace(self, link=Link("Open the report", url) if url else None)
+
     def as_text(self) -> str:
         paragraphs = [self.title]
         for section in self.sections:
@@ -47,16 +53,16 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
         return "\n\n".join([*paragraphs, *filter(None, closing)]) + "\n"
 
 
-def about_regressions(findings: Sequence[Finding], url: str | None = None) -> Message:
+def about_regressions(findings: Sequence[Finding]) -> Message:
     findings = sorted(findings, key=worst_first)
     worst = findings[0]
     summary = f"{shortened(worst.subject, 60)} {worst.summary}"
     summary += ", as the machine changed" if worst.cause == "machine" else ""
     sections = [finding_section(finding) for finding in findings[:MOST_FINDINGS]]
-    return _about("regression", f"[{worst.severity}] {worst.group}: {summary}", findings, sections, url)
+    return _about("regression", f"[{worst.severity}] {worst.group}: {summary}", findings, sections)
 
 
-def about_resolutions(findings: Sequence[Finding], url: str | None = None) -> Message:
+def about_resolutions(findings: Sequence[Finding]) -> Message:
     findings = sorted(findings, key=worst_first)
     first = findings[0]
     sections = [
@@ -69,23 +75,19 @@ def about_resolutions(findings: Sequence[Finding], url: str | None = None) -> Me
         )
         for finding in findings[:MOST_FINDINGS]
     ]
-    return _about(
-        "resolved", f"[resolved] {first.group}: {shortened(first.subject, 60)}", findings, sections, url
-    )
+    return _about("resolved", f"[resolved] {first.group}: {shortened(first.subject, 60)}", findings, sections)
 
 
-def about_bisection(finding: Finding, answer: str, url: str | None = None) -> Message:
+def about_bisection(finding: Finding, answer: str) -> Message:
     details = finding_section(finding)
     if finding.culprit:
         details = msgspec.structs.replace(details, command=f"kernelwatch report {finding.id}")
-    return _about("culprit", f"[bisection] {finding.group}: {answer}", [finding], [details], url)
+    return _about("culprit", f"[bisection] {finding.group}: {answer}", [finding], [details])
 
 
-def plain_alert(
-    event: str, severity: Severity, title: str, details: Section, url: str | None = None
-) -> Message:
+def plain_alert(event: str, severity: Severity, title: str, details: Section) -> Message:
     """A message about something other than findings."""
-    return Message(event=event, severity=severity, title=_title(title), sections=[details], link=_link(url))
+    return Message(event=event, severity=severity, title=_title(title), sections=[details])
 
 
 def revision_range(finding: Finding) -> str:
@@ -99,14 +101,11 @@ def revision_range(finding: Finding) -> str:
 
 
 def finding_section(finding: Finding) -> Section:
+    links = {"Culprit": finding.culprit_url, "Commits": finding.compare_url}
     return section(
         f"{shortened(finding.subject, 200)}: {finding.headline}",
         [revision_range(finding), *finding.evidence],
-        [
-            Link(label, url)
-            for label, url in (("Culprit", finding.culprit_url), ("Commits", finding.compare_url))
-            if url
-        ],
+        [Link(label, url) for label, url in links.items() if url],
         f"kernelwatch ack {finding.id}" if finding.needs_attention else None,
     )
 
@@ -118,29 +117,21 @@ def section(
     return Section(bounded[0], bounded[1:], list(links), command and one_line(command))
 
 
-def _about(
-    event: str, title: str, findings: Sequence[Finding], sections: list[Section], url: str | None
-) -> Message:
+def _about(event: str, title: str, findings: Sequence[Finding], sections: list[Section]) -> Message:
     left_out = len(findings) - len(sections)
+    footer = f"And {counted(left_out, 'more finding')}: see `kernelwatch check --all`."
     return Message(
         event=event,
         severity=findings[0].severity,
         title=_title(title + (f", and {len(findings) - 1} more" if len(findings) > 1 else "")),
         sections=sections,
-        footer=f"And {counted(left_out, 'more finding')}: see `kernelwatch check --all`."
-        if left_out
-        else None,
-        link=_link(url and f"{url.partition('#')[0]}#{findings[0].id}"),
+        footer=footer if left_out else None,
         findings=list(findings[:MOST_FINDINGS]),
     )
 
 
 def _title(text: str) -> str:
     return shortened(one_line(text), _TITLE_LENGTH)
-
-
-def _link(url: str | None) -> Link | None:
-    return Link("Open the report", url) if url else None
 
 
 def _name(revision: str | None, run_id: str | None) -> str:

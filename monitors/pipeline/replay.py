@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from kernelwatch.ingest.store.checkpoints import IN_GROUP, Checkpoint
+from kernelwatch.ingest.store.checkpoints import IN_GROUP, Checkpoint, contained
 from kernelwatch.ingest.store.database import Database, listed, table
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.findings.anchors import Anchor, aspect, subjects_now
@@ -52,7 +52,7 @@ def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequenc
     afresh = [history for checkpoint, history in histories.items() if not checkpoint.resumable]
     ready = judge_in_workers(db, record, settings.detection, afresh)
     for checkpoint, history in histories.items():
-        with checkpoint.contained():
+        with contained(db, checkpoint.group):
             judged = ready.get(history.runs[0].run_id)
             if judged is None:
                 saved, first = checkpoint.state(), len(history.runs) - len(checkpoint.remaining)

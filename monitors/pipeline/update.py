@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from kernelwatch.ingest.run import DEFAULT_NAME, Group
-from kernelwatch.ingest.store.checkpoints import Checkpoint, digest, failures, runs_by_group
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.checkpoints import Checkpoint, contained, digest, failures, runs_by_group
 from kernelwatch.ingest.store.database import Database, Table, listed
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.findings.conclusions import conclusions
@@ -33,31 +33,24 @@ class Pipeline:
         rules = repr([JUDGING_VERSION, naming, self._settings.detection, self._settings.repositories])
         decisions = self._decisions.on_stored_runs(db)
         excluded = {decision.run_id for decision in decisions if decision.action == "exclude"}
+        acceptances = [decision for decision in decisions if decision.action == "accept"]
         is_excluded = f"run_id IN {listed(excluded)} IS TRUE"
         db.rows(f"UPDATE runs SET excluded = {is_excluded} WHERE excluded IS DISTINCT FROM ({is_excluded})")
         groups, unnamed, due = runs_by_group(db), failures(db), []
         for group, run_ids in groups.items():
             own = set(run_ids)
-            accepted = [
-                (d.anchor, d.run_id)
-                for d in decisions
-                if d.action == "accept" and d.anchor and d.run_id in own
-            ]
-            checkpoint = Checkpoint(
-                db, "judging", group, rules + repr([accepted, sorted(excluded & own)]), run_ids
-            )
+            accepted = [(d.anchor, d.run_id) for d in acceptances if d.anchor and d.run_id in own]
+            said = repr([accepted, sorted(excluded & own)])
+            checkpoint = Checkpoint(db, "judging", group, rules + said, run_ids)
             if not checkpoint.up_to_date and group not in unnamed:
                 due.append(Due(checkpoint, accepted))
         replay(db, self._record, self._settings, due)
         replayed = {checkpoint.group.benchmark for checkpoint, _ in due}
         for benchmark in {group.benchmark for group in groups}:
-            run_ids = [
-                run_id for group in sorted(groups) if group.benchmark == benchmark for run_id in groups[group]
-            ]
-            checkpoint = Checkpoint(
-                db, "publishing", Group(benchmark, DEFAULT_NAME, DEFAULT_NAME), fingerprint, run_ids
-            )
+            siblings = [group for group in groups if group.benchmark == benchmark]
+            run_ids = [run_id for group in siblings for run_id in groups[group]]
+            checkpoint = Checkpoint(db, "publishing", Group(benchmark), fingerprint, run_ids)
             if benchmark in replayed or not checkpoint.up_to_date:
-                with checkpoint.contained():
+                with contained(db, *siblings):
                     publish(db, self._record, self._settings, benchmark, decisions, rules)
                     checkpoint.save(b"")

@@ -202,7 +202,7 @@ def test_a_usual_fast_outlier_is_no_return():
 
 
 def test_a_steep_rise_over_a_few_points_is_a_step_without_waiting():
-    assert brief(wobbly([100] * 42, 0.02) + [107, 110, 113])[0][1] == 44
+    assert brief([*wobbly([100] * 42, 0.02), 107, 110, 113])[0][1] == 44
 
 
 def test_the_old_level_stays_after_a_return():

@@ -54,6 +54,7 @@ def test_a_whole_scrape(cli, slack):
         "finding_ratio": {("step", finding["id"], "kernel", "critical", "open", "k"): 2},
         "last_run_timestamp_seconds": {(): 1767312000},
         "last_run_disturbed": {(): 0},
+        "judging_failed": {(): 0},
         "runs": {(): 2},
         "gpu_info": {("AMD Instinct (gfx90a)", "amd"): 1},
         "notifications_sent_total": {("slack",): 0},

@@ -139,7 +139,7 @@ class Bisector:
     def conclude(
         self, bisection: Bisection, answer: Answer, evidence: Sequence[str] = (), ends: Sequence[str] = ()
     ) -> Conclusion:
-        now, repository = datetime.now(UTC), self._workspace.config.repositories.get(answer.build)
+        now, repository = datetime.now(UTC), self._workspace.settings.repositories.get(answer.build)
         conclusion = Conclusion(
             # The same answer from two processes is one conclusion, and so one message.
             id=digest([bisection.origin, answer.sentence])[:16],

@@ -1,0 +1,153 @@
+"""One meaning of slower: whatever asks the question gives the same answer on the same runs."""
+
+from itertools import chain
+from pathlib import Path
+
+import pytest
+
+from kernelwatch.monitors.findings.costs import subject_costs
+from kernelwatch.monitors.findings.finding import load_findings
+from kernelwatch.monitors.measuring.meter import Meter
+from kernelwatch.workspace import Workspace
+from tests.support.histories import MS, History
+from tests.support.traces import Launch, write_nsys
+
+EARLIER_RUNS = 6
+
+
+def launches(name, ms, calls=8, **shape):
+    return [Launch(name, ms * MS, **shape) for _ in range(calls)]
+
+
+def run(*kernels, a=(10, 8), b=(5, 8), copy_ms=None, printed=None):
+    """Two kernels, each given as milliseconds and launches, and any others."""
+    usual = [launches(name, *own) for name, own in (("a", a), ("b", b)) if own]
+    return {"launches": list(chain(*usual, *kernels)), "copy_ms": copy_ms, "printed": printed}
+
+
+def shared_gpu():
+    result = run(*(launches(name, 5) for name in "cde"))
+    for launch in result["launches"][::2]:
+        launch.ns *= 3
+    return result
+
+
+def paced(ms, gap_ms):
+    return run(launches("a", ms, gap_ns=gap_ms * MS), a=None, b=None)
+
+
+# Each has the earlier runs, the latest run, and the subjects that are regressions.
+SCENARIOS = {
+    "nothing": (run(), run(), []),
+    "slower": (run(), run(a=(11, 8)), ["a"]),
+    "slower by too little": (run(), run(a=(10.2, 8)), []),
+    "faster": (run(), run(a=(5, 8)), []),
+    "doubled iterations": (run(), run(a=(10, 16), b=(5, 16)), []),
+    "halved iterations": (run(), run(a=(10, 4), b=(5, 4)), []),
+    "doubled iterations, and slower": (run(), run(a=(20, 16), b=(5, 16)), ["a"]),
+    "more launches of one": (run(), run(a=(10, 16)), ["a"]),
+    "more launches of a faster one": (run(), run(a=(5, 16)), []),
+    "vanished": (run(), run(a=None), ["a"]),
+    "a light one vanished": (run(launches("light", 0.01)), run(), []),
+    "renamed": (run(), run(launches("z", 10), a=None), []),
+    "replaced by a slower one": (run(), run(launches("z", 20), a=None), ["z"]),
+    "added": (run(), run(launches("z", 10)), []),
+    "a tiny one tripled": (run(launches("tiny", 0.001)), run(launches("tiny", 0.003)), []),
+    "other shapes, slower": (run(), run(launches("a", 20, threads=128), a=None), ["a"]),
+    "larger launches of known shapes": (
+        run(launches("z", 1, blocks=10), launches("z", 4, calls=4, blocks=40)),
+        run(launches("z", 1, calls=4, blocks=10), launches("z", 4, blocks=40)),
+        [],
+    ),
+    "not watched": (run(launches("ignored", 5)), run(launches("ignored", 10)), []),
+    "not watched, and vanished": (run(launches("ignored", 5)), run(), []),
+    "slower copies": (run(copy_ms=10), run(copy_ms=30), ["host to device"]),
+    "copies that follow the iterations": (run(copy_ms=10), run(a=(10, 24), b=(5, 24), copy_ms=30), []),
+    "more idle time": (paced(10, 1), paced(10, 5), ["GPU idle time"]),
+    "idle time left by a faster kernel": (paced(9, 1), paced(2, 8), []),
+    "a printed time": (run(printed=1.0), run(printed=1.5), ["solve"]),
+    "a shared GPU": (run(*(launches(name, 5) for name in "cde")), shared_gpu(), []),
+}
+SETTINGS = """
+figure = [{name = "solve", pattern = "took (.+)", unit = "s", better = "lower"}]
+detection.override = [{kernel = "ignored", watch = false}]
+"""
+
+
+def store(history, launches, copy_ms, printed):
+    folder = Path(*history.group, str(len(history.run_ids)))
+    end = sum(round(launch.ns) + launch.gap_ns for launch in launches)
+    copies = [(end, end + copy_ms * MS, 1 << 26, 1)] if copy_ms else []
+    write_nsys(folder / "trace.sqlite", launches, copies=copies)
+    if printed:
+        (folder / "out.log").write_text(f"took {printed:.3f}\n")
+    history.add_paths([folder])
+
+
+def history_of(benchmark, *runs, **group):
+    history = History(**group)
+    history.group = history.group._replace(benchmark=benchmark)
+    for own in runs:
+        store(history, **own)
+    return history
+
+
+def regressions(rows):
+    found = {name: [] for name in SCENARIOS}
+    for row in rows:
+        found[row["benchmark"]].append(row["subject"])
+    return found
+
+
+def test_check_and_compare_find_the_same_regressions(cli):
+    Path("kernelwatch.toml").write_text(SETTINGS)
+    for name, (earlier, latest, _) in SCENARIOS.items():
+        history_of(name, *[earlier] * EARLIER_RUNS, latest)
+    checked = [finding for finding in cli.findings() if finding["severity"] != "info"]
+    compared = cli("compare", f"r{EARLIER_RUNS - 1}", f"r{EARLIER_RUNS}", "--format", "json", expect=1)
+    failing = [row for row in compared.json() if row["regression"]]
+    assert regressions(checked) == regressions(failing) == {name: own[2] for name, own in SCENARIOS.items()}
+    assert "a shared GPU on gpu: r6 was disturbed" in compared.err
+
+    ratios = {(row["benchmark"], row["subject"]): row["ratio"] for row in failing if row["ratio"]}
+    measured = {(f["benchmark"], f["subject"]): f["ratio"] for f in checked}
+    assert len(ratios) >= 7 and ratios == pytest.approx({key: measured[key] for key in ratios}, rel=1e-3)
+
+    workspace = Workspace.load(None, None)
+    with workspace.open() as db:
+        for finding in (finding for finding in load_findings(db) if finding.needs_attention):
+            meter = Meter(finding.benchmark, workspace.settings.detection)
+            ends = [finding.last_good_run, finding.first_bad_run]
+            costs = subject_costs(db, workspace.record, meter, finding, ends)
+            expected = [1, finding.ratio or 2]
+            assert list(costs.values()) == pytest.approx(expected, rel=1e-3), f"bisecting {finding.benchmark}"
+
+
+@pytest.mark.parametrize("name", ["vanished", "doubled iterations", "replaced by a slower one"])
+def test_compare_needs_no_store_to_agree(cli, name):
+    earlier, latest, expected = SCENARIOS[name]
+    paths = [write_nsys(f"{n}.sqlite", side["launches"]) for n, side in enumerate((earlier, latest))]
+    rows = cli("compare", *paths, "--format", "json", expect=1 if expected else 0).json()
+    assert [row["subject"] for row in rows if row["regression"]] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "counts", "elsewhere"),
+    [
+        ("slower", True, "It also moved on other over these revisions: 1.10×."),
+        ("doubled iterations", False, "It did not move on other over these revisions (1.00×)."),
+        ("doubled iterations, and slower", True, "It also moved on other over these revisions: 2.00×."),
+    ],
+)
+def test_pairs_and_other_runners_measure_the_same(cli, name, counts, elsewhere):
+    earlier, latest, _ = SCENARIOS[name]
+    pair = (
+        'pair = [{benchmark = "b", runner = "other", variant = "default", reference = "old", limit = 1.05}]'
+    )
+    Path("kernelwatch.toml").write_text(pair)
+    history_of("b", *[earlier] * EARLIER_RUNS, run(a=(12, 8)))
+    history_of("b", *[earlier] * EARLIER_RUNS, latest, runner="other")
+    history_of("b", *[earlier] * (EARLIER_RUNS + 1), runner="other", variant="old")
+    findings = [finding for finding in cli.findings() if finding["severity"] != "info"]
+    assert [f["subject"] for f in findings if f["change"] == "gap"] == ["a"] * counts
+    assert [elsewhere in f["evidence"] for f in findings if f["runner"] == "gpu"] == [True]
