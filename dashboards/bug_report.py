@@ -26,9 +26,8 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
     by_id = {run.run_id: run for run in load_runs(db, f"run_id IN {listed(filter(None, sides))}")}
     runs = [by_id[run_id] for run_id in sides if run_id in by_id]
     subjects = Subjects(db, runs, [finding.subject])
-    kernels = [
-        subjects.kernel(run, finding.subject) if KINDS[finding.kind].has_code else None for run in runs
-    ]
+    has_code = KINDS[finding.kind].has_code
+    kernels = [subjects.kernel(run, finding.subject) if has_code else None for run in runs]
 
     on = f" on {runs[-1].gpu}" if runs[-1].gpu.is_known else ""
     parts = [f"# {markdown_text(f'{finding.subject}: {finding.headline}{on}')}"]
@@ -42,7 +41,7 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
     parts += ["## Before and after", markdown_table(("", "Before", "After"), [*rows, *_rows(runs, kernels)])]
     if finding.evidence:
         parts += ["## Evidence", "\n".join(f"- {markdown_text(sentence)}" for sentence in finding.evidence)]
-    if KINDS[finding.kind].has_code and finding.change != "widespread":
+    if has_code and finding.change != "widespread":
         parts += ["## Kernel symbol", _code(kernels[-1].raw_name if kernels[-1] else finding.raw_name)]
     if runs[-1].command:
         parts += ["## Command", _code(runs[-1].command, "sh")]
@@ -70,11 +69,7 @@ def _rows(runs: Sequence[RunInfo], kernels: Sequence[KernelFacts | None]) -> lis
         "Occupancy": of_kernels(occupancy),
         "GPU": [str(run.gpu) for run in runs],
     }
-    for tables in (
-        [run.revisions for run in runs],
-        [run.versions for run in runs],
-        [run.labels for run in runs],
-    ):
+    for tables in zip(*((run.revisions, run.versions, run.labels) for run in runs), strict=True):
         for name in dict.fromkeys(name for table in tables for name in table):
             cells[name + " " * (name in cells)] = [table.get(name) for table in tables]
     return [

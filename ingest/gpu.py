@@ -5,12 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Gpu:
-    name: str | None = None
-    """The product, such as `AMD Instinct MI250X` or `NVIDIA H100 80GB HBM3`."""
-    arch: str | None = None
-    """`gfx90a` or `sm_90`."""
-    compute_units: int | None = None
-    """CUs or SMs."""
+    name: str | None = None  # the product, such as `AMD Instinct MI250X` or `NVIDIA H100 80GB HBM3`
+    arch: str | None = None  # `gfx90a` or `sm_90`
+    compute_units: int | None = None  # CUs or SMs
 
     @property
     def is_amd(self) -> bool:
@@ -27,10 +24,8 @@ class Gpu:
 
     def differs_from(self, other: "Gpu") -> bool:
         """Whether what is known of the two shows different models."""
-        pairs: list[tuple[object, object]] = [
-            (self.arch, other.arch),
-            (self.compute_units, other.compute_units),
-        ]
+        pairs: list[tuple[object, object]]
+        pairs = [(self.arch, other.arch), (self.compute_units, other.compute_units)]
         # AMD's tools name one product in several ways, and some only say "AMD Radeon Graphics".
         if not (self.is_amd or other.is_amd):
             pairs.append((_model(self.name), _model(other.name)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.gpu import Gpu
@@ -27,6 +27,10 @@ class Group(NamedTuple):
     benchmark: str
     runner: str = DEFAULT_NAME
     variant: str = DEFAULT_NAME
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> Group:
+        return cls(row["benchmark"], row["runner"], row["variant"])
 
     def __str__(self) -> str:
         variant = "" if self.variant == DEFAULT_NAME else f" [{self.variant}]"

@@ -73,12 +73,9 @@ Timing = Literal["trace", "counters", "ncu"]
 
 def conform(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     """Exactly `columns`, in their types. A missing column, or a value that does not fit, is null."""
-    present = frame.select(
-        pl.col(name).cast(dtype, strict=False) for name, dtype in columns.items() if name in frame.columns
-    )
-    return present.with_columns(
-        pl.lit(None, dtype).alias(name) for name, dtype in columns.items() if name not in frame.columns
-    ).select(*columns)
+    present = [pl.col(n).cast(dtype, strict=False) for n, dtype in columns.items() if n in frame.columns]
+    missing = [pl.lit(None, dtype).alias(n) for n, dtype in columns.items() if n not in frame.columns]
+    return frame.select(present).with_columns(missing).select(*columns)
 
 
 def empty(columns: Columns) -> pl.DataFrame:
@@ -111,8 +108,7 @@ class Trace:
     """One file. It has `launches`, or a `summary` of them, or neither if it lists only transfers."""
 
     path: Path
-    format: str
-    """A short name for people, such as `rocprofv3 kernel trace`."""
+    format: str  # a short name for people, such as `rocprofv3 kernel trace`
     vendor: Literal["amd", "nvidia"] | None
     launches: pl.DataFrame = field(default_factory=lambda: empty(LAUNCHES))
     summary: pl.DataFrame = field(default_factory=lambda: empty(SUMMARY))
@@ -120,18 +116,15 @@ class Trace:
     graphs: pl.DataFrame = field(default_factory=lambda: empty(INTERVAL))
     """Launches of CUDA graphs whose kernels the trace does not show."""
     timing: Timing = "trace"
-    gpus: list[Gpu] = field(default_factory=list)
-    """The models that ran kernels."""
-    started_at: datetime | None = None
-    """With its time zone."""
+    gpus: list[Gpu] = field(default_factory=list)  # the models that ran kernels
+    started_at: datetime | None = None  # with its time zone
     node: str | None = None
     rank: int | None = None
     versions: dict[str, str] = field(default_factory=dict)
     """Under the keys `driver`, `cuda`, `rocm` and `profiler`."""
     legacy_vgpr: bool = False
     """`registers` is the `vgpr` column of rocprof before ROCm 5.3, which is half the total on gfx90a."""
-    resolution_ns: float = 1.0
-    """The step to which the file rounds its times."""
+    resolution_ns: float = 1.0  # the step to which the file rounds its times
     rejected_rows: int = 0
     warnings: list[str] = field(default_factory=list)
     """Sentences for the user, without the file's name. Rejected rows and graphs need none."""

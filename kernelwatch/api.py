@@ -42,16 +42,12 @@ def read(path: PathName) -> Reading:
     """Read a trace file, or a run's folder, without storing it."""
     run = Workspace(Config.model_validate({})).read([Path(path)])
     sightings = run.kernels.select("raw_name", "calls", "total_ns", "registers", "block_size").rows()
-    names = pl.Series(
-        "kernel", KernelNamer("", []).name_run([Sighting(*row) for row in sightings]), pl.String
-    )
-    kernels = run.kernels.select(names, pl.all())
-    launch_names = kernels.select(pl.col("kernel", "raw_name").cast(pl.Categorical))[
-        run.launches["kernel_index"]
-    ]
+    names = KernelNamer("", []).name_run([Sighting(*row) for row in sightings])
+    kernels = run.kernels.select(pl.Series("kernel", names, pl.String), pl.all())
+    both_names = kernels.select(pl.col("kernel", "raw_name").cast(pl.Categorical))
     return Reading(
         kernels=kernels,
-        launches=launch_names.hstack(run.launches.drop("kernel_index")),
+        launches=both_names[run.launches["kernel_index"]].hstack(run.launches.drop("kernel_index")),
         transfers=run.transfers,
         metrics=run.metrics,
         gpu=str(run.gpu) if run.gpu.is_known else None,

@@ -19,25 +19,19 @@ from kernelwatch.workspace import Workspace
 Side = dict[Group, list[RunInfo]]
 
 _MOST_REPEATS = 20  # more would not sharpen a median
-_FILE_TIMES = (
-    datetime(1970, 1, 1),
-    datetime(9000, 1, 1),
-)  # so that the sides are judged in order, whatever their dates
+_FILE_TIMES = datetime(1970, 1, 1), datetime(9000, 1, 1)  # keep the sides in order, whatever their dates
 
 
 def compare_named(workspace: Workspace, before: str, after: str, filters: Filters) -> list[Comparison]:
     """One comparison for each benchmark, runner and variant that both sides have."""
-    stored = {
-        text: _stored_side(workspace, text, filters) for text in (before, after) if not Path(text).exists()
-    }
+    names = [text for text in (before, after) if not Path(text).exists()]
+    stored = {name: _stored_side(workspace, name, filters) for name in names}
     if before in stored and after in stored:
         with workspace.open() as db:
             pairs = _pairs(stored[before], stored[after])
             if not pairs:
                 raise KernelwatchError(f"{before} and {after} have no benchmark and runner in common")
-            return [
-                compare(db, workspace.record, old, new, workspace.settings.detection) for old, new in pairs
-            ]
+            return [compare(db, workspace.record, *sides, workspace.settings.detection) for sides in pairs]
     groups = [group for side in stored.values() for group in side]
     if len(groups) > 1:
         choices = ", ".join(map(str, groups))
@@ -57,9 +51,8 @@ def _compare_with_files(
         for number, side in enumerate(sides):
             if isinstance(side, Path):
                 run = workspace.read([side], group.benchmark)
-                provenance = Provenance(
-                    group, {UNNAMED_REVISION: str(side)}, time=_FILE_TIMES[number], collection_id=str(number)
-                )
+                revisions, time = {UNNAMED_REVISION: str(side)}, _FILE_TIMES[number]
+                provenance = Provenance(group, revisions, time=time, collection_id=str(number))
                 run_ids.append([scratch.add(replace(run, launches=run.launches.clear()), provenance)[0]])
             else:
                 run_ids.append([run.run_id for run in side])
@@ -97,7 +90,6 @@ def _stored_side(workspace: Workspace, text: str, filters: Filters) -> Side:
 def _pairs(before: Side, after: Side) -> list[tuple[list[RunInfo], list[RunInfo]]]:
     if len(before) == len(after) == 1:
         return list(zip(before.values(), after.values(), strict=True))
-    same = [(before[group], after[group]) for group in sorted(before) if group in after]
-    return same or [
-        (before[old], after[new]) for old in sorted(before) for new in sorted(after) if old[:2] == new[:2]
-    ]
+    same = [(group, group) for group in sorted(before) if group in after]
+    variants = [(old, new) for old in sorted(before) for new in sorted(after) if old[:2] == new[:2]]
+    return [(before[old], after[new]) for old, new in same or variants]

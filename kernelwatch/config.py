@@ -53,12 +53,8 @@ class Config(CollectionSettings, StoreSettings):
 
     @property
     def secret_variables(self) -> set[str]:
-        return {
-            value
-            for own in (*self.notify.channels, self.grafana)
-            for key, value in own
-            if key.endswith("_env")
-        }
+        holders = *self.notify.channels, self.grafana
+        return {value for own in holders for key, value in own if key.endswith("_env")}
 
 
 def load_config(path: Path | None) -> Config:

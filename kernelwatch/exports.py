@@ -9,7 +9,7 @@ from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
-from kernelwatch.monitors.exporter.exposition import exposition
+from kernelwatch.monitors.exporter.families import exposition
 from kernelwatch.monitors.exporter.operations import collection_families, notification_families, run_families
 from kernelwatch.monitors.exporter.timings import timing_families
 from kernelwatch.monitors.findings.finding import load_findings
@@ -19,17 +19,13 @@ from kernelwatch.workspace import Workspace
 
 def metrics_text(workspace: Workspace, db: Database) -> bytes:
     config, states = workspace.config, Outbox(workspace.record).states()
-    channels = {
-        channel.label: states.get(channel.label, ChannelState()) for channel in config.notify.channels
-    }
+    channels = {own.label: states.get(own.label, ChannelState()) for own in config.notify.channels}
     queued = Ledger(workspace.record).unfinished()
     return exposition(
-        [
-            *timing_families(db, config.prometheus.max_kernels),
-            *run_families(db, workspace.expectations(db, datetime.now(UTC))),
-            *collection_families(db, workspace.failure_streaks(db), config.runners, queued),
-            *notification_families(channels),
-        ]
+        *timing_families(db, config.prometheus.max_kernels),
+        *run_families(db, workspace.expectations(db, datetime.now(UTC))),
+        *collection_families(db, workspace.failure_streaks(db), config.runners, queued),
+        *notification_families(channels),
     )
 
 

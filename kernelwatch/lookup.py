@@ -22,11 +22,7 @@ def runs_called(text: str, runs: Sequence[RunInfo]) -> list[RunInfo]:
     """By id, or by revision with or without its name. An id or a commit hash may be abbreviated."""
 
     def names(run: RunInfo) -> list[str]:
-        return [
-            run.run_id,
-            *run.revisions.values(),
-            *(f"{name}={rev}" for name, rev in run.revisions.items()),
-        ]
+        return [run.run_id, *run.revisions.values(), *map("=".join, run.revisions.items())]
 
     if exact := [run for run in runs if text in names(run)]:
         return exact

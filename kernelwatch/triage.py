@@ -35,9 +35,8 @@ def decide_on_run(
     with workspace.open() as db:
         called = runs_called(name, load_runs(db, MATCHING_GROUPS, *filters))
     if len(called) != 1:
-        raise KernelwatchError(
-            f"{len(called) or 'no'} runs are called {name}; `kernelwatch runs` lists their ids"
-        )
+        count = len(called) or "no"
+        raise KernelwatchError(f"{count} runs are called {name}; `kernelwatch runs` lists their ids")
     Decisions(workspace.record).add(action, called[0].run_id, note=note)
     workspace.refresh()
     return called[0]

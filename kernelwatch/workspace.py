@@ -34,9 +34,8 @@ class Workspace:
         """Without a configuration, the settings that the store was last given apply."""
         self.config = config or Config.model_validate({})
         self.record = Record(store or self.config.store)
-        self._given = config and StoreSettings(
-            **{key: getattr(config, key) for key in StoreSettings.model_fields}
-        )
+        own = {key: getattr(self.config, key) for key in StoreSettings.model_fields}
+        self._given = StoreSettings(**own) if config else None
         self._remembered = self.record.journal("settings", dict[str, Any])
         self._arrivals: dict[str, datetime] = {}
 
@@ -50,17 +49,15 @@ class Workspace:
             return self._given or StoreSettings.model_validate(self._remembered.get("last") or {})
         except ValidationError as error:
             path = self.record.root / "settings/last.json"
-            raise StoreError(
-                f"{path}: damaged, or from a newer release; give a --config to replace it"
-            ) from error
+            remedy = "give a --config to replace it"
+            raise StoreError(f"{path}: damaged, or from a newer release; {remedy}") from error
 
     @property
     def catalog(self) -> Catalog:
         own = self.settings
         pipeline = Pipeline(self.record, MonitorSettings(own.detection, own.pair, own.repositories))
-        return Catalog(
-            self.record, own.alias, [pipeline, Collections(Ledger(self.record))], dict(self._arrivals)
-        )
+        derivations = pipeline, Collections(Ledger(self.record))
+        return Catalog(self.record, own.alias, derivations, dict(self._arrivals))
 
     @contextmanager
     def open(self) -> Iterator[Database]:

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 
 Annotation = dict[str, Any]
 
-_FIRST_LIMIT = 500
-_LONGEST_LINE = 500
-_MOST_EVIDENCE = 8
+_FIRST_LIMIT = 500  # most stores need one request
+_LONGEST_LINE = 500  # a tooltip does not scroll
+_MOST_EVIDENCE = 8  # lines, likewise
 
 
 @dataclass

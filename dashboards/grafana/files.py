@@ -30,9 +30,8 @@ def export(folder: Path, settings: GrafanaSettings | None = None, seen_as: str |
         "    options:\n"
         f"      path: {_scalar(path)}\n"
     )
-    texts = {folder / PROVIDER_FILE: provider} | {
-        dashboards / name: text for name, text in packaged().items()
-    }
+    texts = {dashboards / name: text for name, text in packaged().items()}
+    texts = {folder / PROVIDER_FILE: provider} | texts
     for file, text in texts.items():
         file.write_text(text, "utf-8")
     return list(texts)

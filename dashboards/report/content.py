@@ -14,11 +14,11 @@ from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.formatting import counted, short_revision, shortened
 from kernelwatch.monitors.findings.finding import Finding
 
-_RUNS_BEFORE = 30
-_RUNS_AFTER = 15
-_RUNS_BETWEEN = 75
-_SHORTEST_NAME = 200
-_LONGEST_REVISION = 60
+_RUNS_BEFORE = 30  # of a finding: a month of nights shows the usual noise
+_RUNS_AFTER = 15  # enough to see that a level holds
+_RUNS_BETWEEN = 75  # a sample of a long finding, about as fine as a small plot can show
+_SHORTEST_NAME = 200  # characters that are kept however many kernels there are
+_LONGEST_REVISION = 60  # characters that fit a tooltip
 
 
 @dataclass(frozen=True)
@@ -148,9 +148,8 @@ def load_content(db: Database, findings: Sequence[Finding], bounds: Bounds | Non
     if any(len(run_ids) > window for run_ids in histories.values()):
         left_out.append(f"Histories show the latest {window} runs.")
     if cut := sum(map(bool, skips)):
-        left_out.append(
-            f"For {counted(cut, 'lighter subject')}, only the latest {bounds.short_history} runs are shown."
-        )
+        lighter = counted(cut, "lighter subject")
+        left_out.append(f"For {lighter}, only the latest {bounds.short_history} runs are shown.")
     return Content(shown, data, left_out)
 
 
@@ -176,7 +175,7 @@ def _latest(db: Database, limit: int) -> list[dict[str, Any]]:
         LIMIT ?""",
         limit,
     )
-    return [row | {"group": Group(row["benchmark"], row["runner"], row["variant"])} for row in rows]
+    return [row | {"group": Group.of(row)} for row in rows]
 
 
 def _skips(lengths: Sequence[int], bounds: Bounds) -> Iterator[int]:

@@ -34,9 +34,7 @@ def html_report(db: Database, expectations: Sequence[Expectation] = (), now: dat
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters.update(
-        counted=counted, quantity=quantity, revision=short_revision, shortened=shortened
-    )
+    environment.filters |= {own.__name__: own for own in (counted, quantity, short_revision, shortened)}
     environment.tests["web_url"] = lambda url: bool(url and _WEB_URL.match(url))
     return environment.from_string(_asset("report.html")).render(
         now=now,

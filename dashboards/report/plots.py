@@ -44,7 +44,7 @@ class Plots:
     def __init__(self) -> None:
         self.timelines: list[Sequence[str]] = []
         self._plots: list[Plot] = []
-        self._wanted: dict[Source, list[dict[str, object]]] = {}
+        self._wanted: dict[Source, list[object]] = {}
 
     def timeline(self, run_ids: Sequence[str]) -> int:
         self.timelines.append(run_ids)
@@ -65,24 +65,21 @@ class Plots:
         """`baseline` stands wherever the store has none."""
         length = len(self.timelines[timeline]) - skip
         place = {"plot": len(self._plots), "timeline": timeline, "skip": skip}
-        self._wanted.setdefault(source, []).append(
-            {**place, "kind": kind, "subject": subject, "reference": reference}
-        )
+        wanted = {**place, "kind": kind, "subject": subject, "reference": reference}
+        self._wanted.setdefault(source, []).append(wanted)
         self._plots.append(Plot(timeline, skip, unit, [None] * length, [baseline] * length, reference))
         return self._plots[-1]
 
     def fill(self, db: Database) -> None:
-        slots = _json(
-            [
-                {"timeline": timeline, "slot": slot, "run_id": run_id}
-                for timeline, run_ids in enumerate(self.timelines)
-                for slot, run_id in enumerate(run_ids)
-            ]
-        )
+        slots = [
+            {"timeline": timeline, "slot": slot, "run_id": run_id}
+            for timeline, run_ids in enumerate(self.timelines)
+            for slot, run_id in enumerate(run_ids)
+        ]
         for source, wanted in self._wanted.items():
             query = f"""{_WANTED} SELECT plot, list(slot), list(printf('%.4g', value)::DOUBLE),
                 list(printf('%.4g', baseline)::DOUBLE) FROM ({_POINTS[source]}) GROUP BY plot"""
-            for index, *columns in db.rows(query, _json(wanted), slots):
+            for index, *columns in db.rows(query, _json(wanted), _json(slots)):
                 plot = self._plots[index]
                 for slot, value, baseline in zip(*columns, strict=True):
                     plot.values[slot] = value

@@ -51,9 +51,7 @@ class Cron:
         from apscheduler.triggers.combining import OrTrigger
         from apscheduler.triggers.cron import CronTrigger
 
-        trigger = OrTrigger(
-            [CronTrigger(**self._common, **days, timezone=UTC) for days in self._alternatives]
-        )
+        trigger = OrTrigger([CronTrigger(**self._common, **own, timezone=UTC) for own in self._alternatives])
         on_the_wall: datetime = time.astimezone(zone).replace(tzinfo=UTC, microsecond=0)
         while True:
             on_the_wall = trigger.get_next_fire_time(None, on_the_wall + timedelta(seconds=1))

@@ -45,10 +45,8 @@ class Dispatcher:
         """Gather what has ended and start what may start, or `only` these. True if a task started or finished."""
         if not self._own():
             return False
-        with (
-            self._ledger.record.writing(),
-            self._ledger.record.files.lock(f"runner-{self._name}", wait=False) as held,
-        ):
+        record = self._ledger.record
+        with record.writing(), record.files.lock(f"runner-{self._name}", wait=False) as held:
             if not held:
                 return False
             before = {task.id: task.state for task in self._own()}
@@ -88,9 +86,7 @@ class Dispatcher:
         for task in (task for task in own if task.state == "waiting" and (only is None or task.id in only)):
             if not queued.isdisjoint(task.needs) or self._fails_with_its_build(task):
                 continue
-            shares_folder = task.workdir and any(
-                other.workdir == task.workdir for other in (*active, *chosen)
-            )
+            shares_folder = task.workdir and task.workdir in [other.workdir for other in (*active, *chosen)]
             if len(active) + len(chosen) < self._executor.capacity and not shares_folder:
                 chosen.append(task)
         return chosen

@@ -18,8 +18,8 @@ ReadRun = Callable[[Sequence[Path], str, Sequence[Path], Sequence[Path]], Run]
 """Takes the paths, the benchmark, logs and code."""
 AddRun = Callable[[Run, Provenance], tuple[str, bool]]
 
-_LOG_BYTES = 4 << 20
-_MOST_REVISION_CHARACTERS = 200
+_LOG_BYTES = 4 << 20  # of a log's end, where the error is
+_MOST_REVISION_CHARACTERS = 200  # a command that prints more has not printed a revision
 
 
 def unrun(task: Task, status: Status, cause: str) -> Outcome:
@@ -135,11 +135,8 @@ def _verdict(task: Task, out: Path) -> tuple[Status, str | None]:
         return "timeout", f"the {phase} was stopped at the limit of {task.timeout:g} s"
     if ending == "exit 0":
         # Some launchers report only their first rank's status.
-        failed = [
-            f"{path.parent.name} exited with {code}"
-            for path in sorted(out.glob("trace/*/exit"))
-            if (code := _text(path)) != "0"
-        ]
+        codes = {path.parent.name: _text(path) for path in sorted(out.glob("trace/*/exit"))}
+        failed = [f"{rank} exited with {code}" for rank, code in codes.items() if code != "0"]
         return ("failed", f"the benchmark's {failed[0]}") if failed else ("ok", None)
     cause = f"the {phase} exited with {ending.removeprefix('exit ')}" + (f": {said}" if said else "")
     return "wrong result" if phase == "validation" else "failed", cause

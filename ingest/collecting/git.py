@@ -14,9 +14,8 @@ def git(processes: Processes, *arguments: str, timeout: float = 120) -> str:
     done = unprompted.run(["git", *arguments], timeout)
     if done.returncode:
         first_complaint = done.stderr.partition(b"\n\n")[0]
-        raise CommandError(
-            _CREDENTIALS.sub("", last_words(first_complaint)) or f"git exited with {done.returncode}"
-        )
+        said = _CREDENTIALS.sub("", last_words(first_complaint))
+        raise CommandError(said or f"git exited with {done.returncode}")
     return done.stdout.decode(errors="replace")
 
 

@@ -22,8 +22,7 @@ class Planner:
     settings: CollectionSettings
     executors: Mapping[str, Executor]
     store: Path
-    home: Path
-    """Where a local runner's relative working folder starts: beside the configuration."""
+    home: Path  # where a local runner's relative working folder starts: beside the configuration
 
     def directory(self, runner_name: str) -> str:
         """The folder for a runner's tasks. Each store and runner has its own, as runners often share a file system."""
@@ -40,7 +39,7 @@ class Planner:
         """Whether today's settings still describe a collection that was made earlier."""
         known = self.settings.jobs.get(job)
         if (
-            known is None
+            not known
             or group.runner not in known.runners
             or self.settings.benchmark_of(job) != group.benchmark
         ):
@@ -93,9 +92,8 @@ class Planner:
         point = steps.variants()[order.variant]
         variables = _variables(order) | {"KERNELWATCH_VARIANT": order.variant} | point
         folders = {name: build.folder for name, build in own.items()}
-        files = scripts.collection_files(
-            runner, steps.model_copy(update={"workdir": workdir}), variables, folders
-        )
+        placed = steps.model_copy(update={"workdir": workdir})
+        files = scripts.collection_files(runner, placed, variables, folders)
         task_id = self.collection_id(order, number)
         folder = f"{self.directory(order.runner)}/collections/{task_id}"
         title = f"the job {order.name} on {order.runner}, variant {order.variant}"
@@ -127,15 +125,8 @@ class Planner:
         runner, needs = self.settings.runners[runner_name], self.settings.build_order(build.needs)
         below = {need: self._build(need, runner_name, wanted_by, planned, by_hand) for need in needs}
         commits = {other: wanted_by.commits[other] for other in (*needs, name)}
-        order = msgspec.structs.replace(
-            wanted_by,
-            kind="build",
-            name=name,
-            runner=runner_name,
-            benchmark=None,
-            variant="default",
-            commits=commits,
-        )
+        wish = Order(kind="build", name=name, runner=runner_name, origin=wanted_by.origin, commits=commits)
+        order = msgspec.structs.replace(wish, purpose=wanted_by.purpose)
         recipe = [runner_name, runner.setup, repr(runner.env | build.env), build.command]
         recipe += [task.id for task in below.values()]
         directory = self.directory(runner_name)

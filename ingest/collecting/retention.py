@@ -6,7 +6,7 @@ from collections import Counter
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.collecting.tasks import BuildState, Ledger
 
-_UNCONFIGURED_SECONDS = 7 * 86400
+_UNCONFIGURED_SECONDS = 7 * 86400  # a build may be commented out for some days, and is costly to redo
 
 
 def surplus_builds(ledger: Ledger, settings: CollectionSettings, runner: str) -> list[BuildState]:
@@ -22,9 +22,8 @@ def surplus_builds(ledger: Ledger, settings: CollectionSettings, runner: str) ->
         kind = (order.name, order.runner, order.purpose == "bisect", build.status == "ok")
         seen[kind] += 1
         known = settings.builds.get(order.name)
-        keep = (
-            known.keep if known else len(builds) if time.time() - build.used_at < _UNCONFIGURED_SECONDS else 0
-        )
+        is_recent = time.time() - build.used_at < _UNCONFIGURED_SECONDS
+        keep = known.keep if known else len(builds) if is_recent else 0
         if seen[kind] <= (keep if build.status == "ok" else min(keep, 1)):
             needed |= {build.id, *build.needs}
     return [build for build in builds if build.order.runner == runner and build.id not in needed]

@@ -12,8 +12,7 @@ from kernelwatch.ingest.store.record import Record
 
 class Served(msgspec.Struct, frozen=True):
     until: datetime
-    since: dict[str, datetime]
-    """When each of the job's runners and variants was first on its schedule."""
+    since: dict[str, datetime]  # when each of the job's runners and variants was first on its schedule
 
 
 class Timetable:

@@ -35,12 +35,8 @@ def reaper() -> str:
 
 def supervised(task_id: str, title: str, folder: str, timeout: float, files: Mapping[str, str]) -> str:
     """A script that writes `files`, runs `work.sh` within the timeout, and leaves a `status` and nothing running."""
-    values = {
-        "title": " ".join(title.split()),
-        "folder": folder,
-        "timeout": math.ceil(timeout),
-        "files": files,
-    }
+    title = " ".join(title.split())
+    values = {"title": title, "folder": folder, "timeout": math.ceil(timeout), "files": files}
     return _render("supervisor", id=task_id, reaper=reaper(), **values)
 
 
@@ -73,11 +69,11 @@ def collection_files(
         },
         validation=steps.validation,
     )
+    arguments = profilers.arguments(runner, steps.profiler_args)
+    rank = _render("rank", arguments=arguments, afterwards=profiler.afterwards)
     return {
         "command.sh": _render("command", **common, command=steps.command),
-        "rank.sh": _render(
-            "rank", arguments=profilers.arguments(runner, steps.profiler_args), afterwards=profiler.afterwards
-        ),
+        "rank.sh": rank,
         "work.sh": work,
     }
 

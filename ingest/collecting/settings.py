@@ -46,19 +46,16 @@ def _repository(text: str, info: ValidationInfo) -> str:
     return str(beside_the_configuration(Path(text), info)) if text.startswith((".", "~")) else text
 
 
-Name = Annotated[
-    str,
-    matching(r"[A-Za-z0-9][A-Za-z0-9_.+-]*", "should be a name of letters, digits, '_', '.', '+' and '-'"),
-]
+_NAME_RULE = "should be a name of letters, digits, '_', '.', '+' and '-'"
+Name = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.+-]*", _NAME_RULE)]
 Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 Command = Annotated[str, matching(r"\s*\S.*", "should not be empty")]
 NoOption = Annotated[Command, matching(r"[^-].*", "should not start with '-'")]
 Zone = Annotated[str, AfterValidator(_zone)]
 Environment = dict[VariableName, Text]
-Matrix = dict[
-    VariableName, Annotated[list[Text], Field(min_length=1)] | Annotated[dict[str, Text], Field(min_length=1)]
-]
+_FILLED = Field(min_length=1)
+Matrix = dict[VariableName, Annotated[list[Text], _FILLED] | Annotated[dict[str, Text], _FILLED]]
 
 
 class Runner(Settings):
@@ -135,12 +132,8 @@ class Steps(Settings):
             for name, values in self.matrix.items()
         ]
         prefix = [self.variant] if self.variant else []
-        return {
-            ",".join([*prefix, *(label for label, _, _ in point)]) or DEFAULT_NAME: {
-                n: v for _, n, v in point
-            }
-            for point in product(*axes)
-        }
+        points = [([label for label, _, _ in own], {n: v for _, n, v in own}) for own in product(*axes)]
+        return {",".join([*prefix, *labels]) or DEFAULT_NAME: values for labels, values in points}
 
 
 class Job(Steps):

@@ -16,31 +16,25 @@ class Order(msgspec.Struct, frozen=True, kw_only=True):
     """What was asked for, and why."""
 
     kind: Literal["build", "collection"]
-    name: str
-    """Of the job or the build."""
+    name: str  # of the job or the build
     runner: str
     benchmark: str | None = None
     variant: str = DEFAULT_NAME
     purpose: Purpose = "regular"
-    origin: str
-    """What asked for it: one firing of a schedule, one `collect`, one run's reruns, one bisection."""
-    commits: dict[str, str] = {}
-    """Of its builds, by name."""
+    origin: str  # what asked for it: one firing of a schedule, one `collect`, one run's reruns, one bisection
+    commits: dict[str, str] = {}  # of its builds, by name
 
 
 class Task(msgspec.Struct, kw_only=True):
     id: str
     order: Order
-    folder: str
-    """On the runner."""
+    folder: str  # on the runner
     script: str
-    prepare: str = ""
-    """For an executor to run first, if `script` will run where there may be no network."""
+    prepare: str = ""  # for an executor to run first, if `script` will run where there may be no network
     start_args: list[str] = msgspec.field(default=[], name="sbatch_args")
     """From the executor, and for it. The other name is the one in stored tasks."""
     timeout: float
-    needs: list[str] = []
-    """Ids of builds."""
+    needs: list[str] = []  # ids of builds
     workdir: str | None = None
     command: str | None = None
     labels: dict[str, str] = {}

@@ -10,18 +10,14 @@ class KernelCode:
 
     symbol: str
     arch: str | None = None
-    registers: int | None = None
-    """Per thread on NVIDIA, architectural VGPRs on AMD."""
+    registers: int | None = None  # per thread on NVIDIA, architectural VGPRs on AMD
     accum_registers: int | None = None
     scalar_registers: int | None = None
-    shared_bytes: int | None = None
-    """Static shared memory or LDS."""
+    shared_bytes: int | None = None  # static shared memory or LDS
     scratch_bytes: int | None = None
-    spills: int | None = None
-    """Spilled VGPRs."""
+    spills: int | None = None  # spilled VGPRs
     scalar_spills: int | None = None
-    spill_bytes: int | None = None
-    """The spill stores plus the spill loads of ptxas."""
+    spill_bytes: int | None = None  # the spill stores plus the spill loads of ptxas
     wave_size: int | None = None
     instructions: dict[str, int] = field(default_factory=dict)
     """How often each mnemonic stands in the kernel and the functions that it calls."""

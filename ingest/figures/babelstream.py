@@ -55,6 +55,5 @@ class BabelStream:
             return
         for index, (kind, unit) in self._columns.items():
             rate = kind == "bandwidth"
-            yield in_standard_unit(
-                f"{cells[0]} {kind}", cells[index], unit, "higher" if rate else "lower", rate
-            )
+            name = f"{cells[0]} {kind}"
+            yield in_standard_unit(name, cells[index], unit, "higher" if rate else "lower", rate)

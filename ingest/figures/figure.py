@@ -13,8 +13,7 @@ class Figure:
     value: float
     unit: str
     better: Better
-    watched: bool = True
-    """False if it is stored but raises no alert."""
+    watched: bool = True  # false if it is stored but raises no alert
     resolution: float = 0.0
     """The step of the last printed digit, in `unit`. Zero if the value is exact."""
 
@@ -27,8 +26,7 @@ class Printed(NamedTuple):
     unit: str
     better: Better
     watched: bool = True
-    scale: float = 1.0
-    """What turns the number into `unit`."""
+    scale: float = 1.0  # what turns the number into `unit`
     exact: bool = False
 
 

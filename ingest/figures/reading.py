@@ -21,9 +21,9 @@ from kernelwatch.ingest.figures.rocrand import RocRand
 from kernelwatch.ingest.figures.rules import FigureRule, RuleMatcher
 from kernelwatch.ingest.patterns import matches
 
-_MOST_FIGURES = 20_000
-_MOST_WARNINGS = 20
-_MOST_RANKS = 4096
+_MOST_FIGURES = 20_000  # several times the largest benchmark suites
+_MOST_WARNINGS = 20  # a broken rule would otherwise warn on every line
+_MOST_RANKS = 4096  # values of one figure that are kept for its median
 
 
 class _Tally:
@@ -76,13 +76,8 @@ class _BuiltInFormats:
 
     def __init__(self) -> None:
         self.google_benchmark = GoogleBenchmark()
-        self._formats: list[LogFormat] = [
-            OpenMc(),
-            RocRand(),
-            OffloadTransfers(),
-            BabelStream(),
-            self.google_benchmark,
-        ]
+        self._formats: list[LogFormat] = [OpenMc(), RocRand(), OffloadTransfers(), BabelStream()]
+        self._formats.append(self.google_benchmark)
 
     def feed(self, line: str) -> Iterator[Printed | str]:
         for log_format in self._formats:
@@ -110,11 +105,8 @@ def read_figures(path: Path, benchmark: str, rules: Sequence[FigureRule]) -> tup
     sentences = list(warnings.values())
     if any(formats.google_benchmark.unfinished for formats in ranks.values()):
         sentences.append("Google Benchmark's JSON is cut short. The results before the cut were kept.")
-    sentences += [
-        f"The figure rule {matcher.rule.name!r} matches no line."
-        for matcher in matchers
-        if not matcher.matched and matcher.rule.benchmark != "*"
-    ]
+    unmatched = [own.rule for own in matchers if not own.matched and own.rule.benchmark != "*"]
+    sentences += [f"The figure rule {rule.name!r} matches no line." for rule in unmatched]
     return list((built_in.medians() | configured.medians()).values()), sentences
 
 

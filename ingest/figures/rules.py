@@ -17,8 +17,7 @@ class FigureRule(Settings):
     """Finds a figure in each line. Named groups fill the `{placeholders}` of `name` and `unit`."""
 
     name: str = Field(min_length=1)
-    pattern: str
-    """The number is its group `value`, or else its first group that is no placeholder."""
+    pattern: str  # the number is its group `value`, or else its first group that is no placeholder
     unit: str = ""
     better: Better = "lower"
     watched: bool = True

@@ -9,12 +9,10 @@ _PLACEHOLDER = re.compile(r"\bT\d+\b")
 
 
 class Detail(Enum):
-    FAMILY = auto()
-    """No parameters and no lambda numbers: what an edit to the source leaves alone."""
+    FAMILY = auto()  # no parameters and no lambda numbers: what an edit to the source leaves alone
     KEY = auto()
     """All that every tool spells alike. Nsight writes a template's parameters as T1: those are left out."""
-    SIGNATURE = auto()
-    """Everything but lambda numbers."""
+    SIGNATURE = auto()  # everything but lambda numbers
 
 
 def canonical(path: Path, detail: Detail, *, function: bool = True) -> str:

@@ -26,13 +26,11 @@ class Segment:
     name: str
     arguments: "list[Term] | None" = None
     parameters: "list[Term] | None" = None
-    number: int | None = None
-    """Which of its function's lambdas it is, from 1."""
+    number: int | None = None  # which of its function's lambdas it is, from 1
 
 
 Path = list[Segment]
-Term = list[Path | str]
-"""A type or a value: paths, qualifiers and punctuation."""
+Term = list[Path | str]  # a type or a value: paths, qualifiers and punctuation
 
 
 def _llvm_closure(found: re.Match[str]) -> str:

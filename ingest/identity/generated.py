@@ -5,16 +5,13 @@ from typing import NamedTuple
 
 
 class Generated(NamedTuple):
-    parent: str
-    """The enclosing function, which may be mangled."""
+    parent: str  # the enclosing function, which may be mangled
     position: tuple[int, ...]
     by_line: bool
     origin: str
     """What tells two kernels of one build apart but changes between builds, such as the file's inode."""
-    variety: str
-    """What tells two kernels apart and usually lasts."""
-    role: str
-    """A helper kernel's part, such as finishing a reduction."""
+    variety: str  # what tells two kernels apart and usually lasts
+    role: str  # a helper kernel's part, such as finishing a reduction
 
 
 _LINE = r"(?P<line>\d{1,9})"

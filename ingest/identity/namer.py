@@ -13,11 +13,10 @@ from kernelwatch.ingest.identity.matching import Member, inherit_names, note_lin
 from kernelwatch.ingest.identity.symbol import Symbol, parse_symbol
 from kernelwatch.ingest.patterns import matches
 
-IDENTITY_VERSION = 1
-"""Raised whenever the same history would get other names, or the saved form changes."""
+IDENTITY_VERSION = 1  # raised whenever the same history would get other names, or the saved form changes
 
-_REMEMBERED_RUNS = 1000
-_REMEMBERED_ABSENT_KERNELS = 5000
+_REMEMBERED_RUNS = 1000  # years of nights, after which an absent kernel is forgotten
+_REMEMBERED_ABSENT_KERNELS = 5000  # bounds the state where names never repeat
 _ORDINAL = re.compile(r" #\d+$")
 
 
@@ -28,8 +27,7 @@ class Sighting(NamedTuple):
     calls: int
     total_ns: int
     registers: int | None
-    block: int | None
-    """Threads in a block."""
+    block: int | None  # threads in a block
 
 
 class _State(msgspec.Struct, array_like=True):
@@ -40,8 +38,7 @@ class _State(msgspec.Struct, array_like=True):
 class _Kernel(NamedTuple):
     symbol: Symbol
     member: Member
-    rows: list[int]
-    """Its sightings: more than one if the run spells it in several ways."""
+    rows: list[int]  # its sightings: more than one if the run spells it in several ways
 
 
 class KernelNamer:
@@ -65,10 +62,8 @@ class KernelNamer:
                 return [self._names[raw_name] for raw_name in raw_names]
         self._catch_up()
         self._state.runs += 1
-        names = [
-            self._aliased(kernel.raw_name, name)
-            for kernel, name in zip(kernels, self._study(kernels), strict=True)
-        ]
+        studied = zip(kernels, self._study(kernels), strict=True)
+        names = [self._aliased(kernel.raw_name, name) for kernel, name in studied]
         self._names = {kernel.raw_name: name for kernel, name in zip(kernels, names, strict=True)}
         if len(self._names) < len(kernels):
             self._names = {}  # names that were cut short repeat, and only their timings tell them apart
@@ -108,9 +103,7 @@ class KernelNamer:
 
     def _name_newcomers(self, newcomers: list[_Kernel]) -> None:
         taken = {member.name for members in self._state.families.values() for member in members}
-        newcomers.sort(
-            key=lambda kernel: (kernel.symbol.position, kernel.symbol.key, kernel.symbol.signature)
-        )
+        newcomers.sort(key=lambda own: (own.symbol.position, own.symbol.key, own.symbol.signature))
         for symbol, member, _ in newcomers:
             if symbol.label not in taken:
                 member.name = symbol.label
@@ -136,11 +129,8 @@ class KernelNamer:
         if len(absent) > _REMEMBERED_ABSENT_KERNELS:
             horizon = max(horizon, sorted(absent)[-_REMEMBERED_ABSENT_KERNELS - 1])
         if absent and min(absent) <= horizon:
-            state.families = {
-                family: kept
-                for family, members in state.families.items()
-                if (kept := [member for member in members if member.run > horizon])
-            }
+            recent = {family: [m for m in own if m.run > horizon] for family, own in state.families.items()}
+            state.families = {family: members for family, members in recent.items() if members}
 
 
 def _families(sightings: Sequence[Sighting], run: int) -> dict[str, list[_Kernel]]:

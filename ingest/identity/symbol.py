@@ -25,15 +25,11 @@ _VERSION_NAMESPACES = re.compile(r"(?<=::)(?:(?:CUB|THRUST|ROCPRIM)_\d\w*_NS|_V_
 class Symbol(NamedTuple):
     key: str
     label: str
-    family: str
-    """Equal for kernels that may be one another after an edit: the regions of one function, say."""
-    signature: str = ""
-    """Tells overloads apart."""
-    position: tuple[int, ...] = ()
-    """Its line, lambda numbers or counter, which order a family."""
+    family: str  # equal for kernels that may be one another after an edit: the regions of one function, say
+    signature: str = ""  # tells overloads apart
+    position: tuple[int, ...] = ()  # its line, lambda numbers or counter, which order a family
     by_line: bool = False
-    origin: str = ""
-    """Tells kernels of one build apart, and means nothing in the next."""
+    origin: str = ""  # tells kernels of one build apart, and means nothing in the next
     parameters: str = ""
     cut_short: bool = False
 

@@ -119,11 +119,9 @@ def _code(paths: Sequence[Path], raw_names: Sequence[str], warnings: list[str]) 
     codes = [code for path in paths for code in read_code(path)]
     if codes and not any(find_code(codes, raw_name, codes[0].arch) for raw_name in raw_names):
         warnings.append(f"{paths[0]}: none of its kernels, such as {codes[0].symbol}, is in the trace")
-    rows = [
-        asdict(code)
-        | {"instructions": [{"key": key, "value": n} for key, n in sorted(code.instructions.items())]}
-        for code in codes
-    ]
+    rows = [asdict(code) for code in codes]
+    for row in rows:
+        row["instructions"] = [{"key": key, "value": n} for key, n in sorted(row["instructions"].items())]
     return pl.DataFrame(rows, schema=_CODE)
 
 

@@ -17,11 +17,9 @@ def transfer_totals(traces: Sequence[Trace]) -> pl.DataFrame:
         )
         for trace in traces
     )
-    return (
-        by_rank.group_by("direction")
-        .agg(pl.col("calls", "total_ns").sum(), bytes=total_bytes(), slowest_rank_ns=pl.col("total_ns").max())
-        .sort("direction")
-    )
+    totals = pl.col("calls", "total_ns").sum(), total_bytes().alias("bytes")
+    slowest = pl.col("total_ns").max()
+    return by_rank.group_by("direction").agg(*totals, slowest_rank_ns=slowest).sort("direction")
 
 
 def span_and_idle(traces: Sequence[Trace]) -> tuple[int | None, int | None]:
@@ -48,10 +46,8 @@ def _intervals_by_device(trace: Trace) -> list[pl.DataFrame]:
         return [pl.concat([work, transfers])]
     # Some formats number a copy's GPU differently, or not at all. Such a copy counts on every GPU.
     unplaced = ~pl.col("device").is_in(devices.drop_nulls().to_list()).fill_null(False)
-    return [
-        pl.concat([work.filter(here), transfers.filter(here | unplaced)])
-        for here in (pl.col("device").eq_missing(device) for device in devices)
-    ]
+    places = [pl.col("device").eq_missing(device) for device in devices]
+    return [pl.concat([work.filter(here), transfers.filter(here | unplaced)]) for here in places]
 
 
 def _span_and_idle(intervals: pl.DataFrame) -> tuple[int, int]:

@@ -80,9 +80,8 @@ class DistinctTraces:
         best = min(map(rerun, self.processes))
         if reruns := [process for process in self.processes if rerun(process) != best]:
             others = f" and {len(reruns) - 1} more" if len(reruns) > 1 else ""
-            self.warnings.append(
-                f"{reruns[0].trace.path}{others}: left out, as a rerun that collected counters"
-            )
+            left_out = f"{reruns[0].trace.path}{others}"
+            self.warnings.append(f"{left_out}: left out, as a rerun that collected counters")
         self.processes = [process for process in self.processes if rerun(process) == best]
 
     def _drop_totals_of_all_ranks(self) -> None:

@@ -87,10 +87,8 @@ def _is_log(path: Path) -> bool:
 
 
 def _is_exported(report: Path, distinct: DistinctTraces) -> bool:
-    return any(
-        family(report) in process.families and process.trace.path.suffix == ".sqlite"
-        for process in distinct.processes
-    )
+    siblings = [process.trace for process in distinct.processes if family(report) in process.families]
+    return any(trace.path.suffix == ".sqlite" for trace in siblings)
 
 
 def _most_telling(faults: Sequence[InputError], paths: Sequence[Path]) -> InputError:

@@ -23,11 +23,11 @@ _SHAPES = {
     "steady_ns": pl.Float64(),
     **RESOURCES,
 }
-_OVERRUN_FACTOR = 10
-_SUMMARY_CALLS_TO_TAME = 5
-_ALIKE = 2
-_LAUNCH_OVERHEAD_NS = 50_000
-_FIRST_CALL_ALLOWANCE = 1.25
+_OVERRUN_FACTOR = 10  # times the median: a late stamp is far off, and a real hiccup seldom is
+_SUMMARY_CALLS_TO_TAME = 5  # with fewer, the slowest launch may be the real work
+_ALIKE = 2  # times the fastest launch: beyond it, launches differ in work
+_LAUNCH_OVERHEAD_NS = 50_000  # shorter launches are alike whatever they do
+_FIRST_CALL_ALLOWANCE = 1.25  # time does not scale exactly with the grid
 
 _blocks = pl.col("grid_x").cast(pl.Int64) * pl.col("grid_y") * pl.col("grid_z")
 _threads = pl.col("block_x").cast(pl.Int32) * pl.col("block_y") * pl.col("block_z")
@@ -60,18 +60,14 @@ def summarise(traces: Sequence[Trace]) -> Statistics:
             judged = pl.when(pl.col("raw_name").is_in(overrunning)).then("median_ns").otherwise("steady_ns")
             shapes = shapes.with_columns(steady_ns=judged)
         launch_parts.append(ranked)
-        shape_parts += [
-            shapes,
-            _shapes_of_summary(trace.summary, first_rank),
-        ]
+        shape_parts += [shapes, _shapes_of_summary(trace.summary, first_rank)]
 
     launches, shapes = pl.concat(launch_parts), pl.concat(shape_parts)
     kernels = _kernels(shapes, launches)
     indices = kernels.select(*_KERNEL, "kernel_index")
     shapes = shapes.join(indices, on=_KERNEL).drop(*_KERNEL, *RESOURCES).sort("kernel_index", *_LANE, *SHAPE)
-    return Statistics(
-        kernels.drop("namesake"), shapes, _with_kernel_index(launches, indices), ranks, warnings
-    )
+    launches = _with_kernel_index(launches, indices)
+    return Statistics(kernels.drop("namesake"), shapes, launches, ranks, warnings)
 
 
 def _with_ranks(launches: pl.DataFrame, first_rank: int) -> tuple[pl.DataFrame, int]:
@@ -149,9 +145,8 @@ def _tame_lone_first_calls(shapes: pl.DataFrame) -> pl.DataFrame:
     )
     scale = (pl.col("work") / pl.col("other_work")).clip(lower_bound=1)
     ceiling = pl.when("first").then(pl.col("other_ns") * scale * _FIRST_CALL_ALLOWANCE)
-    return shapes.join(others, on=lane, how="left", nulls_equal=True).with_columns(
-        steady_ns=pl.min_horizontal("steady_ns", ceiling)
-    )
+    shapes = shapes.join(others, on=lane, how="left", nulls_equal=True)
+    return shapes.with_columns(steady_ns=pl.min_horizontal("steady_ns", ceiling))
 
 
 def _shapes_of_summary(summary: pl.DataFrame, rank: int) -> pl.DataFrame:
@@ -170,11 +165,8 @@ def _shapes_of_summary(summary: pl.DataFrame, rank: int) -> pl.DataFrame:
 
 
 def _kernels(shapes: pl.DataFrame, launches: pl.DataFrame) -> pl.DataFrame:
-    medians = (
-        launches.select("raw_name", "duration_ns")
-        .group_by("raw_name")
-        .agg(launch_median_ns=pl.col("duration_ns").median())
-    )
+    durations = launches.select("raw_name", "duration_ns")
+    medians = durations.group_by("raw_name").agg(launch_median_ns=pl.col("duration_ns").median())
     by_rank = shapes.group_by(*_KERNEL, "rank").agg(pl.col("total_ns").sum())
     ranks = (
         by_rank.sort("total_ns", "rank")
@@ -206,10 +198,6 @@ def _kernels(shapes: pl.DataFrame, launches: pl.DataFrame) -> pl.DataFrame:
 
 def _with_kernel_index(launches: pl.DataFrame, indices: pl.DataFrame) -> pl.DataFrame:
     named = indices.filter(pl.col("namesake") == 0)
-    codes = named["raw_name"].cast(pl.Categorical)
-    index = (
-        pl.col("raw_name")
-        .to_physical()
-        .replace_strict(codes.to_physical(), named["kernel_index"], return_dtype=pl.UInt32)
-    )
+    codes, own = named["raw_name"].cast(pl.Categorical).to_physical(), pl.col("raw_name").to_physical()
+    index = own.replace_strict(codes, named["kernel_index"], return_dtype=pl.UInt32)
     return launches.select(index.alias("kernel_index"), pl.exclude("raw_name"))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from itertools import takewhile
+from os.path import commonprefix
 from pathlib import Path
 
 from kernelwatch.ingest.errors import InputError
@@ -18,29 +18,12 @@ from kernelwatch.ingest.readers.tables.text import decode, open_text
 from kernelwatch.ingest.trace import Trace
 
 _SIBLING = re.compile(r"(?i)(.*?)(agent_info\.csv|sysinfo\.txt|sysinfo\.csv)(\.gz)?")
-_LONGEST_SIBLING = 1 << 22
+_LONGEST_SIBLING = 1 << 22  # bytes: far more than the description of any node
 _DATE_FORMATS = ("%a %d %b %Y %I:%M:%S %p", "%a %b %d %H:%M:%S %Y", "%a %d %b %Y %H:%M:%S")
 # CST, IST and BST each name several zones, and so give no date.
-_ZONE_HOURS = {
-    "UTC": 0,
-    "GMT": 0,
-    "CET": 1,
-    "CEST": 2,
-    "EET": 2,
-    "EEST": 3,
-    "AWST": 8,
-    "JST": 9,
-    "KST": 9,
-    "AEST": 10,
-    "AEDT": 11,
-    "EDT": -4,
-    "EST": -5,
-    "CDT": -5,
-    "MDT": -6,
-    "MST": -7,
-    "PDT": -7,
-    "PST": -8,
-}
+_ZONES = "UTC+0 GMT+0 CET+1 CEST+2 EET+2 EEST+3 AWST+8 JST+9 KST+9 AEST+10 AEDT+11"
+_ZONES += " EDT-4 EST-5 CDT-5 MDT-6 MST-7 PDT-7 PST-8"
+_ZONE_HOURS = {zone: int(hours) for zone, hours in re.findall(r"([A-Z]+)(\S+)", _ZONES)}
 
 
 @dataclass
@@ -64,9 +47,8 @@ def describe_from_siblings(trace: Trace) -> None:
     except (InputError, OSError, csv.Error):
         system = _System([], [])
     if not system.gpus and not trace.gpus:
-        trace.warnings.append(
-            f"{path.name} beside it is unreadable or lists no GPU, so the model is unknown."
-        )
+        warning = f"{path.name} beside it is unreadable or lists no GPU, so the model is unknown."
+        trace.warnings.append(warning)
     trace.gpus = trace.gpus or _used(system, trace)
     trace.node = trace.node or system.node
     trace.started_at = trace.started_at or system.started_at
@@ -77,18 +59,14 @@ def describe_from_siblings(trace: Trace) -> None:
 def _nearest_sibling(trace: Path) -> tuple[Path, Callable[[str], _System]] | None:
     """The one with the trace's prefix, or else the one whose name begins most like it."""
     try:
-        matches = [
-            match for path in sorted(trace.parent.iterdir()) if (match := _SIBLING.fullmatch(path.name))
-        ]
+        matches = list(filter(None, (_SIBLING.fullmatch(p.name) for p in sorted(trace.parent.iterdir()))))
     except OSError:
         return None
     if not matches:
         return None
 
     def nearness(match: re.Match[str]) -> tuple[bool, int]:
-        shared = len(
-            list(takewhile(lambda pair: pair[0] == pair[1], zip(match[1], trace.name, strict=False)))
-        )
+        shared = len(commonprefix([match[1], trace.name]))  # noqa: RUF071 (these are names, not paths)
         return 0 < shared == len(match[1]), shared
 
     best = max(matches, key=nearness)
@@ -109,9 +87,8 @@ def _used(system: _System, trace: Trace) -> list[Gpu]:
     devices = set(trace.launches["device"].unique().drop_nulls())
     for ids in system.numberings:
         if devices and devices <= set(ids):
-            return list(
-                dict.fromkeys(gpu for gpu, id_ in zip(system.gpus, ids, strict=True) if id_ in devices)
-            )
+            used = [gpu for gpu, id_ in zip(system.gpus, ids, strict=True) if id_ in devices]
+            return list(dict.fromkeys(used))
     return list(dict.fromkeys(system.gpus))
 
 
@@ -147,13 +124,8 @@ def _rocminfo(text: str) -> _System:
     ]
     agents = [{key: value.strip() for key, value in agent.items()} for agent in agents]
     gpus = [agent for agent in agents if agent.get("Name", "").startswith("gfx")]
-    return _System(
-        [
-            Gpu(gpu.get("Marketing Name") or None, gpu["Name"], _integer(gpu.get("Compute Unit")))
-            for gpu in gpus
-        ],
-        [[_integer(gpu.get("Node")) for gpu in gpus], list(range(len(gpus)))],
-    )
+    models = [Gpu(g.get("Marketing Name") or None, g["Name"], _integer(g.get("Compute Unit"))) for g in gpus]
+    return _System(models, [[_integer(gpu.get("Node")) for gpu in gpus], list(range(len(gpus)))])
 
 
 def _compute_sysinfo(text: str) -> _System:

@@ -18,8 +18,7 @@ HEAD_BYTES = 1 << 16  # enough to tell the formats apart, past a preamble
 _CHUNK_BYTES = 1 << 22
 _GZIP_MAGIC = b"\x1f\x8b"
 
-Progress = Callable[[Path, float], None]
-"""Told which file is being read, and what share of it is done."""
+Progress = Callable[[Path, float], None]  # told which file is being read, and what share of it is done
 T = TypeVar("T")
 
 
@@ -29,13 +28,10 @@ def no_progress(path: Path, share: float) -> None:
 
 @dataclass
 class Source:
-    path: Path
-    """As the user named it: for messages, and for finding siblings."""
-    data: Path
-    """Where the bytes are, decompressed."""
+    path: Path  # as the user named it: for messages, and for finding siblings
+    data: Path  # where the bytes are, decompressed
     head: bytes
-    cleanup: ExitStack
-    """Unwound once the file has been read."""
+    cleanup: ExitStack  # unwound once the file has been read
     progress: Progress = no_progress
     _views: dict[Callable[..., Any], Any] = field(default_factory=dict)
 

@@ -76,21 +76,12 @@ class Catalog:
         arrivals: Mapping[str, datetime],
     ) -> None:
         """`arrivals` are runs that this process has stored. One that was deleted first has its old id, not its time."""
-        self._record, self._aliases, self._derivations, self._arrivals = (
-            record,
-            aliases,
-            derivations,
-            arrivals,
-        )
+        self._record, self._aliases, self._arrivals = record, aliases, arrivals
+        self._derivations = derivations
         self.path = record.root / CATALOG_FILE
         self._wal = record.root / f"{CATALOG_FILE}.wal"
-        self._tables = [
-            _STATE,
-            CHECKPOINTS,
-            FAILURES,
-            *schema.COPIED.values(),
-            *(t for d in derivations for t in d.tables),
-        ]
+        derived = [own for derivation in derivations for own in derivation.tables]
+        self._tables = [_STATE, CHECKPOINTS, FAILURES, *schema.COPIED.values(), *derived]
         self._layout = digest(map(repr, [*self._tables, *schema.VIEWS.values()]))
 
     @contextmanager
@@ -120,12 +111,8 @@ class Catalog:
 
     def stamp(self) -> str:
         """Changes whenever the catalog would, unless through the repair of a damaged run."""
-        settings = [
-            self._layout,
-            naming_settings(self._aliases),
-            *(d.fingerprint() for d in self._derivations),
-        ]
-        return digest([str(self._record.root), *settings, *self._record.run_ids()])
+        settings = [naming_settings(self._aliases), *(own.fingerprint() for own in self._derivations)]
+        return digest([str(self._record.root), self._layout, *settings, *self._record.run_ids()])
 
     def _discard(self) -> str:
         try:
@@ -177,9 +164,8 @@ class Catalog:
             folder = stack.enter_context(scratch_folder(Path(tempfile.gettempdir())))
             return stack.enter_context(attached(self._build(folder)))
         except (OSError, duckdb.Error) as error:
-            raise StoreError(
-                f"{self._record.root}: cannot catch up with its runs, here or in TMPDIR: {_cause(error)}"
-            ) from error
+            fault = f"cannot catch up with its runs, here or in TMPDIR: {_cause(error)}"
+            raise StoreError(f"{self._record.root}: {fault}") from error
 
     def _swap_in(self, stack: ExitStack) -> tuple[Database, bool]:
         """Also says whether it replaced the work of a writer that the lock did not hold off."""
@@ -257,10 +243,8 @@ class Catalog:
                     db.rows(schema.copy_query(target, source))
             if target is schema.RUNS:
                 # Rows that are read together lie together.
-                order = f"benchmark, runner, variant, {schema.RUN_ORDER}"
-                run_ids = db.column(
-                    f"SELECT run_id FROM runs WHERE run_id IN {listed(run_ids)} ORDER BY {order}"
-                )
+                order = f"ORDER BY benchmark, runner, variant, {schema.RUN_ORDER}"
+                run_ids = db.column(f"SELECT run_id FROM runs WHERE run_id IN {listed(run_ids)} {order}")
 
     def _create_views(self, db: Database, *, has_runs: bool) -> None:
         for file, view in schema.VIEWS.items():

@@ -24,7 +24,7 @@ CHECKPOINTS = table(
     state BLOB The state.""",
 )
 FAILURES = table(
-    "internal.failures", "Work that failed in the last update.", f"{GROUP_COLUMNS}\ncause VARCHAR Why."
+    "internal.failures", "What the last update failed at.", f"{GROUP_COLUMNS}\ncause VARCHAR Why."
 )
 IN_GROUP = "benchmark = ? AND runner = ? AND variant = ?"
 _OWN = f"{CHECKPOINTS.name} WHERE {IN_GROUP} AND work = ?"

@@ -70,9 +70,8 @@ class Database:
             columns = ", ".join(f'"{column.name}" {column.type}' for column in table.columns)
             self.rows(f"CREATE TABLE {table.name} ({columns})")
         comments = [f"COMMENT ON {'VIEW' if view else 'TABLE'} {table.name} IS {literal(table.comment)}"]
-        comments += [
-            f'COMMENT ON COLUMN {table.name}."{c.name}" IS {literal(c.comment)}' for c in table.columns
-        ]
+        for column in table.columns:
+            comments.append(f'COMMENT ON COLUMN {table.name}."{column.name}" IS {literal(column.comment)}')
         self.rows(";".join(comments))
 
     def insert(self, table: Table, records: Iterable[object]) -> None:

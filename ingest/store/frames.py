@@ -23,17 +23,13 @@ def run_files(db: Database, record: Record, file: str, run_ids: Sequence[str]) -
 
     paths = [str(record.run_folder(run_id) / f"{file}.parquet") for run_id in run_ids]
     try:
-        frame = pl.scan_parquet(
-            paths, glob=False, hive_partitioning=False, include_file_paths="run_id"
-        ).collect()
+        files = pl.scan_parquet(paths, glob=False, hive_partitioning=False, include_file_paths="run_id")
+        frame = files.collect().rechunk()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise duckdb.IOException(
-            f"{file}.parquet of one of {len(paths)} runs cannot be read: {error}"
-        ) from error
+        cause = f"{file}.parquet of one of {len(paths)} runs cannot be read: {error}"
+        raise duckdb.IOException(cause) from error
     name = f"{file}_of_runs"
-    db.connection.register(
-        name, _Stream(frame.rechunk().with_columns(pl.col("run_id").replace_strict(paths, run_ids)))
-    )
+    db.connection.register(name, _Stream(frame.with_columns(pl.col("run_id").replace_strict(paths, run_ids))))
     try:
         yield name
     finally:

@@ -27,9 +27,7 @@ class Journal(Generic[T]):
             return []
         except OSError as error:
             raise unreadable(self._folder, error) from error
-        return sorted(
-            name.removesuffix(_SUFFIX) for name in found if name.endswith(_SUFFIX) and name[0] != "."
-        )
+        return sorted(own.removesuffix(_SUFFIX) for own in found if own.endswith(_SUFFIX) and own[0] != ".")
 
     def get(self, name: str) -> T | None:
         path = self._folder / (name + _SUFFIX)

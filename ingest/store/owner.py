@@ -11,8 +11,7 @@ import msgspec
 class Owner(msgspec.Struct, frozen=True):
     host: str
     pid: int
-    born: str | None = None
-    """Tells the process from a later one with its id, where /proc says."""
+    born: str | None = None  # tells the process from a later one with its id, where /proc says
 
     @classmethod
     def me(cls) -> "Owner":

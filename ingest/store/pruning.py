@@ -21,19 +21,12 @@ class Pruned(NamedTuple):
 
 def prune(record: Record, db: Database, before: datetime, *, dry_run: bool) -> Pruned:
     """`before` is in UTC, without a zone."""
-    folders = [
-        record.run_folder(run_id)
-        for run_id in db.column("SELECT run_id FROM runs WHERE started_at < ?", before)
-    ]
-    nothing = _no_launches()
-    launches = [
-        path
-        for folder in folders
-        if (path := folder / LAUNCHES_FILE).exists() and not _is_pruned(path, nothing)
-    ]
+    run_ids, nothing = db.column("SELECT run_id FROM runs WHERE started_at < ?", before), _no_launches()
+    launches = [record.run_folder(run_id) / LAUNCHES_FILE for run_id in run_ids]
+    launches = [path for path in launches if path.exists() and not _is_pruned(path, nothing)]
     old = db.column("SELECT id FROM collections WHERE finished_at < ?", before)
     kept = [
-        path for name in old for path in (record.log_path(name), record.artifacts_path(name)) if path.exists()
+        path for own in old for path in (record.log_path(own), record.artifacts_path(own)) if path.exists()
     ]
     files = [file for path in kept for file in (path, *path.rglob("*")) if file.is_file()]
     freed = sum(path.stat().st_size for path in (*launches, *files)) - len(nothing) * len(launches)

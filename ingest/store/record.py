@@ -63,9 +63,8 @@ class Record:
 
     def require(self) -> None:
         if not self.exists():
-            raise StoreError(
-                f"{self.root}: no store here; `kernelwatch ingest` creates one, --store names one"
-            )
+            remedy = "`kernelwatch ingest` creates one, --store names one"
+            raise StoreError(f"{self.root}: no store here; {remedy}")
 
     @contextmanager
     def writing(self) -> Iterator[None]:

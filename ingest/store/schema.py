@@ -4,9 +4,7 @@ from kernelwatch.ingest.store.database import Table, glob_escape, literal, table
 from kernelwatch.ingest.store.record import Record
 
 RUN_ORDER = "started_at, ingested_at, run_id"
-MATCHING_GROUPS = (
-    "benchmark = coalesce(?, benchmark) AND runner = coalesce(?, runner) AND variant = coalesce(?, variant)"
-)
+MATCHING_GROUPS = " AND ".join(f"{name} = coalesce(?, {name})" for name in ("benchmark", "runner", "variant"))
 PAIRS = "MAP(VARCHAR,VARCHAR)"
 
 GROUP_COLUMNS = """benchmark VARCHAR The benchmark.
@@ -167,19 +165,13 @@ def _of_all_runs(record: Record, file: str) -> str:
 def copy_query(target: Table, source: str) -> str:
     stored = [column for column in target.columns if column.name not in _DERIVED]
     names = ", ".join(f'"{column.name}"' for column in stored)
-    values = ", ".join(
-        f'map_from_entries("{c.name}")' if c.type.startswith("MAP") else f'"{c.name}"' for c in stored
-    )
+    values = ", ".join(f'map_from_entries("{c.name}")' if "MAP" in c.type else f'"{c.name}"' for c in stored)
     return f"INSERT INTO {target.name} ({names}) SELECT {values} FROM {source}"
 
 
 def view_query(record: Record, file: str, view: Table, *, has_runs: bool) -> str:
     if not has_runs:
         return f"SELECT {', '.join(f'NULL::{c.type} AS {c.name}' for c in view.columns)} WHERE false"
-    columns = ", ".join(
-        f"{'k' if name in ('kernel', 'raw_name') else 'f'}.{name}" for name in view.column_names
-    )
-    return (
-        f"SELECT {columns} FROM {_of_all_runs(record, file)} f "
-        "JOIN kernel_stats k ON k.run_id = f.run_id AND k.kernel_index = f.kernel_index"
-    )
+    columns = ", ".join(f"{'k' if own in ('kernel', 'raw_name') else 'f'}.{own}" for own in view.column_names)
+    return f"""SELECT {columns} FROM {_of_all_runs(record, file)} f
+        JOIN kernel_stats k ON k.run_id = f.run_id AND k.kernel_index = f.kernel_index"""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from kernelwatch.cli import options
 from kernelwatch.cli.options import open_workspace
-from kernelwatch.monitors.evidence.formatting import one_line
+from kernelwatch.cli.output import say
 
 if TYPE_CHECKING:
     from kernelwatch.monitors.findings.decisions import Action
@@ -30,4 +30,4 @@ def decide(workspace: "Workspace", action: "Action", ids: list[str], note: str |
 
     done = {"ack": "acknowledged", "accept": "accepted", "reopen": "reopened"}[action]
     for finding in decide_on_findings(workspace, action, ids, note):
-        print(one_line(f"{finding.id} {done}: {finding.subject} in {finding.group}"))
+        say(f"{finding.id} {done}: {finding.subject} in {finding.group}")

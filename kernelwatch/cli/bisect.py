@@ -6,8 +6,8 @@ import typer
 
 from kernelwatch.cli import options
 from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace
+from kernelwatch.cli.output import say
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.monitors.evidence.formatting import one_line
 
 
 def bisect(
@@ -42,10 +42,6 @@ def bisect(
     if conclusion is None:
         raise KernelwatchError(f"interrupted; `kernelwatch bisect {finding}` resumes")
     workspace.refresh()
-    print(
-        "\n".join(
-            map(one_line, [*conclusion.sentences, *filter(None, [conclusion.url or conclusion.commit])])
-        )
-    )
+    say(*conclusion.sentences, conclusion.url or conclusion.commit)
     if conclusion.result == "inconclusive":
         raise typer.Exit(EXIT_BAD_INPUT)

@@ -8,9 +8,9 @@ import typer
 
 from kernelwatch.cli import options
 from kernelwatch.cli.options import EXIT_BAD_INPUT, EXIT_REGRESSION, open_workspace
-from kernelwatch.cli.output import Format, print_json, print_rows
+from kernelwatch.cli.output import Format, print_json, print_rows, say
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.monitors.evidence.formatting import counted, one_line
+from kernelwatch.monitors.evidence.formatting import counted
 
 if TYPE_CHECKING:
     from kernelwatch.ingest.run import Group
@@ -81,10 +81,8 @@ def _notes(db: "Database") -> list[tuple["Group", str]]:
 
     notes = [(restart.group, restart.note) for restart in recent_restarts(db)]
     notes += runs_from_the_future(db, datetime.now(UTC))
-    return notes + [
-        (group, "The latest run was disturbed, as on a shared GPU, and is not judged.")
-        for group in latest_disturbed(db)
-    ]
+    disturbed = "The latest run was disturbed, as on a shared GPU, and is not judged."
+    return notes + [(group, disturbed) for group in latest_disturbed(db)]
 
 
 def print_findings(findings: Sequence["Finding"], output: Format) -> None:
@@ -99,33 +97,13 @@ def print_findings(findings: Sequence["Finding"], output: Format) -> None:
         print_rows(Finding.__struct_fields__, [msgspec.structs.astuple(f) for f in findings], output)
     elif output is Format.MARKDOWN:
         rows = [
-            (
-                f.id,
-                f.severity,
-                f.status,
-                str(f.group),
-                f.subject,
-                f.headline,
-                " ".join([revision_range(f), *f.evidence]),
-            )
+            (f.id, f.severity, f.status, str(f.group), f.subject, f.headline, evidence)
             for f in findings
+            for evidence in [" ".join([revision_range(f), *f.evidence])]
         ]
         print_rows(("id", "severity", "status", "benchmark", "subject", "change", "evidence"), rows, output)
     else:
-        for finding in findings:
-            lines = [
-                f"{finding.id}  {finding.severity}  {finding.status}  {finding.group}",
-                f"  {finding.subject}: {finding.headline}",
-                *(
-                    f"  - {line}"
-                    for line in (
-                        revision_range(finding),
-                        *finding.evidence,
-                        finding.culprit_url or finding.compare_url,
-                        finding.resolution,
-                        finding.decision,
-                    )
-                    if line
-                ),
-            ]
-            print("\n".join(map(one_line, lines)), end="\n\n")
+        for f in findings:
+            say(f"{f.id}  {f.severity}  {f.status}  {f.group}", f"  {f.subject}: {f.headline}")
+            details = revision_range(f), *f.evidence, f.culprit_url or f.compare_url, f.resolution, f.decision
+            say(*(f"  - {line}" for line in details if line), "")

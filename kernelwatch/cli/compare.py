@@ -7,8 +7,8 @@ import typer
 
 from kernelwatch.cli import options
 from kernelwatch.cli.options import EXIT_REGRESSION, open_workspace
-from kernelwatch.cli.output import Format, print_json, print_rows
-from kernelwatch.monitors.evidence.formatting import counted, factor, markdown_text, one_line, quantity
+from kernelwatch.cli.output import Format, print_json, print_rows, say
+from kernelwatch.monitors.evidence.formatting import counted, factor, markdown_text, quantity
 from kernelwatch.monitors.evidence.wording import sentences
 
 if TYPE_CHECKING:
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _KEYS = "subject kind verdict before after unit ratio time_lost_s regression"
 _COLUMNS = ("verdict", "subject", "before", "after", "ratio")
 _MOST_ROWS_IN_A_COMMENT = 30  # keeps it within a forge's limit on length
+_UNLIKE = "differ in GPU or in the way of timing, which alone can explain a change"
+_DISTURBED = "was disturbed, as on a shared GPU, and is not judged; measure it again"
 _SIDE = "A trace file, a run's folder, a run id, a revision or a variant."
 
 
@@ -44,13 +46,9 @@ def compare(
     for comparison in comparisons:
         old, new = comparison.before[-1], comparison.after[-1]
         if not old.is_comparable_to(new):
-            log.warning(
-                f"{before} and {after} differ in GPU or in the way of timing, which alone can explain a change"
-            )
+            log.warning(f"{before} and {after} {_UNLIKE}")
         if not comparison.is_judged:
-            log.warning(
-                f"{new.group}: {after} was disturbed, as on a shared GPU, and is not judged; measure it again"
-            )
+            log.warning(f"{new.group}: {after} {_DISTURBED}")
         for difference in comparison.differences:
             context = comparison.context if difference.verdict != "same" else []
             row = {key: getattr(difference, key) for key in _KEYS.split()}
@@ -66,11 +64,11 @@ def compare(
 
 
 def _print_table(comparison: "Comparison") -> None:
-    print("\n".join(map(one_line, [_title(comparison), *sentences(comparison.context)])), end="\n\n")
+    say(_title(comparison), *sentences(comparison.context), "")
     print_rows(_COLUMNS, [_cells(difference) for difference in comparison.differences], Format.TABLE)
     for difference in comparison.differences:
         if difference.regression and difference.evidence:
-            print("\n" + "\n  - ".join(map(one_line, [difference.subject, *sentences(difference.evidence)])))
+            say("", difference.subject, *(f"  - {line}" for line in sentences(difference.evidence)))
     print()
 
 
@@ -80,15 +78,11 @@ def _print_markdown(comparison: "Comparison") -> None:
     if comparison.context:
         print(markdown_text(" ".join(sentences(comparison.context))), end="\n\n")
     if shown := changed[:_MOST_ROWS_IN_A_COMMENT]:
-        print_rows(
-            (*_COLUMNS, "evidence"),
-            [(*_cells(d), " ".join(sentences(d.evidence))) for d in shown],
-            Format.MARKDOWN,
-        )
+        rows = [(*_cells(row), " ".join(sentences(row.evidence))) for row in shown]
+        print_rows((*_COLUMNS, "evidence"), rows, Format.MARKDOWN)
         print()
-    left_out = (
-        f" {len(changed) - len(shown)} smaller changes are not shown." if len(changed) > len(shown) else ""
-    )
+    more = len(changed) - len(shown)
+    left_out = f" {more} smaller changes are not shown." if more else ""
     print(f"{counted(len(comparison.differences) - len(changed), 'subject')} unchanged.{left_out}\n")
 
 
@@ -101,19 +95,11 @@ def _title(comparison: "Comparison") -> str:
 
     count = sum(difference.regression for difference in comparison.differences)
     where = f"{new}: " if old == new and str(new) != "default" else ""
-    result = (
-        counted(count, "regression") if count else "no regression" if comparison.is_judged else "not judged"
-    )
+    clean = "no regression" if comparison.is_judged else "not judged"
+    result = counted(count, "regression") if count else clean
     return f"{where}{side(comparison.before)} → {side(comparison.after)}: {result}"
 
 
-def _cells(difference: "Difference") -> list[str]:
-    values = [
-        quantity(value, difference.unit) if value else "" for value in (difference.before, difference.after)
-    ]
-    return [
-        difference.verdict,
-        difference.subject,
-        *values,
-        factor(difference.ratio) if difference.ratio else "",
-    ]
+def _cells(row: "Difference") -> list[str]:
+    values = [quantity(value, row.unit) if value else "" for value in (row.before, row.after)]
+    return [row.verdict, row.subject, *values, factor(row.ratio) if row.ratio else ""]

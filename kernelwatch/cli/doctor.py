@@ -4,7 +4,7 @@ import typer
 
 from kernelwatch.cli import options
 from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace
-from kernelwatch.monitors.evidence.formatting import one_line
+from kernelwatch.cli.output import say
 
 
 def doctor(store: options.Store = None, config: options.Config = None) -> None:
@@ -13,9 +13,9 @@ def doctor(store: options.Store = None, config: options.Config = None) -> None:
 
     healthy = True
     for check in examine(open_workspace(store, config)):
-        print(one_line(f"{'PROBLEM' if check.remedy else 'ok':8}{check.subject}: {check.found}"), flush=True)
+        say(f"{'PROBLEM' if check.remedy else 'ok':8}{check.subject}: {check.found}")
         if check.remedy:
-            print(one_line(f"{'':8}{check.remedy}"))
+            say(f"{'':8}{check.remedy}")
             healthy = False
     if not healthy:
         raise typer.Exit(EXIT_BAD_INPUT)

@@ -6,7 +6,7 @@ import typer
 
 from kernelwatch.cli import options
 from kernelwatch.cli.options import open_workspace
-from kernelwatch.monitors.evidence.formatting import one_line
+from kernelwatch.cli.output import say
 
 
 def exclude(
@@ -24,4 +24,4 @@ def exclude(
 
     workspace, filters = open_workspace(store, config), (benchmark, runner, variant)
     found = decide_on_run(workspace, "include" if undo else "exclude", run, filters, note)
-    print(one_line(f"{found.run_id} {'included' if undo else 'excluded'}: {found.group} at {found.name}"))
+    say(f"{found.run_id} {'included' if undo else 'excluded'}: {found.group} at {found.name}")

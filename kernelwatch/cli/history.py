@@ -9,13 +9,13 @@ import typer
 
 from kernelwatch.cli import options
 from kernelwatch.cli.options import open_workspace
-from kernelwatch.cli.output import Format, print_rows
+from kernelwatch.cli.output import Format, print_rows, say
 from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.evidence.formatting import counted, one_line, quantity, short_revision
 
-_HEIGHT = 12
-_LABEL_WIDTH = 22
-_SMALLEST_RANGE = 0.05
+_HEIGHT = 12  # rows: a plot and its findings fit a small terminal
+_LABEL_WIDTH = 22  # a revision or a date under each end
+_SMALLEST_RANGE = 0.05  # of the level, or the noise of a steady series would fill the plot
 
 Point = Mapping[str, Any]
 
@@ -40,9 +40,8 @@ def history(
     filters = (benchmark, runner, variant)
     source = f"history JOIN runs USING (run_id) WHERE {MATCHING_GROUPS}"
     with open_workspace(store, config).open() as db:
-        subject = subject_called(
-            kernel, db.column(f"SELECT DISTINCT subject FROM {source} ORDER BY 1", *filters)
-        )
+        subjects = db.column(f"SELECT DISTINCT subject FROM {source} ORDER BY 1", *filters)
+        subject = subject_called(kernel, subjects)
         points = db.records(
             f"""SELECT benchmark, runner, variant, subject, run_id, revision, started_at, value, baseline, ratio, unit,
             disturbed FROM {source} AND subject = ? ORDER BY benchmark, runner, variant, {RUN_ORDER}""",
@@ -53,29 +52,20 @@ def history(
     if output is not Format.TABLE:
         print_rows(list(points[0]), [list(point.values()) for point in points], output)
         return
-    for group, own in groupby(
-        points, lambda point: Group(point["benchmark"], point["runner"], point["variant"])
-    ):
+    for group, own in groupby(points, Group.of):
         series, related = list(own), [finding for finding in findings if finding.group == group]
-        print(one_line(f"{subject} in {group}, {counted(len(series), 'run')}"))
-        print(
-            plot(series, {finding.first_bad_run for finding in related}, shutil.get_terminal_size().columns)
-        )
+        say(f"{subject} in {group}, {counted(len(series), 'run')}")
+        print(plot(series, {f.first_bad_run for f in related}, shutil.get_terminal_size().columns))
         for finding in related:
             since = short_revision(finding.first_bad_revision or finding.first_bad_run)
-            print(
-                one_line(
-                    f"{finding.id}  {finding.severity}  {finding.status}  from {since}: {finding.headline}"
-                )
-            )
+            say(f"{finding.id}  {finding.severity}  {finding.status}  from {since}: {finding.headline}")
         print()
 
 
 def plot(points: Sequence[Point], first_bad_runs: set[str], columns: int) -> str:
     """Where runs outnumber columns, several share one and all are drawn. Disturbed runs do not set the scale."""
-    values = [
-        point[key] for point in points for key in ("baseline", "value")[: 1 if point["disturbed"] else 2]
-    ]
+    values = [point["baseline"] for point in points]
+    values += [point["value"] for point in points if not point["disturbed"]]
     middle = (min(values) + max(values)) / 2
     half_range = max(max(values) - middle, middle * _SMALLEST_RANGE / 2)
     low, step = middle - half_range, 2 * half_range / (_HEIGHT - 1)
@@ -91,11 +81,8 @@ def plot(points: Sequence[Point], first_bad_runs: set[str], columns: int) -> str
             if point["run_id"] in first_bad_runs:
                 axis[column] = "▲"
     lines = [f"{labels[row]:>{margin}} ┤{''.join(canvas[row])}".rstrip() for row in reversed(range(_HEIGHT))]
-    first, last = (
-        one_line(short_revision(point["revision"] or f"{point['started_at']:%Y-%m-%d}"))[: _LABEL_WIDTH - 1]
-        for point in (points[0], points[-1])
-    )
+    names = [own["revision"] or f"{own['started_at']:%Y-%m-%d}" for own in (points[0], points[-1])]
+    first, last = (one_line(short_revision(name))[: _LABEL_WIDTH - 1] for name in names)
     below = [first + last.rjust(width - len(first)), "● run  · baseline  x disturbed  ▲ first bad run"]
-    return "\n".join(
-        [*lines, f"{'':{margin}} └{''.join(axis)}", *(f"{'':{margin}}  {line}" for line in below)]
-    )
+    lines.append(f"{'':{margin}} └{''.join(axis)}")
+    return "\n".join([*lines, *(f"{'':{margin}}  {line}" for line in below)])

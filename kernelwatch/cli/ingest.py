@@ -9,10 +9,11 @@ import typer
 
 from kernelwatch.cli import options
 from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace, parse_pairs
+from kernelwatch.cli.output import say
 from kernelwatch.cli.terminal import progress_bar
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
-from kernelwatch.monitors.evidence.formatting import counted, one_line, quantity
+from kernelwatch.monitors.evidence.formatting import counted, quantity
 
 
 def ingest(
@@ -61,15 +62,10 @@ def ingest(
             continue
         run_id, is_new = workspace.add(run, provenance)
         stored.append(run_id)
-        contents = (
-            f"{counted(run.kernels.height, 'kernel')}, {counted(run.calls, 'launch', 'launches')}, "
-            f"{quantity(run.total_ns / 1e9, 's')}"
-            + (f", as {run.ranks} ranks of one run" if run.ranks > 1 else "")
-        )
-        print(
-            one_line(f"{run_id} {'stored' if is_new else 'already stored'}: {run_paths[0]} ({contents})"),
-            flush=True,
-        )
+        contents = f"{counted(run.kernels.height, 'kernel')}, {counted(run.calls, 'launch', 'launches')}"
+        contents += f", {quantity(run.total_ns / 1e9, 's')}"
+        contents += f", as {run.ranks} ranks of one run" if run.ranks > 1 else ""
+        say(f"{run_id} {'stored' if is_new else 'already stored'}: {run_paths[0]} ({contents})")
     if stored:
         with workspace.open() as db:
             query = f"SELECT run_id, note FROM runs WHERE note IS NOT NULL AND run_id IN {listed(stored)}"

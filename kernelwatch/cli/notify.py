@@ -6,7 +6,7 @@ import typer
 
 from kernelwatch.cli import options
 from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace
-from kernelwatch.monitors.evidence.formatting import one_line
+from kernelwatch.cli.output import say
 
 app = typer.Typer(
     help="Work with the channels that alerts go to.", no_args_is_help=True, rich_markup_mode=None
@@ -30,7 +30,7 @@ def test(store: options.Store = None, config: options.Config = None) -> None:
             channel.send(message, uuid.uuid4().hex)
             print(f"{channel.label}: sent")
         except DeliveryError as error:
-            print(one_line(f"{channel.label}: FAILED: {error}"))
+            say(f"{channel.label}: FAILED: {error}")
             failed = True
     if failed:
         raise typer.Exit(EXIT_BAD_INPUT)

@@ -44,6 +44,11 @@ def emit(parts: Iterable[str], output: Path | None) -> None:
         sys.stdout.buffer.writelines(part.encode() for part in parts)
 
 
+def say(*lines: str | None) -> None:
+    """Prints each on one line, whatever users' names hold, and leaves out None."""
+    print(*(one_line(line) for line in lines if line is not None), sep="\n", flush=True)
+
+
 def print_json(value: object) -> None:
     print(json.dumps(_jsonable(value), indent=2))
 
@@ -89,14 +94,15 @@ def _spreadsheet_cell(value: object) -> str:
     return f"'{text}" if not _is_number(value) and text.lstrip(" ").startswith(_FORMULA_STARTS) else text
 
 
+def _table_cell(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else one_line(_text(value))
+
+
 def _print_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Never wraps or cuts a cell, so that a name can be copied and a pipe loses nothing."""
-    cells = [
-        [f"{v:.6g}" if isinstance(v, float) else one_line(_text(v)) for v in row] for row in (columns, *rows)
-    ]
+    cells = [[_table_cell(value) for value in row] for row in (columns, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     align = [str.rjust if any(_is_number(row[i]) for row in rows) else str.ljust for i in range(len(columns))]
     for line in (cells[0], ["-" * width for width in widths], *cells[1:]):
-        print(
-            "  ".join(pad(cell, width) for pad, cell, width in zip(align, line, widths, strict=True)).rstrip()
-        )
+        padded = [pad(cell, width) for pad, cell, width in zip(align, line, widths, strict=True)]
+        print("  ".join(padded).rstrip())

@@ -4,7 +4,8 @@ from kernelwatch.cli import options
 from kernelwatch.cli.options import open_workspace
 from kernelwatch.cli.output import Format, print_rows
 
-_REMARKS = """concat_ws(', ', nullif(purpose, 'regular'), if(excluded, 'excluded', NULL),
+_COLUMNS = """run_id, started_at, benchmark, runner, variant, revision, gpu, launch_count, kernel_ns,
+    concat_ws(', ', nullif(purpose, 'regular'), if(excluded, 'excluded', NULL),
     if(disturbed, 'disturbed', NULL), if(wrong_result, 'wrong result', NULL),
     if(note IS NULL, NULL, 'new baseline')) AS remarks"""
 
@@ -20,9 +21,7 @@ def runs(
     """List the stored runs, oldest first."""
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS, RUN_ORDER
 
-    brief = (
-        "run_id, started_at, benchmark, runner, variant, revision, gpu, launch_count, kernel_ns, " + _REMARKS
-    )
-    query = f"SELECT {'*' if output is Format.JSON else brief} FROM runs WHERE {MATCHING_GROUPS} ORDER BY {RUN_ORDER}"
+    columns = "*" if output is Format.JSON else _COLUMNS
+    query = f"SELECT {columns} FROM runs WHERE {MATCHING_GROUPS} ORDER BY {RUN_ORDER}"
     with open_workspace(store, config).open() as db:
         print_rows(*db.result(query, benchmark, runner, variant), output)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kernelwatch.monitors.evidence.formatting import one_line
 
-_QUIET_SECONDS = 1.0
+_QUIET_SECONDS = 1.0  # a bar for anything shorter only flickers
 
 
 class TerminalLog(logging.Handler):
@@ -30,9 +30,8 @@ def progress_bar() -> Iterator[Callable[[Path, float], None]]:
         from rich.markup import escape
         from rich.progress import Progress
 
-        bar = cleanup.enter_context(
-            Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-        )
+        bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+        cleanup.enter_context(bar)
         task = bar.add_task("", total=1)
         return lambda path, share: bar.update(task, description=escape(one_line(path.name)), completed=share)
 

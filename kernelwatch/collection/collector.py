@@ -32,9 +32,7 @@ class Collector:
         self._began = time.time()
         config = workspace.config
         # Benchmarks have no use for the notifiers' secrets, and profilers copy the environment into traces.
-        environment = {
-            name: value for name, value in os.environ.items() if name not in config.secret_variables
-        }
+        environment = {name: os.environ[name] for name in os.environ if name not in config.secret_variables}
         self.processes = Processes(environment, stop)
         self.ledger = Ledger(workspace.record)
         self.executors = {name: executor_for(own, self.processes) for name, own in config.runners.items()}
@@ -99,18 +97,14 @@ class Collector:
         for job, fire_time in self.timetable.due(now):
             origin = f"schedule {fire_time:%Y-%m-%dT%H:%MZ}"
             earlier = [task.order for task in self.ledger.unfinished() if task.order.name == job]
-            busy = {
-                o.runner
-                for o in earlier
-                if o.kind == "collection" and o.origin.startswith("schedule") and o.origin != origin
-            }
+            scheduled = [o for o in earlier if o.kind == "collection" and o.origin.startswith("schedule")]
+            busy = {order.runner for order in scheduled if order.origin != origin}
             for runner in sorted(busy):
                 log.warning(f"{job} on {runner}: skipped, as its previous scheduled run has not finished")
             runners = [runner for runner in self.workspace.config.jobs[job].runners if runner not in busy]
             # After a crash halfway through submitting, the rest must measure what the first part does.
-            own = commits | {
-                name: c for order in earlier if order.origin == origin for name, c in order.commits.items()
-            }
+            begun = [order for order in earlier if order.origin == origin]
+            own = commits | {name: commit for order in begun for name, commit in order.commits.items()}
             try:
                 self._resolve(job, runners, own)
                 commits |= own
@@ -152,10 +146,8 @@ class Collector:
             with suppress(StoppedError):
                 self.on_each_runner(work)
         finally:
-            wanted_by_others = {
-                need for task in self.ledger.unfinished() if task.id not in own for need in task.needs
-            }
-            self.withdraw(own - wanted_by_others, for_good=True)
+            others = [task for task in self.ledger.unfinished() if task.id not in own]
+            self.withdraw(own - {need for task in others for need in task.needs}, for_good=True)
         return [outcome for task in tasks if (outcome := self.ledger.outcomes.get(task.id))]
 
     def on_each_runner(self, work: Callable[[Dispatcher], object]) -> bool:

@@ -21,9 +21,8 @@ def rerun_doubtful(collector: Collector, origins: Collection[str]) -> None:
     """Rerun the doubtful runs that have these origins, and wait for the reruns."""
     tasks = outstanding(collector.ledger)
     with collector.workspace.open() as db:
-        reruns = plan_reruns(
-            collector.planner, collector.ledger, db, groups_awaiting_runs(db, tasks), origins
-        )
+        awaiting = groups_awaiting_runs(db, tasks)
+        reruns = plan_reruns(collector.planner, collector.ledger, db, awaiting, origins)
     collector.run_to_the_end(reruns)
 
 
@@ -69,9 +68,8 @@ def start_bisections(collector: Collector, db: Database, awaiting: set[Group]) -
             bisection = bisector.prepare(db, finding)
             taken.add(_stretch(finding))
             if finding.cause == "machine":
-                bisector.conclude(
-                    bisection, Answer("machine", "Not bisected, since the machine changed and not the code.")
-                )
+                sentence = "Not bisected, since the machine changed and not the code."
+                bisector.conclude(bisection, Answer("machine", sentence))
             else:
                 bisector.save(bisection)
                 log.info(f"bisecting {finding.id}: {finding.subject} in {finding.group}")

@@ -34,11 +34,8 @@ class Occasion:
 
 def outstanding(ledger: Ledger) -> list[Task]:
     """The collections with no outcome yet. Call it before opening the catalog, which then has all others' runs."""
-    return [
-        task
-        for task in ledger.unfinished()
-        if task.order.kind == "collection" and not ledger.outcomes.get(task.id)
-    ]
+    collections = [task for task in ledger.unfinished() if task.order.kind == "collection"]
+    return [task for task in collections if not ledger.outcomes.get(task.id)]
 
 
 def groups_awaiting_runs(db: Database, tasks: Sequence[Task]) -> set[Group]:
@@ -48,14 +45,10 @@ def groups_awaiting_runs(db: Database, tasks: Sequence[Task]) -> set[Group]:
         return set()
     awaited = {(_group_of(task), task.order.origin) for task in recent}
     # A run is stored a moment before its outcome.
-    just_stored = set(
-        db.column("SELECT collection_id FROM runs WHERE collection_id NOT IN (SELECT id FROM collections)")
-    )
-    return {_group_of(task) for task in recent if task.id in just_stored} | {
-        occasion.group
-        for occasion in _occasions(db)
-        if (occasion.group, occasion.origin) in awaited or (occasion.group, occasion.rerun_origin) in awaited
-    }
+    query = "SELECT collection_id FROM runs WHERE collection_id NOT IN (SELECT id FROM collections)"
+    just_stored = set(db.column(query))
+    waiting = {o.group for o in _occasions(db) if awaited & {(o.group, o.origin), (o.group, o.rerun_origin)}}
+    return waiting | {_group_of(task) for task in recent if task.id in just_stored}
 
 
 def plan_reruns(
@@ -76,16 +69,12 @@ def plan_reruns(
         if (by_hand and occasion.origin not in by_hand) or not planner.can_repeat(job, group, commits):
             continue
         own = {run["run_id"] for run in occasion.runs}
-        fresh = [
-            f
-            for f in findings
-            if f.raised_run in own and f.needs_attention and f.change not in ("drift", "gap")
-        ]
+        raised = [finding for finding in findings if finding.raised_run in own and finding.needs_attention]
+        fresh = [finding for finding in raised if finding.change not in ("drift", "gap")]
         if not (latest["suspects"] or any(not by_hand or f.severity != "critical" for f in fresh)):
             continue
-        order = planner.order(
-            job, group.runner, group.variant, occasion.rerun_origin, commits, "confirmation"
-        )
+        origin = occasion.rerun_origin
+        order = planner.order(job, group.runner, group.variant, origin, commits, "confirmation")
         orders = [order]
         old = _last_good_commits(occasion, fresh)
         if old and old != commits and not latest["disturbed"] and planner.can_repeat(job, group, old):
@@ -108,7 +97,7 @@ def _occasions(db: Database) -> Iterator[Occasion]:
         QUALIFY max(ingested_at) OVER (PARTITION BY benchmark, runner, variant) > ? ORDER BY {RUN_ORDER}""",
         recent,
     ):
-        rows.setdefault(Group(row["benchmark"], row["runner"], row["variant"]), []).append(row)
+        rows.setdefault(Group.of(row), []).append(row)
     for group, runs in rows.items():
         origin = runs[-1]["origin"]
         latest = [run for run in runs if run["origin"] == origin]

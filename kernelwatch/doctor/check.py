@@ -6,5 +6,4 @@ from typing import NamedTuple
 class Check(NamedTuple):
     subject: str
     found: str
-    remedy: str | None = None
-    """None if all is well."""
+    remedy: str | None = None  # none if all is well

@@ -18,9 +18,7 @@ from kernelwatch.workspace import Workspace
 
 _LOW_SPACE_BYTES = 200 << 20  # an update copies the catalog, which is about this large in a large store
 _NO_JOURNALS = ("runs", "artifacts", "logs", "tmp")
-_REPORT = (
-    f"Please report this. `kernelwatch exclude` the run at fault, or delete {CATALOG_FILE} to try again."
-)
+_REPORT = f"Please report this. `kernelwatch exclude` the run, or delete {CATALOG_FILE} to try again."
 _SHARE = "To share it with a group: chgrp -R GROUP, then chmod -R g+rX, and g+ws on its folders."
 
 
@@ -32,9 +30,8 @@ def check_store(workspace: Workspace) -> Iterator[Check]:
     if closed := [folder for folder in folders if not os.access(folder, os.W_OK)]:
         yield Check("store", f"{closed[0]} is not writable", f"Reading needs no write access. {_SHARE}")
     if (free := shutil.disk_usage(existing).free) < _LOW_SPACE_BYTES:
-        yield Check(
-            "store", f"only {free >> 20} MiB are free", "Free some space; `kernelwatch prune` can help."
-        )
+        remedy = "Free some space; `kernelwatch prune` can help."
+        yield Check("store", f"only {free >> 20} MiB are free", remedy)
     if not exists:
         yield Check("store", f"{record.root} will be created by the first run")
         return
@@ -42,16 +39,13 @@ def check_store(workspace: Workspace) -> Iterator[Check]:
     damaged = {run_id: cause for run_id in run_ids if (cause := record.damage(run_id))}
     for run_id, cause in damaged.items():
         yield Check("store", f"{record.run_folder(run_id)}: {cause}", f"{RESTORE_RUN.capitalize()}.")
-    yield Check(
-        "store", f"{record.root}: {counted(len(run_ids) - len(damaged), 'run')} match their checksums"
-    )
+    sound = counted(len(run_ids) - len(damaged), "run")
+    yield Check("store", f"{record.root}: {sound} match their checksums")
     yield from _check_journals(record.root)
     Decisions(record).in_force()
     workspace.catalog.verify()
     if queued := Ledger(record).unfinished():
-        yield Check(
-            "queue", ", ".join(f"{task.id} ({task.state} on {task.order.runner})" for task in queued[:10])
-        )
+        yield Check("queue", ", ".join(f"{t.id} ({t.state} on {t.order.runner})" for t in queued[:10]))
     with workspace.open() as db:
         streaks, expected = workspace.failure_streaks(db), workspace.expectations(db, now)
         for group, cause in failures(db).items():
@@ -65,9 +59,8 @@ def check_store(workspace: Workspace) -> Iterator[Check]:
     for expectation in expected:
         if expectation.stale_at < now:
             found = f"stale since {expectation.stale_at:%Y-%m-%d %H:%M} UTC"
-            yield Check(
-                str(expectation.group), found, "See that `serve`, `tick` or whatever ingests it still runs."
-            )
+            remedy = "See that `serve`, `tick` or whatever ingests it still runs."
+            yield Check(str(expectation.group), found, remedy)
 
 
 def _check_journals(root: Path) -> Iterator[Check]:

@@ -13,8 +13,7 @@ from kernelwatch.collection.collector import Collector
 from kernelwatch.collection.follow_up import advance_bisections
 from kernelwatch.exports import annotate_grafana, metrics_text, report_page
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.monitors.exporter.exposition import exposition
-from kernelwatch.monitors.exporter.families import gauge
+from kernelwatch.monitors.exporter.families import exposition, gauge
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.notify import deliver
 from kernelwatch.service.evaluation import evaluate
@@ -99,9 +98,8 @@ class Service:
             findings = load_findings(db)
             metrics = metrics_text(self._workspace, db)
         still_open = msgspec.json.encode([finding for finding in findings if finding.is_open])
-        self._snapshot = _Snapshot(
-            stamp, time.monotonic(), metrics, still_open, msgspec.json.encode(findings)
-        )
+        all_findings = msgspec.json.encode(findings)
+        self._snapshot = _Snapshot(stamp, time.monotonic(), metrics, still_open, all_findings)
 
     def _deliver(self) -> None:
         states = deliver(self._workspace, back_off=True)
@@ -122,7 +120,7 @@ class Service:
     def _metrics(self) -> Page:
         parts = [(part.name, not part.fault) for part in self._parts]
         health = gauge("service_healthy", "0 while a part of the service is failing.", ("part",), parts)
-        return Page(self._current().metrics + exposition([health]), CONTENT_TYPE_PLAIN_0_0_4)
+        return Page(self._current().metrics + exposition(health), CONTENT_TYPE_PLAIN_0_0_4)
 
     def _report(self) -> Page:
         """The report, made at the first request after each evaluation, since few are ever looked at."""

@@ -43,10 +43,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         routes = self.server.routes
         try:
-            route = routes.get(self.path.partition("?")[0])
-            page = (
-                route() if route else Page(f"Try {', '.join(routes)}\n".encode(), status=HTTPStatus.NOT_FOUND)
-            )
+            unknown = Page(f"Try {', '.join(routes)}\n".encode(), status=HTTPStatus.NOT_FOUND)
+            page = routes.get(self.path.partition("?")[0], lambda: unknown)()
         except KernelwatchError as error:
             page = Page(f"{error}\n".encode(), status=HTTPStatus.SERVICE_UNAVAILABLE)
         with suppress(ConnectionError, TimeoutError):

@@ -34,30 +34,20 @@ def compare(
     after: Sequence[RunInfo],
     settings: DetectionSettings,
 ) -> Comparison:
-    observed = load_observations(db, record, list({run.run_id for run in (*before, *after)}))
+    observed = load_observations(db, record, [run.run_id for run in (*before, *after)])
     old, new, is_judged = before[-1], after[-1], not all(run.disturbed for run in after)
-    contrast = Contrast(
-        Meter(new.benchmark, settings), *([observed[r.run_id] for r in side] for side in (before, after))
-    )
+    sides = [[observed[run.run_id] for run in side] for side in (before, after)]
+    contrast = Contrast(Meter(new.benchmark, settings), *sides)
     rows = differences(contrast, noise_is_known=min(len(before), len(after)) >= _ENOUGH_REPEATS)
     subjects = Subjects(db, (old, new), [row.subject for row in rows])
     for row in rows:
         row.regression &= is_judged
         if row.ratio or row.predecessor:
             row.evidence += subjects.explain(row.kind, row.subject, old, new, row.predecessor)
-    rows.sort(
-        key=lambda d: (
-            not d.regression,
-            d.verdict == "same",
-            -(d.time_lost_s or 0),
-            -(d.ratio or 0),
-            d.subject,
-        )
-    )
-    context = [
-        *explain_context(old, new),
-        *(Disturbed(run.name) for run in (*before, *after) if run.disturbed),
-    ]
+    rows.sort(key=lambda row: (-(row.time_lost_s or 0), -(row.ratio or 0), row.subject))
+    rows.sort(key=lambda row: (not row.regression, row.verdict == "same"))
+    context = list(explain_context(old, new))
+    context += [Disturbed(run.name) for run in (*before, *after) if run.disturbed]
     if is_more_iterations(contrast.old.speeds, contrast.new.speeds):
         context.append(Remark.MORE_ITERATIONS)
     return Comparison(before, after, context, rows, is_judged)

@@ -54,12 +54,8 @@ def differences(contrast: Contrast, *, noise_is_known: bool) -> list[Difference]
             _add(finding, rows[finding.kind, finding.subject], contrast)
     for row in rows.values():
         limits = contrast.limits(row.kind, row.subject)
-        if (
-            row.ratio
-            and row.ratio >= 1 + limits.min_change
-            and not row.regression
-            and limits.watch is not False
-        ):
+        has_grown = (row.ratio or 0) >= 1 + limits.min_change
+        if has_grown and not row.regression and limits.watch is not False:
             row.evidence.insert(0, Remark.SIDE_EFFECT if row.verdict == "slower" else Remark.TOO_LITTLE)
             row.verdict = "same"
     return list(rows.values())
@@ -86,10 +82,7 @@ def _kernel_rows(contrast: Contrast, step: Step) -> Iterator[Difference]:
         old, new, limits = olds.get(name), news.get(name), step.limits("kernel", name)
         row = _row("kernel", name, old.seconds if old else None, new.seconds if new else None, "s")
         if old and new:
-            sides = [
-                [run.speeds[name] for run in side if name in run.speeds]
-                for side in (contrast.before, contrast.after)
-            ]
+            sides = [[run.speeds[name] for run in side if name in run.speeds] for side in contrast.sides]
             min_change = max(limits.min_change, step.run.impact.kernel_floor / (new.scale * old.index))
             row.verdict, speed = _test([[own.index for own in side] for side in sides], min_change)
             row.before, row.ratio = new.seconds / speed.ratio, speed.ratio
@@ -99,9 +92,8 @@ def _kernel_rows(contrast: Contrast, step: Step) -> Iterator[Difference]:
                 row.evidence.append(Remark.RESHAPED)
             count, launches = _test([[own.calls for own in side] for side in sides], limits.min_change)
             if count == "slower" and new.calls > old.calls and limits.watch is not False:
-                step.launches.append(
-                    Signal(LaunchSeries(), launches, step.launch_gauge(name, new.added_launch_share(old)))
-                )
+                gauge = step.launch_gauge(name, new.added_launch_share(old))
+                step.launches.append(Signal(LaunchSeries(), launches, gauge))
             elif count == "faster" and row.verdict == "same" and not fewer_iterations:
                 row.verdict, total = _test([[own.seconds for own in side] for side in sides], min_change)
                 row.before, row.ratio = old.seconds, total.ratio
@@ -110,19 +102,14 @@ def _kernel_rows(contrast: Contrast, step: Step) -> Iterator[Difference]:
 
 def _figure_row(contrast: Contrast, step: Step, key: str, figure: Figure, noise_is_known: bool) -> Difference:
     old, new = contrast.old.figures.get(key), contrast.new.figures.get(key)
-    row = _row(
-        figure.kind, figure.subject, old.value if old else None, new.value if new else None, figure.unit
-    )
+    row = _row(figure.kind, figure.subject, old and old.value, new and new.value, figure.unit)
     if old and new:
         gauge = step.figure_gauge(new)
         min_change, large_ratio = figure_thresholds(old, step.run, gauge.limits)
         if not noise_is_known:
             is_steadier = KINDS[new.kind].printed and not is_minor_timer(new, step.run)
             min_change = max(min_change, _PRINTED_CHANGE_WITHOUT_REPEATS if is_steadier else large_ratio - 1)
-        costs = [
-            [run.figures[key].cost for run in side if key in run.figures]
-            for side in (contrast.before, contrast.after)
-        ]
+        costs = [[run.figures[key].cost for run in side if key in run.figures] for side in contrast.sides]
         row.verdict, change = _test(costs, min_change)
         row.ratio = change.ratio
         if row.verdict == "slower":

@@ -53,13 +53,11 @@ def partners(own: Sequence[RunInfo], references: Sequence[RunInfo]) -> Iterator[
 def measure_gaps(pair: Pair, run: RunInfo, partner: RunInfo, contrast: Contrast) -> Iterator[Gap]:
     """The pair's subjects, as `compare` gives them. What the host paces is one only if it is named in full."""
     for row in differences(contrast, noise_is_known=True):
-        is_chosen = (
-            row.subject == pair.subject if KINDS[row.kind].host_paced else matches(pair.subject, row.subject)
-        )
+        is_chosen = matches(pair.subject, row.subject)
+        is_chosen &= row.subject == pair.subject or not KINDS[row.kind].host_paced
         if is_chosen and row.before and row.after and row.ratio:
-            is_excused = (
-                row.ratio >= 1 + contrast.limits(row.kind, row.subject).min_change and not row.regression
-            )
+            least = 1 + contrast.limits(row.kind, row.subject).min_change
+            is_excused = row.ratio >= least and not row.regression
             where = (*run.group, pair.reference, row.kind, row.subject, run.run_id, partner.run_id)
             yield Gap(*where, row.after, row.before, row.unit, row.ratio, is_excused)
 
@@ -73,10 +71,8 @@ def judge_gaps(
     limits_of: LimitsOf,
 ) -> Iterator[FindingState]:
     """A finding for each stretch of the variant's runs, `own`, in which a subject is over the pair's limit."""
-    runs, position = (
-        {run.run_id: run for run in (*own, *references)},
-        {run.run_id: at for at, run in enumerate(own)},
-    )
+    runs = {run.run_id: run for run in (*own, *references)}
+    position = {run.run_id: at for at, run in enumerate(own)}
     by_subject: dict[tuple[Kind, str], list[Gap]] = {}
     for gap in gaps:
         by_subject.setdefault((gap.kind, gap.subject), []).append(gap)
@@ -84,9 +80,8 @@ def judge_gaps(
         limits, places = limits_of(kind, subject), [position[gap.run_id] for gap in series]
         for start, end in _stretches(series, pair.limit, pair.limit / (1 + limits.min_change)):
             last, is_over = series[end - 1], end < len(series)
-            severity: Severity = (
-                "critical" if last.ratio >= limits.critical_ratio * max(pair.limit, 1) else "warning"
-            )
+            is_critical = last.ratio >= limits.critical_ratio * max(pair.limit, 1)
+            severity: Severity = "critical" if is_critical else "warning"
             lost = last.value - last.reference_value if last.unit == "s" else None
             yield FindingState(
                 kind=kind,
@@ -127,6 +122,5 @@ def _explain(
     theirs, own = (subjects.raw_name(last.kind, last.subject, run) for run in sides)
     if own != theirs:
         yield facts.Symbols(own, pair.reference, theirs)
-    yield from (
-        facts.Against(pair.reference, fact) for fact in subjects.explain(last.kind, last.subject, *sides)
-    )
+    for fact in subjects.explain(last.kind, last.subject, *sides):
+        yield facts.Against(pair.reference, fact)

@@ -49,7 +49,7 @@ class Detector(Baseline):
         deviation = point - self.centre
         size = abs(deviation)
         ordinary = not self.pending and (size <= self.band or size <= min_change * DEAD_BAND)
-        if ordinary and self.points > warm_up.LOOK_BACK and self.until_refresh > 1:
+        if ordinary and self.points > warm_up.LOOK_BACK and self.until_refresh > 1:  # a shortcut, for speed
             self.scatter.learn(deviation)
             self.support += 1
             self.until_refresh -= 1

@@ -29,7 +29,7 @@ def shift(state: Baseline, limits: Limits) -> Change | None:
     """Move the level to the pending points, and return any drift that this completes."""
     if abs(state.centre - state.anchor) < limits.smallest * CALM:
         state.calm_labels = (state.labels[-state.pending - 1], state.labels[-state.pending])
-    recent = state.values[-max(SHIFT_POINTS, state.pending // 2) :]
+    recent = state.values[-SHIFT_POINTS:]
     state.scatter.learn_around(recent, median(recent))
     quiet = state.scatter.sigma < limits.smallest * CALM  # then fewer points do, and lag less
     state.set_level(median(recent[-3:] if quiet else recent), len(recent))
@@ -64,7 +64,7 @@ def _refresh(state: Baseline) -> None:
 def _can_refine_anchor(state: Baseline, limits: Limits) -> bool:
     """Whether the anchor is vague, and the points since show no trend, so their level is a better one."""
     values, half, sigma = state.values, state.support // 2, state.scatter.wide_sigma
-    if state.support != len(values) or state.support > WINDOW:
+    if state.support != len(values):
         return False
     vague = state.error(sigma, state.anchor_support) > limits.smallest * CALM
     return vague and abs(median(values[half:]) - median(values[:half])) < state.error(sigma, half, half)
@@ -76,7 +76,7 @@ def _check(state: Baseline, limits: Limits) -> Change | None:
     state.trim()
     total = abs(state.centre - anchor)
     if total < limits.smallest * CALM and not state.drifting:
-        middle = min(state.support, len(labels)) // 2  # the level is a median, and lags by as much
+        middle = len(labels) // 2  # the level is a median, and lags by as much
         state.calm_labels = (labels[-middle - 1], labels[-middle])
     if total < limits.smallest:
         return None
@@ -96,7 +96,7 @@ def _check(state: Baseline, limits: Limits) -> Change | None:
             state.centre = anchor
             return state.raise_step(start)
         start = shape.ramp_start
-        if labels[start] > first and sign * (median(values[:start]) - anchor) < total * CALM:
+        if labels[start] > first:
             last_good, first = labels[start - 1], labels[start]
         state.remember(anchor, state.anchor_support)
     state.drifting_until = state.points + MEMORY

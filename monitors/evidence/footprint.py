@@ -30,8 +30,7 @@ class Footprint:
     wave_size: int | None = None
     legacy_vgpr: bool = False
     code: KernelCode | None = None
-    static_lds: bool = False
-    """`shared_bytes` leaves out dynamic LDS, as in the CSV files of rocprofv3."""
+    static_lds: bool = False  # `shared_bytes` leaves out dynamic LDS, as in the CSV files of rocprofv3
 
     @property
     def target(self) -> str:

@@ -9,11 +9,9 @@ _KIB = 1024
 
 @dataclass(frozen=True)
 class Occupancy:
-    waves: int
-    """Waves per SIMD on AMD, warps per SM on NVIDIA."""
+    waves: int  # waves per SIMD on AMD, warps per SM on NVIDIA
     most: int
-    limit: str
-    """What keeps it from being higher: `registers`, say, or `the hardware` when it is full."""
+    limit: str  # what keeps it from being higher: `registers`, say, or `the hardware` when it is full
     is_amd: bool
 
     @property

@@ -25,9 +25,8 @@ def explain_reruns(
     good = runs[position[finding.last_good_run]]
     since = runs[position[finding.first_bad_run] + 1 : position.get(finding.resolved_run or "")]
     of_old_builds = [run for run in since if not (run.is_current or run.wrong_result)]
-    reruns = [
-        run.run_id for run in of_old_builds if run.revisions == good.revisions and run.is_comparable_to(good)
-    ]
+    alike = [run for run in of_old_builds if run.is_comparable_to(good)]
+    reruns = [run.run_id for run in alike if run.revisions == good.revisions]
     costs = subject_costs(db, record, meter, finding, reruns) if reruns else {}
     if not costs:
         return None

@@ -58,10 +58,8 @@ def _registers(before: Footprint, after: Footprint) -> list[Resource]:
     if before.legacy_vgpr != after.legacy_vgpr:
         return []
     accum = (before.accum_registers, after.accum_registers)
-    return [
-        *_measure("registers", unit, (before.registers or None, after.registers or None)),
-        *_measure("accumulation registers", "AGPRs", accum),
-    ]
+    registers = _measure("registers", unit, (before.registers or None, after.registers or None))
+    return registers + _measure("accumulation registers", "AGPRs", accum)
 
 
 def _halving_in_doubt(before: Footprint, after: Footprint) -> bool:
@@ -118,9 +116,8 @@ def _others(before: Footprint, after: Footprint) -> list[Resource]:
     if before.legacy_vgpr == after.legacy_vgpr:
         scalars.append((before.scalar_registers or None, after.scalar_registers or None))
     waves = [(old.wave_size, new.wave_size), (before.wave_size or None, after.wave_size or None)]
-    return _changed(
-        _measure("scalar registers", "SGPRs", *scalars) + _measure("the wave size", "lanes", *waves)
-    )
+    scalar_registers = _measure("scalar registers", "SGPRs", *scalars)
+    return _changed(scalar_registers + _measure("the wave size", "lanes", *waves))
 
 
 def _occupancies(before: Footprint, after: Footprint) -> tuple[Occupancy, Occupancy] | None:

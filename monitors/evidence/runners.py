@@ -38,15 +38,12 @@ def explain_other_runners(
 ) -> list[list[OtherRunner]]:
     """Takes findings and runs of one benchmark, and gives for each finding a fact on each other runner."""
     asked = [(finding, list(_other_runners(finding, runs))) for finding in findings]
-    observed = load_observations(
-        db, record, list({r for _, own in asked for s in own for r in s.before + s.after})
-    )
+    run_ids = [run_id for _, own in asked for sides in own for run_id in sides.before + sides.after]
+    observed = load_observations(db, record, run_ids)
 
     @cache
     def contrast(sides: _Sides) -> Contrast:
-        return Contrast(
-            meter, [observed[run] for run in sides.before], [observed[run] for run in sides.after]
-        )
+        return Contrast(meter, *([observed[run] for run in side] for side in (sides.before, sides.after)))
 
     def explain(finding: Finding, sides: _Sides) -> OtherRunner:
         ratio = contrast(sides).ratio(finding.kind, finding.subject, finding.change) if sides.before else None
@@ -55,9 +52,8 @@ def explain_other_runners(
             return OtherRunner(sides.runner, "not measured" if sides.after else "not run")
         if ratio - 1 >= max(min_change, (finding.ratio - 1) * _MOVED_SHARE):
             return OtherRunner(sides.runner, "moved", ratio, sides.ends)
-        return OtherRunner(
-            sides.runner, "unmoved" if abs(ratio - 1) < min_change else "unclear", ratio, sides.ends
-        )
+        is_unmoved = abs(ratio - 1) < min_change
+        return OtherRunner(sides.runner, "unmoved" if is_unmoved else "unclear", ratio, sides.ends)
 
     return [[explain(finding, sides) for sides in own] for finding, own in asked]
 
@@ -89,7 +85,5 @@ def _other_runners(finding: Finding, runs: Mapping[Group, Sequence[RunInfo]]) ->
         ends = None
         if before and (version(before[-1]), version(after[0])) != (good_versions[0], bad_versions[0]):
             ends = before[-1].name, after[0].name
-        earlier, later = (
-            tuple(r.run_id for r in side) for side in (before[-_RUNS_A_SIDE:], after[:_RUNS_A_SIDE])
-        )
-        yield _Sides(other.runner, earlier, later, ends)
+        earlier = tuple(run.run_id for run in before[-_RUNS_A_SIDE:])
+        yield _Sides(other.runner, earlier, tuple(run.run_id for run in after[:_RUNS_A_SIDE]), ends)

@@ -46,23 +46,17 @@ class Subjects:
         query = f"FROM kernel_stats WHERE {chosen} AND kernel IN {listed(set(kernels))} ORDER BY total_ns"
         self._kernels = {(row["run_id"], row["kernel"]): row for row in db.records(query)}
         query = f"SELECT run_id, direction, calls, bytes FROM transfers WHERE {chosen}"
-        self._kernel_seconds: dict[str, float] = dict(
-            db.rows(f"SELECT run_id, kernel_ns / 1e9 FROM runs WHERE {chosen}")
-        )
         self._transfers = {row[:2]: row[2:] for row in db.rows(query)}
+        query = f"SELECT run_id, kernel_ns / 1e9 FROM runs WHERE {chosen}"
+        self._kernel_seconds: dict[str, float] = dict(db.rows(query))
 
     def kernel(self, run: RunInfo, name: str) -> KernelFacts | None:
         if not (row := self._kernels.get((run.run_id, name))):
             return None
         code = find_code(self._codes.get(run.run_id, []), row["raw_name"], run.gpu_arch)
         resources = {column: row[column] for column in _RESOURCES.split()}
-        footprint = Footprint(
-            arch=run.gpu_arch,
-            legacy_vgpr=run.legacy_vgpr,
-            static_lds=_STATIC_LDS_FORMAT in run.formats,
-            code=code,
-            **resources,
-        )
+        quirks = {"legacy_vgpr": run.legacy_vgpr, "static_lds": _STATIC_LDS_FORMAT in run.formats}
+        footprint = Footprint(arch=run.gpu_arch, code=code, **(quirks | resources))
         columns = {field.name: row[field.name] for field in fields(KernelFacts) if field.name in row}
         return KernelFacts(**columns, footprint=footprint)
 
@@ -96,7 +90,6 @@ def _explain_kernel(before: KernelFacts, after: KernelFacts) -> Iterator[Fact]:
     if before.ranks != after.ranks:
         yield Differs("ranks", before.ranks, after.ranks)
     elif others_ns and after.unevenness > before.unevenness * _UNEVEN_RANKS:
-        yield Straggler(
-            after.slowest_rank, after.ranks, after.slowest_rank_ns * (after.ranks - 1) / others_ns
-        )
+        ratio = after.slowest_rank_ns * (after.ranks - 1) / others_ns
+        yield Straggler(after.slowest_rank, after.ranks, ratio)
     yield from explain_resources(before.footprint, after.footprint)

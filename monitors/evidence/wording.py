@@ -81,9 +81,8 @@ def sentence(fact: facts.Fact) -> str:
         case facts.Straggler(rank, ranks, ratio):
             return f"Of {ranks} ranks, rank {rank} took {factor(ratio)} the others' mean."
         case facts.KernelTime(both):
-            return "The kernels themselves took {} before and {} after.".format(
-                *(quantity(s, "s") for s in both)
-            )
+            took = [quantity(seconds, "s") for seconds in both]
+            return "The kernels themselves took {} before and {} after.".format(*took)
         case facts.Transfers(earlier, later):
             if earlier == later:
                 return f"The transfers are the same as before: {_volume(*later)}."
@@ -106,9 +105,7 @@ def sentence(fact: facts.Fact) -> str:
             return f"The code {'lost' if lost else 'gained'} atomics: {_mnemonics(lost or gained)}."
         case facts.Changed(what, changes, unchanged):
             shown = short_revision if what == "revisions" else str
-            moves = ", ".join(
-                f"{name} {shown(one)} → {shown(other)}" for name, (one, other) in changes.items()
-            )
+            moves = ", ".join(f"{name} {' → '.join(map(shown, ends))}" for name, ends in changes.items())
             rest = f" Unchanged: {', '.join(unchanged)}." if unchanged else ""
             return f"{what.capitalize()} changed: {moves}.{rest}"
         case facts.TornTrace(side, rows):

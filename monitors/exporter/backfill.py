@@ -5,42 +5,28 @@ from itertools import groupby
 
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.checkpoints import IN_GROUP
-from kernelwatch.ingest.store.database import Database, Row, listed
+from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.exporter.families import GROUP, LAST_RUN, SERIES, base_unit, label
-from kernelwatch.monitors.exporter.timings import exported_series, group_of
+from kernelwatch.monitors.exporter.families import GROUP, LAST_RUN, SERIES, label
+from kernelwatch.monitors.exporter.timings import Row, exported_series
 from kernelwatch.monitors.measuring.runs import IS_CURRENT
 
-Point = tuple[float, float]
-"""Seconds since the epoch, and the value."""
+Point = tuple[float, float]  # seconds since the epoch, and the value
 
 
 def backfill(db: Database, most: int, extra_labels: Mapping[str, str]) -> Iterator[str]:
     """One sample a run, for the series that are exported today."""
     exported = exported_series(db, most)
     for kind, families in SERIES.items():
-        own = [row for row in exported if row["kind"] == kind]
-        histories = [
-            (group, subject, list(points))
-            for group, rows in groupby(own, group_of)
-            for subject, points in groupby(
-                _history(db, group, kind, [row["subject"] for row in rows]), lambda r: r[:2]
-            )
-        ]
-        for column, (name, help) in enumerate(families.names_and_help(), start=3):
+        own = groupby([row for row in exported if row["kind"] == kind], Group.of)
+        histories = [(group, _history(db, group, kind, rows)) for group, rows in own]
+        for column, (name, help) in families.names_and_help().items():
             yield from _heading(name, help)
-            for group, (subject, unit), rows in histories:
-                labels = dict(
-                    zip(
-                        (*GROUP, *families.labels),
-                        (*group, *families.label_values(subject, unit)),
-                        strict=True,
-                    )
-                )
-                scale = 1 if name.endswith("ratio") else base_unit(unit)[1]
-                yield from _samples(
-                    name, {**extra_labels, **labels}, [(row[2], row[column] * scale) for row in rows]
-                )
+            for group, history in histories:
+                for points in history:
+                    labels = dict(zip(families.labels, families.sample(points[0], column), strict=False))
+                    values = [(point["time"], families.sample(point, column)[-1]) for point in points]
+                    yield from _samples(name, {**extra_labels, **group._asdict(), **labels}, values)
     yield from _heading(*LAST_RUN)
     starts = db.rows(
         f"""SELECT benchmark, runner, variant, epoch(started_at) FROM runs
@@ -52,14 +38,13 @@ def backfill(db: Database, most: int, extra_labels: Mapping[str, str]) -> Iterat
     yield "# EOF\n"
 
 
-def _history(db: Database, group: Group, kind: str, subjects: Iterable[str]) -> list[Row]:
-    return db.rows(
-        f"""SELECT subject, unit, epoch(started_at), value, baseline, ratio FROM history JOIN runs USING (run_id)
-        WHERE {IN_GROUP} AND kind = ? AND subject IN {listed(subjects)} AND NOT disturbed
-        ORDER BY subject, unit, {RUN_ORDER}""",
-        *group,
-        kind,
-    )
+def _history(db: Database, group: Group, kind: str, series: Iterable[Row]) -> list[list[Row]]:
+    """The points of each subject and unit."""
+    query = f"""SELECT list({{subject: subject, unit: unit, time: epoch(started_at), value: value,
+            baseline: baseline, ratio: ratio}} ORDER BY {RUN_ORDER}) FROM history JOIN runs USING (run_id)
+        WHERE {IN_GROUP} AND kind = ? AND subject IN {listed(row["subject"] for row in series)} AND NOT disturbed
+        GROUP BY subject, unit ORDER BY subject, unit"""
+    return db.column(query, *group, kind)
 
 
 def _heading(name: str, help: str) -> list[str]:

@@ -1,8 +1,11 @@
 """Names, labels and units that the exposition and the backfill share."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
+from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from kernelwatch.ingest.store.checkpoints import digest
@@ -15,6 +18,7 @@ LAST_RUN = "last_run_timestamp_seconds", "When the latest run started."
 _LABEL_LENGTH = 100  # about what a legend in Grafana can show
 _BASE_UNITS = {"GB/s": ("bytes/s", 1e9), "GB": ("bytes", 1e9)}
 
+Family = GaugeMetricFamily | CounterMetricFamily
 Samples = Iterable[Sequence[object]]
 """Each the label values, then the value. A value of None is left out."""
 
@@ -27,15 +31,19 @@ class SeriesFamilies(NamedTuple):
     labels: tuple[str, ...]
     what: str
 
-    def names_and_help(self) -> list[tuple[str, str]]:
-        return [
-            (f"{self.prefix}_{self.suffixes[0]}", f"{self.what} in the latest undisturbed run."),
-            (f"{self.prefix}_{self.suffixes[1]}", f"{self.what} to expect, had no open finding happened."),
-            (f"{self.prefix}_slowdown_ratio", f"{self.what} against its baseline. Above 1 is worse."),
-        ]
+    def names_and_help(self) -> dict[str, tuple[str, str]]:
+        """By the column of `history` that each shows."""
+        value, baseline, ratio = (f"{self.prefix}_{suffix}" for suffix in (*self.suffixes, "slowdown_ratio"))
+        return {
+            "value": (value, f"{self.what} in the latest undisturbed run."),
+            "baseline": (baseline, f"{self.what} to expect, had no open finding happened."),
+            "ratio": (ratio, f"{self.what} against its baseline. Above 1 is worse."),
+        }
 
-    def label_values(self, subject: str, unit: str) -> tuple[str, ...]:
-        return (subject, base_unit(unit)[0])[: len(self.labels)]
+    def sample(self, row: Mapping[str, Any], column: str) -> tuple[Any, ...]:
+        """The values of its own labels, and then the column's value in a base unit."""
+        unit, scale = _BASE_UNITS.get(row["unit"], (row["unit"], 1))
+        return *(row["subject"], unit)[: len(self.labels)], row[column] * (1 if column == "ratio" else scale)
 
 
 _TIMES = ("time_seconds", "baseline_seconds")
@@ -47,10 +55,6 @@ SERIES: dict[Kind, SeriesFamilies] = {
 }
 
 
-def base_unit(unit: str) -> tuple[str, float]:
-    return _BASE_UNITS.get(unit, (unit, 1))
-
-
 def label(value: object) -> str:
     """Short and on one line, yet different for different values."""
     text = str(value)
@@ -59,19 +63,17 @@ def label(value: object) -> str:
     return f"{one_line(text)[: _LABEL_LENGTH - 8]}…~{digest([text])[:6]}"
 
 
-def gauge(name: str, help: str, labels: Sequence[str], samples: Samples) -> GaugeMetricFamily:
-    family = GaugeMetricFamily(f"kernelwatch_{name}", help, labels=labels)
-    _fill(family, samples)
-    return family
-
-
-def counter(name: str, help: str, labels: Sequence[str], samples: Samples) -> CounterMetricFamily:
-    family = CounterMetricFamily(f"kernelwatch_{name}", help, labels=labels)
-    _fill(family, samples)
-    return family
-
-
-def _fill(family: GaugeMetricFamily | CounterMetricFamily, samples: Samples) -> None:
-    for *labels, value in samples:
+def _family(kind: type[Family], name: str, help: str, labels: Sequence[str], samples: Samples) -> Metric:
+    family = kind(f"kernelwatch_{name}", help, labels=labels)
+    for *values, value in samples:
         if isinstance(value, int | float):
-            family.add_metric([label(text) for text in labels], float(value))
+            family.add_metric([label(text) for text in values], float(value))
+    return family
+
+
+gauge, counter = partial(_family, GaugeMetricFamily), partial(_family, CounterMetricFamily)
+
+
+def exposition(*families: Metric) -> bytes:
+    """The text that Prometheus scrapes."""
+    return generate_latest(SimpleNamespace(collect=lambda: families))

@@ -32,43 +32,22 @@ def run_families(db: Database, expectations: Sequence[Expectation]) -> Iterator[
     gpus = [(*row[:3], row[6] or "unknown", _vendor(f"{row[6]} {row[7]}"), 1) for row in rows]
     yield gauge("gpu_info", "The GPU of the latest run that names one.", (*GROUP, "gpu", "vendor"), gpus)
     deadlines = [(*expectation.group, expectation.stale_at.timestamp()) for expectation in expectations]
-    yield gauge(
-        "stale_timestamp_seconds",
-        "When the benchmark counts as stale, unless a run arrives.",
-        GROUP,
-        deadlines,
-    )
+    yield gauge("stale_timestamp_seconds", "When it counts as stale, unless a run arrives.", GROUP, deadlines)
 
 
 def collection_families(
     db: Database, streaks: Sequence[Streak], runners: Collection[str], queued: Sequence[Task]
 ) -> Iterator[Metric]:
-    counts = {
-        row[:4]: row[4]
-        for row in db.rows(
-            f"SELECT kind, name, runner, status, count(*) FROM collections WHERE {IS_CURRENT} GROUP BY ALL"
-        )
-    }
-    yield counter(
-        "collections",
-        "Collections and builds that have ended, apart from those of bisections.",
-        ("kind", "name", "runner", "status"),
-        [
-            (*work, status, counts.get((*work, status), 0))
-            for work in sorted({key[:3] for key in counts})
-            for status in get_args(Status)
-        ],
-    )
-    yield gauge(
-        "collection_consecutive_failures",
-        "Times that collecting has failed since it last worked. One night's repeats count once.",
-        GROUP,
-        [(*streak.group, len({row["origin"] for row in streak.failures})) for streak in streaks],
-    )
+    query = f"SELECT kind, name, runner, status, count(*) FROM collections WHERE {IS_CURRENT} GROUP BY ALL"
+    counts = Counter({row[:4]: row[4] for row in db.rows(query)})
+    keys = sorted({(*key[:3], status) for key in counts for status in get_args(Status)})
+    help = "Collections and builds that have ended, apart from those of bisections."
+    yield counter("collections", help, ("kind", "name", "runner", "status"), [(*k, counts[k]) for k in keys])
+    failed = [(*streak.group, len({row["origin"] for row in streak.failures})) for streak in streaks]
+    help = "Times that collecting has failed since it last worked. One night's repeats count once."
+    yield gauge("collection_consecutive_failures", help, GROUP, failed)
     waiting = Counter(task.order.runner for task in queued)
-    yield gauge(
-        "queued_tasks", "Tasks waiting or running.", ("runner",), [(name, waiting[name]) for name in runners]
-    )
+    yield gauge("queued_tasks", "Tasks waiting or running.", ("runner",), [(r, waiting[r]) for r in runners])
 
 
 def notification_families(states: Mapping[str, ChannelState]) -> Iterator[Metric]:
@@ -76,15 +55,11 @@ def notification_families(states: Mapping[str, ChannelState]) -> Iterator[Metric
         return [(channel, getattr(state, field)) for channel, state in states.items()]
 
     yield counter("notifications_sent", "Messages delivered.", ("channel",), samples("sent"))
-    yield counter(
-        "notification_failures", "Attempts to deliver that failed.", ("channel",), samples("failed_attempts")
-    )
+    yield counter("notification_failures", "Failed deliveries.", ("channel",), samples("failed_attempts"))
     yield gauge("notifications_waiting", "Messages not yet delivered.", ("channel",), samples("waiting"))
 
 
 def _vendor(description: str) -> str:
     words = {"amd": ("amd", "gfx", "roc", "rpd"), "nvidia": ("nvidia", "tesla", "sm_", "nsys", "nsight")}
-    return next(
-        (vendor for vendor, own in words.items() if any(word in description.lower() for word in own)),
-        "unknown",
-    )
+    named = (vendor for vendor, own in words.items() if any(word in description.lower() for word in own))
+    return next(named, "unknown")

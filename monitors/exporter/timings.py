@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 from prometheus_client import Metric
@@ -10,7 +11,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.subjects import Subjects
-from kernelwatch.monitors.exporter.families import GROUP, SERIES, base_unit, gauge
+from kernelwatch.monitors.exporter.families import GROUP, SERIES, gauge
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.monitors.judging.disturbance import ALL_KERNELS
 from kernelwatch.monitors.measuring.kinds import IS_PRINTED, KINDS
@@ -41,19 +42,12 @@ def timing_families(db: Database, most: int) -> Iterator[Metric]:
     rows, findings = exported_series(db, most), load_findings(db, closed=False)
     for kind, families in SERIES.items():
         own = [row for row in rows if row["kind"] == kind]
-        for (name, help), column in zip(
-            families.names_and_help(), ("value", "baseline", "ratio"), strict=True
-        ):
-            samples = [
-                (*group_of(row), *families.label_values(row["subject"], row["unit"]), row[column] * scale)
-                for row in own
-                for scale in [1 if column == "ratio" else base_unit(row["unit"])[1]]
-            ]
+        for column, (name, help) in families.names_and_help().items():
+            samples = [(*Group.of(row), *families.sample(row, column)) for row in own]
             yield gauge(name, help, (*GROUP, *families.labels), samples)
-    exported = Counter((*group_of(row), row["kind"]) for row in rows)
-    totals = db.rows(
-        "SELECT benchmark, runner, variant, kind, count(*) FROM series GROUP BY ALL ORDER BY ALL"
-    )
+    exported = Counter((*Group.of(row), row["kind"]) for row in rows)
+    query = "SELECT benchmark, runner, variant, kind, count(*) FROM series GROUP BY ALL ORDER BY ALL"
+    totals = db.rows(query)
     omitted = [(*row[:4], row[4] - exported[row[:4]]) for row in totals]
     yield gauge("series_omitted", "Series that the bound on labels leaves out.", (*GROUP, "kind"), omitted)
     yield from _kernel_families(db, [row for row in rows if KINDS[row["kind"]].has_code], findings)
@@ -75,48 +69,30 @@ def timing_families(db: Database, most: int) -> Iterator[Metric]:
     )
 
 
-def group_of(row: Row) -> Group:
-    return Group(*(row[column] for column in GROUP))
-
-
 def _kernel_families(db: Database, rows: Sequence[Row], findings: Sequence[Finding]) -> Iterator[Metric]:
     runs = {run.run_id: run for run in load_runs(db, f"run_id IN {listed({row['run_id'] for row in rows})}")}
     subjects = Subjects(db, runs.values(), [row["subject"] for row in rows])
-    unattended = {
-        (f.group, f.subject)
-        for f in findings
-        if f.needs_attention and KINDS[f.kind].has_code and f.change != "gap"
-    }
+    on_kernels = [f for f in findings if KINDS[f.kind].has_code and f.change != "gap"]
+    unattended = {(finding.group, finding.subject) for finding in on_kernels if finding.needs_attention}
     registers, occupancy, regressed = [], [], []
     for row in rows:
-        group, name = group_of(row), row["subject"]
+        group, name = Group.of(row), row["subject"]
         regressed.append((*group, name, not unattended.isdisjoint([(group, name), (group, ALL_KERNELS)])))
         if facts := subjects.kernel(runs[row["run_id"]], name):
             registers.append((*group, name, facts.footprint.total_registers))
             occupancy.append((*group, name, facts.footprint.occupancy and facts.footprint.occupancy.share))
     labels = (*GROUP, "kernel")
     yield gauge("kernel_registers", "Registers per thread in the latest undisturbed run.", labels, registers)
-    yield gauge(
-        "kernel_occupancy_ratio", "Theoretical occupancy in that run, from 0 to 1.", labels, occupancy
-    )
-    yield gauge(
-        "kernel_regression_open", "1 if the kernel has a finding that needs attention.", labels, regressed
-    )
+    yield gauge("kernel_occupancy_ratio", "Theoretical occupancy in that run, up to 1.", labels, occupancy)
+    yield gauge("kernel_regression_open", "1 if it has a finding that needs attention.", labels, regressed)
 
 
 def _finding_families(groups: Sequence[Group], findings: Sequence[Finding]) -> Iterator[Metric]:
-    counts = Counter((finding.group, finding.severity, finding.status) for finding in findings)
-    yield gauge(
-        "findings",
-        "Findings that have not been resolved or accepted.",
-        (*GROUP, "severity", "status"),
-        [
-            (*group, severity, status, counts[group, severity, status])
-            for group in groups
-            for severity in SEVERITIES
-            for status in ("open", "acknowledged")
-        ],
-    )
+    counts = Counter[object]((finding.group, finding.severity, finding.status) for finding in findings)
+    keys = product(groups, SEVERITIES, ("open", "acknowledged"))
+    samples = [(*key[0], *key[1:], counts[key]) for key in keys]
+    help = "Findings that have not been resolved or accepted."
+    yield gauge("findings", help, (*GROUP, "severity", "status"), samples)
     serious = [finding for finding in findings if finding.severity != "info"][:_MOST_WITH_FINDINGS]
     yield gauge(
         "finding_ratio",

@@ -59,14 +59,13 @@ def locate(db: Database, anchors: Sequence[Anchor], findings: Sequence[Finding])
     moved = [a for a in moved if a.run_id in position and runs[position[a.run_id]][1:] in groups]
     subjects = subjects_now(db, moved)
     for anchor in moved:
-        at = position[anchor.run_id]
+        at, asked = position[anchor.run_id], (runs[position[anchor.run_id]][1:], anchor.kind)
         spanning = [
             finding
             for finding in findings
-            if (finding.group, finding.kind, aspect(finding.change))
-            == (runs[at][1:], anchor.kind, aspect(anchor.change))
-            and (finding.subject == subjects[anchor] or finding.raw_name == anchor.raw_name)
-            and position.get(finding.last_good_run, -1) < at < position.get(finding.resolved_run, len(runs))
+            if (finding.group, finding.kind) == asked and aspect(finding.change) == aspect(anchor.change)
+            if finding.subject == subjects[anchor] or finding.raw_name == anchor.raw_name
+            if position.get(finding.last_good_run, -1) < at < position.get(finding.resolved_run, len(runs))
         ]
         if spanning:
             located[anchor] = max(spanning, key=lambda finding: position[finding.first_bad_run])

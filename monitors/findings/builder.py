@@ -31,9 +31,7 @@ class Unworded(msgspec.Struct):
         if conclusion:
             finding.culprit, finding.culprit_subject = conclusion.commit, conclusion.subject
             finding.culprit_url = conclusion.url
-        unsaid = [
-            fact for fact in self.evidence if not said or sentence(facts.Against(None, fact)) not in said
-        ]
+        unsaid = [own for own in self.evidence if not said or sentence(facts.Against(None, own)) not in said]
         finding.evidence = [*said, *sentences(unsaid)]
         return finding
 
@@ -45,12 +43,9 @@ def build_findings(
     if new := [state for state in states if state.raw_name is None]:
         _look_up(db, new, runs)
     built = [_build(state, runs, repositories) for state in states]
-    serious = [
-        own.finding for own in built if own.finding.severity != "info" and not KINDS[own.finding.kind].printed
-    ]
-    worst_of_run = {
-        finding.first_bad_run: finding for finding in sorted(serious, key=lambda f: f.time_lost_s or 0)
-    }
+    on_gpu = [own.finding for own in built if not KINDS[own.finding.kind].printed]
+    on_gpu.sort(key=lambda finding: finding.time_lost_s or 0)
+    worst_of_run = {finding.first_bad_run: finding for finding in on_gpu if finding.severity != "info"}
     for own in built:
         worst = worst_of_run.get(own.finding.first_bad_run)
         if worst and KINDS[own.finding.kind].printed:
@@ -60,9 +55,8 @@ def build_findings(
 
 def _look_up(db: Database, states: Sequence[FindingState], runs: Sequence[RunInfo]) -> None:
     sides = [runs[at] for state in states for at in (state.last_good, state.first_bad, state.raised)]
-    subjects = Subjects(
-        db, sides, [name for own in states for name in (own.subject, own.predecessor) if name]
-    )
+    names = [name for state in states for name in (state.subject, state.predecessor) if name]
+    subjects = Subjects(db, sides, names)
     for state in states:
         before, after = runs[state.last_good], runs[telling(state.change, state.first_bad, state.raised)]
         named_in = before if state.change == "vanished" else runs[state.first_bad]

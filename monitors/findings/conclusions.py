@@ -20,13 +20,11 @@ class Conclusion(msgspec.Struct, frozen=True, kw_only=True):
     anchor: Anchor
     at: datetime
     result: Result
-    sentences: list[str]
-    """The first says what was concluded."""
+    sentences: list[str]  # the first says what was concluded
     commit: str | None = None
     subject: str | None = None
     url: str | None = None
-    good_run: str | None = None
-    """With `bad_run`, a run on each side of the culprit."""
+    good_run: str | None = None  # with `bad_run`, a run on each side of the culprit
     bad_run: str | None = None
 
 
@@ -38,6 +36,4 @@ def joined_conclusions(db: Database, record: Record, findings: Sequence[Finding]
     """The latest for each of these findings that has one, by its id."""
     entries = sorted(conclusions(record).entries(), key=lambda conclusion: conclusion.at)
     located = locate(db, [conclusion.anchor for conclusion in entries], findings)
-    return {
-        located[conclusion.anchor].id: conclusion for conclusion in entries if conclusion.anchor in located
-    }
+    return {located[own.anchor].id: own for own in entries if own.anchor in located}

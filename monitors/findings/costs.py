@@ -21,12 +21,11 @@ def subject_costs(
 ) -> dict[str, float]:
     """Each run's ratio to the finding's last good run. A run that lacks the subject is left out."""
     assert finding.last_good_run, "only a gap between variants has none"
-    observed = load_observations(db, record, list({finding.last_good_run, finding.first_bad_run, *run_ids}))
+    observed = load_observations(db, record, [finding.last_good_run, finding.first_bad_run, *run_ids])
     good, bad = observed[finding.last_good_run], observed[finding.first_bad_run]
     asked = finding.kind, finding.subject, finding.change, good.kernels.keys() & bad.kernels.keys()
-    costs = {
-        run: Contrast(meter, [good], [observed[run]]).ratio(*asked) for run in run_ids if run in observed
-    }
+    stored = [run for run in run_ids if run in observed]
+    costs = {run: Contrast(meter, [good], [observed[run]]).ratio(*asked) for run in stored}
     return {run: cost for run, cost in costs.items() if cost}
 
 

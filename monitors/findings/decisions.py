@@ -22,8 +22,7 @@ Action = Literal["ack", "accept", "reopen", "exclude", "include"]
 
 class Decision(msgspec.Struct, frozen=True):
     action: Action
-    run_id: str
-    """The run to exclude or include; for a finding, its group's latest run at the time."""
+    run_id: str  # the run to exclude or include; for a finding, its group's latest run at the time
     anchor: Anchor | None
     at: datetime
     by: str | None
@@ -58,9 +57,7 @@ class Decisions:
     def on_stored_runs(self, db: Database) -> list[Decision]:
         """Those in force. One on a finding names two runs, and if one is deleted, another stands in for it."""
         decisions = self.in_force()
-        named = {
-            run_id for d in decisions for run_id in (d.run_id, d.anchor.run_id if d.anchor else d.run_id)
-        }
+        named = {d.run_id for d in decisions} | {d.anchor.run_id for d in decisions if d.anchor}
         stored = set(db.column(f"SELECT run_id FROM runs WHERE run_id IN {listed(named)}"))
         latest_then = f"""SELECT last(run_id ORDER BY {RUN_ORDER}) FROM runs
             SEMI JOIN (FROM runs WHERE run_id = $1) USING (benchmark, runner, variant)
@@ -80,10 +77,8 @@ def apply_decisions(db: Database, decisions: Sequence[Decision], findings: Seque
     for decision in decisions:
         if decision.anchor and (finding := located.get(decision.anchor)):
             status: Status = "acknowledged" if decision.action == "ack" else "accepted"
-            finding.id, finding.status = (
-                decision.anchor.finding_id,
-                status if finding.is_open else finding.status,
-            )
+            finding.id = decision.anchor.finding_id
+            finding.status = status if finding.is_open else finding.status
             by = f" by {decision.by}" if decision.by else ""
             note = f": {decision.note}" if decision.note else "."
             finding.decision = f"{status.capitalize()}{by} on {decision.at:%Y-%m-%d}{note}"

@@ -27,9 +27,7 @@ class FindingState(msgspec.Struct, kw_only=True, eq=False):
     predecessor: str | None = None  # the kernel that the subject replaced
     reference: str | None = None  # the variant that it is held against
     successors: list[str] = []  # where several kernels came in place of others
-    members: dict[
-        str, tuple[float, int]
-    ] = {}  # of a widespread slowdown: each one's earlier level and resources
+    members: dict[str, tuple[float, int]] = {}  # if widespread: each kernel's earlier level and resources
     notes: list[Fact] = []  # what the rules saw
     raw_name: str | None = None  # None until this and `evidence` have been looked up in the store
     evidence: list[Fact] = []

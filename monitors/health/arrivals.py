@@ -12,11 +12,11 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.measuring.runs import IS_REGULAR
 
-_MISSED_SCHEDULES = 2
-_RHYTHM_DAYS = 4
-_RECENT_DAYS = 20
-_LONGEST_GAP_FACTOR = 2
-_RETIRED_AFTER = timedelta(days=30)
+_MISSED_SCHEDULES = 2  # one missed night is common on a busy cluster
+_RHYTHM_DAYS = 4  # days with runs: fewer may be a one-off experiment
+_RECENT_DAYS = 20  # spans weekends, and forgets an old outage
+_LONGEST_GAP_FACTOR = 2  # so that a long weekend alarms nobody
+_RETIRED_AFTER = timedelta(days=30)  # whoever has not reacted by then has stopped it on purpose
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def failure_streaks(db: Database) -> list[Streak]:
         WINDOW own AS (PARTITION BY benchmark, runner, variant)
         QUALIFY recent OR finished_at = max(finished_at) OVER own ORDER BY finished_at"""
     ):
-        group = Group(row["benchmark"], row["runner"], row["variant"])
+        group = Group.of(row)
         streak = streaks.setdefault(group, Streak(group, []))
         if row["recent"] and row["status"] != "ok":
             streak.failures.append(row)
@@ -74,9 +74,8 @@ def expectations(
             for variant in steps.variants():
                 group = Group(settings.benchmark_of(job), runner, variant)
                 last_run = arrivals[group][-1] if group in arrivals else None
-                if group in scheduled or not (
-                    known := list(filter(None, [last_run, timetable.first_seen(job, runner, variant)]))
-                ):
+                known = list(filter(None, [last_run, timetable.first_seen(job, runner, variant)]))
+                if group in scheduled or not known:
                     continue
                 scheduled.add(group)
                 due = max(known)
@@ -87,8 +86,7 @@ def expectations(
         if group in scheduled or not (stale_after or len(days) >= _RHYTHM_DAYS):
             continue
         gaps = [later - earlier for earlier, later in pairwise(days)]
-        stale_at = days[-1] + (
-            timedelta(seconds=stale_after) if stale_after else _LONGEST_GAP_FACTOR * max(gaps)
-        )
+        allowed = timedelta(seconds=stale_after) if stale_after else _LONGEST_GAP_FACTOR * max(gaps)
+        stale_at = days[-1] + allowed
         if now < stale_at + _RETIRED_AFTER:
             yield Expectation(group, days[-1], stale_at)

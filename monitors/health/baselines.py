@@ -8,8 +8,8 @@ from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.measuring.runs import IS_CURRENT
 
-_RECENT_RUNS = 5
-_CLOCK_SKEW = timedelta(days=1)
+_RECENT_RUNS = 5  # as long as a new baseline lets only large changes count
+_CLOCK_SKEW = timedelta(days=1)  # more than any confusion of time zones explains
 
 
 class Restart(NamedTuple):

@@ -21,14 +21,11 @@ class Acceptance(NamedTuple):
 
 def judge_acceptances(state: GroupState, acceptances: Sequence[Acceptance], at: int) -> Iterator[Accepted]:
     """An acceptance takes the newest finding that fits. With a run gone, that may be raised later than it was."""
-    due = [acceptance for acceptance in acceptances if acceptance.decided <= at]
-    holders = (
-        [holder for cohort in state.cohorts for holder in cohort.holders() if holder.open] if due else []
-    )
-    for acceptance in due:
+    for acceptance in (own for own in acceptances if own.decided <= at):
         fitting = [
             Accepted(holder, finding)
-            for holder in holders
+            for cohort in state.cohorts
+            for holder in cohort.holders()
             for finding in holder.open
             if (finding.kind, finding.subject, aspect(finding.change)) == acceptance[:3]
             and finding.last_good < acceptance.bad

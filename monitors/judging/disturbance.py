@@ -40,17 +40,12 @@ def judge_disturbance(step: Step, run: RunInfo) -> Iterator[Event]:
     elif len(cohort.disturbed) + 1 < _LASTING_RUNS:
         yield Disturbed(cohort, (run.revisions, run.started_at))
     else:
-        members = {
-            name: (cohort.kernels[name].detector.level, cohort.kernels[name].last.resources)
-            for name in slower
-        }
+        kernels = cohort.kernels
+        members = {name: (kernels[name].detector.level, kernels[name].last.resources) for name in slower}
         fact = Widespread(len(slower), len(step.run.speeds), _LASTING_RUNS)
-        gauge, size, first_bad = (
-            step.gauge("kernel", ALL_KERNELS),
-            _size(members, step),
-            cohort.disturbed[0][0],
-        )
-        finding = step.finding(gauge, "widespread", size, first_bad=first_bad, members=members, notes=[fact])
+        gauge, size = step.gauge("kernel", ALL_KERNELS), _size(members, step)
+        finding = step.finding(gauge, "widespread", size, members=members, notes=[fact])
+        finding.first_bad = cohort.disturbed[0][0]
         yield Opened(cohort, finding)
 
 
@@ -91,9 +86,8 @@ def _settling(step: Step) -> FindingState | None:
 
 def _size(members: Mapping[str, tuple[float, int]], step: Step) -> Size:
     speeds, after = step.run.speeds, step.run.impact.kernel_seconds
-    lost = sum(
-        speeds[n].seconds - speeds[n].scale * level for n, (level, _) in members.items() if n in speeds
-    )
+    present = [(speeds[name], level) for name, (level, _) in members.items() if name in speeds]
+    lost = sum(speed.seconds - speed.scale * level for speed, level in present)
     return step.gauge("kernel", ALL_KERNELS).size(after - lost, after)
 
 
@@ -107,12 +101,9 @@ def _disturbed_kernels(step: Step) -> list[str]:
             detector = kernels[name].detector
             if speed.index > detector.level * _SLOWER and detector.is_unusual(speed.index):
                 slower.append(name)
-    most_of_the_time = (
-        sum(speeds[name].seconds for name in slower) >= _MOST_OF_THE_TIME * impact.kernel_seconds
-    )
-    if len(slower) < (2 if weighty == 2 else _MANY) or not (
-        most_of_the_time or len(slower) >= weighty * _MANY_SHARE
-    ):
+    is_heavy = sum(speeds[name].seconds for name in slower) >= _MOST_OF_THE_TIME * impact.kernel_seconds
+    is_broad = is_heavy or len(slower) >= weighty * _MANY_SHARE
+    if len(slower) < (2 if weighty == 2 else _MANY) or not is_broad:
         return []
     votes = []
     for name in slower:

@@ -22,9 +22,8 @@ def judge_endings(step: Step) -> Iterator[Closed]:
             yield Closed(cohort, finding, LAPSED)
         elif finding.successors:
             seconds = sum(speeds[name].seconds for name in finding.successors if name in speeds)
-            if has_recovered(
-                finding, seconds / finding.size.before, step.limits(finding.kind, finding.subject)
-            ):
+            limits = step.limits(finding.kind, finding.subject)
+            if has_recovered(finding, seconds / finding.size.before, limits):
                 yield Closed(cohort, finding)
     unprinted = [own for own in cohort.figures.values() if step.at - own.recent[-1][0] >= _UNPRINTED_RUNS]
     yield from close_all(unprinted, _UNMEASURED)

@@ -1,6 +1,7 @@
 """The judge of one group: it takes each run to the rules, and applies the events that they return."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple
 from functools import partial
 
 from kernelwatch.ingest.gpu import Gpu
@@ -48,17 +49,15 @@ class Judge:
             step = detect(step, None if is_whole else partial(_is_in_doubt, cohort))
             events += self._apply(step, SERIES_RULES)
         if is_whole and not is_disturbed:
-            events += self._apply(
-                step, [*RUN_RULES, partial(judge_other_cohorts, cohorts=self._state.cohorts)]
-            )
+            other_cohorts = partial(judge_other_cohorts, cohorts=self._state.cohorts)
+            events += self._apply(step, [*RUN_RULES, other_cohorts])
             self._learn(step, observation)
         opened = [event.finding for event in events if isinstance(event, Opened)]
         apply(list(judge_lost_gains(opened, self._state.closed)), self._state, at)
         self._accept(at, events)
         in_doubt = [ALL_KERNELS] if is_disturbed else list(suspects(step, opened))
-        return Outcome(run.run_id, is_disturbed, note, in_doubt), list(
-            points(step, run.run_id)
-        ) if is_whole else []
+        history = list(points(step, run.run_id)) if is_whole else []
+        return Outcome(run.run_id, is_disturbed, note, in_doubt), history
 
     def _apply(self, step: Step, rules: Iterable[Rule]) -> list[Event]:
         events = [event for rule in rules for event in rule(step)]
@@ -83,22 +82,16 @@ class Judge:
         cohorts = sorted(self._state.cohorts, key=lambda cohort: -cohort.latest)
         for cohort in cohorts:
             if cohort.timing == run.timing and not cohort.gpu.differs_from(run.gpu):
-                known, seen = cohort.gpu, run.gpu
-                cohort.gpu = Gpu(
-                    known.name or seen.name,
-                    known.arch or seen.arch,
-                    known.compute_units or seen.compute_units,
-                )
+                known = zip(astuple(cohort.gpu), astuple(run.gpu), strict=True)
+                cohort.gpu = Gpu(*(earlier or now for earlier, now in known))
                 return cohort, None
         self._state.cohorts.append(Cohort(gpu=run.gpu, timing=run.timing))
         note = f"A new baseline starts here: {_difference(cohorts[0], run)}." if cohorts else None
         return self._state.cohorts[-1], note
 
 
-def _is_in_doubt(cohort: Cohort, series: Series | None) -> bool:
-    return series is not None and (
-        series.detector.suspect or any(f.raised >= cohort.latest for f in series.open)
-    )
+def _is_in_doubt(cohort: Cohort, series: Series) -> bool:
+    return series.detector.suspect or any(finding.raised >= cohort.latest for finding in series.open)
 
 
 def _difference(cohort: Cohort, run: RunInfo) -> str:

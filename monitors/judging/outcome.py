@@ -6,6 +6,7 @@ import msgspec
 
 from kernelwatch.monitors.findings.state import FindingState
 from kernelwatch.monitors.judging.disturbance import widespread_findings
+from kernelwatch.monitors.judging.state import Series
 from kernelwatch.monitors.judging.step import Step
 from kernelwatch.monitors.measuring.kinds import Kind
 
@@ -34,9 +35,7 @@ class Outcome(msgspec.Struct):
 
 def points(step: Step, run_id: str) -> Iterator[Point]:
     cohort = step.cohort
-    earlier = {
-        name: own[0] for finding in widespread_findings(cohort) for name, own in finding.members.items()
-    }
+    earlier = {name: own[0] for f in widespread_findings(cohort) for name, own in f.members.items()}
     for name, speed in step.run.speeds.items():
         ratio = 1.0
         if series := cohort.kernels.get(name):
@@ -46,22 +45,17 @@ def points(step: Step, run_id: str) -> Iterator[Point]:
         if key in cohort.figures:
             level = cohort.figures[key].baseline
             baseline = 1 / level if figure.higher_is_better else level
-            yield Point(
-                run_id, figure.kind, figure.subject, figure.value, baseline, figure.cost / level, figure.unit
-            )
+            ratio = figure.cost / level
+            yield Point(run_id, figure.kind, figure.subject, figure.value, baseline, ratio, figure.unit)
 
 
 def suspects(step: Step, opened: Iterable[FindingState]) -> Iterator[str]:
     """Subjects that look slower but are not yet findings, and those of small steps that this run raised."""
     kernels, figures = step.cohort.kernels, step.cohort.figures
-    for name, speed in step.run.speeds.items():
-        if (
-            name in kernels
-            and kernels[name].detector.suspect
-            and kernels[name].detector.is_unusual(speed.index)
-        ):
-            yield name
-    for key, figure in step.run.figures.items():
-        if key in figures and figures[key].detector.suspect and figures[key].detector.is_unusual(figure.cost):
-            yield figure.subject
+    values: list[tuple[str, Series | None, float]]
+    values = [(name, kernels.get(name), speed.index) for name, speed in step.run.speeds.items()]
+    values += [(own.subject, figures.get(key), own.cost) for key, own in step.run.figures.items()]
+    for subject, series, value in values:
+        if series and series.detector.suspect and series.detector.is_unusual(value):
+            yield subject
     yield from (own.subject for own in opened if own.severity == "warning" and own.change == "step")

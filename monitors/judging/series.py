@@ -48,10 +48,10 @@ def judge_figures(step: Step) -> Iterator[Event]:
         series, change, gauge = signal
         figure = step.run.figures[figure_key(gauge.kind, gauge.subject)]
         earlier = [pace for at, pace in series.recent if change and at <= change.last_good]
-        is_excused = (
-            change and earlier and is_side_effect(figure, change.ratio, earlier[-1], step.run, gauge.limits)
-        )
-        yield from follow(signal, step, None if is_excused else ())
+        if change and earlier and is_side_effect(figure, change.ratio, earlier[-1], step.run, gauge.limits):
+            yield from follow(signal, step, None)
+        else:
+            yield from follow(signal, step)
 
 
 def _costs_time(change: Change, name: str, step: Step) -> bool:

@@ -13,7 +13,7 @@ from kernelwatch.monitors.measuring.criteria import figure_thresholds
 _REPLAYED_RUNS = 20  # of a constant number of launches: more would teach its detector nothing new
 _RECENT_RUNS = 30  # must reach back to the last good run of a change, which a detector holds for up to 20
 
-Chosen = Callable[[Series | None], bool]
+Chosen = Callable[[Series], bool]
 
 
 def detect(step: Step, only: Chosen | None = None) -> Step:
@@ -30,7 +30,7 @@ def _speeds(step: Step, only: Chosen | None, caution: float) -> Iterator[Signal[
     at, kernels, floor = step.at, step.cohort.kernels, step.run.impact.kernel_floor
     for name, speed in step.run.speeds.items():
         series, limits = kernels.get(name), step.limits("kernel", name)
-        if only and not only(series):
+        if only and not (series and only(series)):
             continue
         if series is None:
             series = kernels[name] = KernelSeries()
@@ -68,12 +68,11 @@ def _launches(step: Step, caution: float) -> Iterator[Signal[LaunchSeries]]:
 def _figures(step: Step, only: Chosen | None, caution: float) -> Iterator[Signal[FigureSeries]]:
     run, known = step.run, step.cohort.figures
     for key, figure in run.figures.items():
-        if only and not only(known.get(key)):
+        if only and not (key in known and only(known[key])):
             continue
         series, gauge = known.setdefault(key, FigureSeries()), step.figure_gauge(figure)
-        change = series.detector.step(
-            figure.cost, step.at, *figure_thresholds(figure, run, gauge.limits), caution
-        )
+        min_change, large_ratio = figure_thresholds(figure, run, gauge.limits)
+        change = series.detector.step(figure.cost, step.at, min_change, large_ratio, caution)
         series.recent = [*series.recent[-_RECENT_RUNS:], (step.at, (figure.value, run.launches, run.span))]
         if change or series.open:
             yield Signal(series, change, gauge)

@@ -49,9 +49,8 @@ class Step(msgspec.Struct, frozen=True):
     def figure_gauge(self, figure: Figure) -> Gauge:
         inverted = figure.higher_is_better
         seconds = 1 if figure.unit == "s" and not inverted else None
-        return self.gauge(
-            figure.kind, figure.subject, unit=figure.unit, inverted=inverted, seconds_per_unit=seconds
-        )
+        reading = {"unit": figure.unit, "inverted": inverted, "seconds_per_unit": seconds}
+        return self.gauge(figure.kind, figure.subject, **reading)
 
     def finding(self, gauge: Gauge, change: ChangeType, size: Size, **details: Any) -> FindingState:
         """A finding that this run raises. Unless `details` say otherwise, it is also the first bad run."""

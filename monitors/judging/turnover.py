@@ -30,9 +30,8 @@ def judge_turnover(step: Step) -> Iterator[Event]:
     arrivals = [name for name in speeds if cohort.kernels[name].last_seen != cohort.latest]
     new = {name: Work(speeds[name].seconds, speeds[name].calls) for name in arrivals}
     if gone:
-        whole = sum(
-            own.last.scale * own.baseline for own in cohort.kernels.values() if own.last_seen == cohort.latest
-        )
+        previous = [own for own in cohort.kernels.values() if own.last_seen == cohort.latest]
+        whole = sum(own.last.scale * own.baseline for own in previous)
         for swap in find_swaps(gone, new):
             yield from _swapped(swap, sum(gone[name].seconds for name in swap.old), whole, step)
     elif new:
@@ -53,10 +52,8 @@ def _swapped(swap: Swap, before: float, whole: float, step: Step) -> Iterator[Ev
     cohort, speeds = step.cohort, step.run.speeds
     is_established = step.is_last or cohort.runs >= ESTABLISHED_RUNS
     is_important = before >= whole * (_IMPORTANT_SHARE if is_established else _IMPORTANT_SHARE_EARLY)
-    gauge, fact = (
-        step.gauge("kernel", (swap.new or swap.old)[0]),
-        Turnover(swap.old, swap.new, before / whole),
-    )
+    gauge = step.gauge("kernel", (swap.new or swap.old)[0])
+    fact = Turnover(swap.old, swap.new, before / whole)
     if not swap.new:
         if is_important:
             yield Opened(cohort, step.finding(gauge, "vanished", Size(before, 0, 0, "warning"), notes=[fact]))
@@ -68,12 +65,9 @@ def _swapped(swap: Swap, before: float, whole: float, step: Step) -> Iterator[Ev
             yield Moved(old, new, gauge.subject, old.last.scale / speeds[gauge.subject].scale)
     after = sum(speeds[name].seconds for name in swap.new)
     size, level_before = gauge.size(before, after), new.detector.level * before / after
-    finding = step.finding(
-        gauge, "replaced", size, level_before=level_before, predecessor=swap.old[0], notes=[fact]
-    )
-    least = (
-        1 + max(_SLOWER_SUCCESSOR, gauge.limits.min_change) if is_established else gauge.limits.large_ratio
-    )
+    finding = step.finding(gauge, "replaced", size, predecessor=swap.old[0], notes=[fact])
+    finding.level_before, limits = level_before, gauge.limits
+    least = 1 + max(_SLOWER_SUCCESSOR, limits.min_change) if is_established else limits.large_ratio
     if size.ratio >= least and size.severity != "info" and gauge.limits.watch is not False:
         # Only a single successor's own series can tell when the time has come back.
         finding.successors = swap.new if len(swap.new) > 1 else []
@@ -91,11 +85,8 @@ def _added(arrivals: Mapping[str, Work], step: Step) -> Iterator[Event]:
     cohort = step.cohort
     new = sorted((n for n in arrivals if cohort.kernels[n].last_seen < 0), key=lambda n: -arrivals[n].seconds)
     before, after = cohort.kernel_seconds, step.run.impact.kernel_seconds
-    if (
-        new
-        and before
-        and min(sum(arrivals[n].seconds for n in new), after - before) >= before * _NOTABLE_SHARE
-    ):
+    added = min(sum(arrivals[name].seconds for name in new), after - before)
+    if before and added >= before * _NOTABLE_SHARE:
         gauge = step.gauge("kernel", new[0])
         size = gauge.size(before, after)
         yield Opened(cohort, step.finding(gauge, "new", size, is_note=True, notes=[Turnover([], new)]))

@@ -23,7 +23,8 @@ class Contrast:
             self.before.append(meter.measure(run, known))
             meter.learn(run, self.before[-1], known)
         self.after = [meter.measure(run, known) for run in after]
-        self.old, self.new = _typical(self.before), _typical(self.after)
+        self.sides = self.before, self.after
+        self.old, self.new = map(_typical, self.sides)
 
     def ratio(
         self, kind: Kind, subject: str, change: ChangeType, others: Collection[str] = ()
@@ -36,9 +37,8 @@ class Contrast:
         if not KINDS[kind].has_code:
             return self._figure_ratio(figure_key(kind, subject))
         if change == "vanished":
-            return (
-                1 if subject in new else None if self.new.is_cut_short(self.old.launches) else VANISHED_RATIO
-            )
+            is_unknown = self.new.is_cut_short(self.old.launches)
+            return 1 if subject in new else None if is_unknown else VANISHED_RATIO
         if change == "replaced":
             before, after = (sum(side[n].seconds for n in side if n not in others) for side in (old, new))
         elif change == "widespread":
@@ -47,9 +47,7 @@ class Contrast:
         elif subject not in old or subject not in new:
             return None
         elif change == "launches":
-            before, after = (
-                (1, 1) if is_more_iterations(old, new) else (old[subject].calls, new[subject].calls)
-            )
+            return 1 if is_more_iterations(old, new) else new[subject].calls / old[subject].calls
         else:
             before, after = old[subject].index, new[subject].index
         return after / before if before and after else None
@@ -75,8 +73,7 @@ def _typical(runs: Sequence[Measured]) -> Measured:
         speeds[name] = replace(last, index=index, seconds=seconds, calls=median_low(s.calls for s in own))
     figures = {key: figure for run in runs for key, figure in run.figures.items()}
     for key, figure in figures.items():
-        figures[key] = figure._replace(
-            value=median(run.figures[key].value for run in runs if key in run.figures)
-        )
+        values = [run.figures[key].value for run in runs if key in run.figures]
+        figures[key] = figure._replace(value=median(values))
     launches, span = median_low(run.launches for run in runs), median(run.span for run in runs)
     return runs[-1]._replace(speeds=speeds, figures=figures, launches=launches, span=span)

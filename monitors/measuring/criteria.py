@@ -8,8 +8,7 @@ from kernelwatch.monitors.measuring.observation import Figure
 from kernelwatch.monitors.measuring.speed import Speed
 from kernelwatch.monitors.settings import Limits
 
-Pace = tuple[float, int, float]
-"""A figure's value in a run, with that run's launches and its span in seconds."""
+Pace = tuple[float, int, float]  # a figure's value in a run, with that run's launches and its span in seconds
 
 _IN_STEP = 0.1  # by which kernels' growth may differ, since warm-up launches do not scale
 _LONGER_RUN_SHARE = 0.5  # of new idle time that must show in the run's length, or faster kernels left it
@@ -20,9 +19,8 @@ _MINOR_TIMER_RATIO = 10  # so until its noise is known, only this much counts
 
 def is_more_iterations(before: Mapping[str, Speed], after: Mapping[str, Speed]) -> bool:
     """Whether every repeated kernel is launched more often, and all by one factor."""
-    growth = [
-        after[name].calls / old.calls - 1 for name, old in before.items() if old.calls > 1 and name in after
-    ]
+    repeated = [name for name, old in before.items() if old.calls > 1 and name in after]
+    growth = [after[name].calls / before[name].calls - 1 for name in repeated]
     return len(growth) > 1 and min(growth) > 0 and max(growth) <= min(growth) * (1 + _IN_STEP)
 
 
@@ -39,9 +37,8 @@ def figure_thresholds(figure: Figure, run: Measured, limits: Limits) -> tuple[fl
     """The smallest change that counts, and the ratio that counts even where the noise is unknown."""
     rounding = _PRINTED_STEPS * figure.resolution / figure.value
     min_change = max(limits.min_change, rounding, run.impact.floor(figure.kind) / figure.value)
-    return min_change, max(
-        limits.large_ratio, 1 + min_change, _MINOR_TIMER_RATIO * is_minor_timer(figure, run)
-    )
+    large_ratio = max(limits.large_ratio, 1 + min_change)
+    return min_change, max(large_ratio, _MINOR_TIMER_RATIO) if is_minor_timer(figure, run) else large_ratio
 
 
 def is_minor_timer(figure: Figure, run: Measured) -> bool:

@@ -1,6 +1,6 @@
 """A run's timings, in the form in which they are judged."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import duckdb
@@ -18,8 +18,7 @@ ShapeTime = tuple[int, int, int, float, float | None, float | None]
 
 
 class KernelTimes(msgspec.Struct, gc=False):
-    resources: int
-    """Equal for equal registers, shared memory and scratch."""
+    resources: int  # equal for equal registers, shared memory and scratch
     shapes: list[ShapeTime]
 
 
@@ -56,7 +55,9 @@ def figure_key(kind: Kind, subject: str) -> str:
     return f"{kind} {subject}"
 
 
-def load_observations(db: Database, record: Record, run_ids: Sequence[str]) -> dict[str, Observation]:
+def load_observations(db: Database, record: Record, wanted: Iterable[str]) -> dict[str, Observation]:
+    """By run id. Raises a `duckdb.IOException` if a run's file is damaged."""
+    run_ids = list(set(wanted))
     for run_id in run_ids:
         # A damaged file may still decode, into wrong times.
         if cause := record.damage(run_id, only="shapes.parquet"):

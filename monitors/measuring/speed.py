@@ -20,9 +20,7 @@ class Speed(msgspec.Struct, gc=False, array_like=True):
     index: float  # what the slowest lane's launches took, over what launches of their shapes took at first
     seconds: float  # that lane's time in the kernel
     calls: int
-    fastest: float | None = (
-        None  # the index of each shape's fastest launch, if shapes are launched repeatedly
-    )
+    fastest: float | None = None  # the index of each shape's fastest launch, where there are several
     by_total: bool = False  # its shapes have changed, so the index follows the total time
     resources: int = 0  # as in `KernelTimes`
 
@@ -44,8 +42,7 @@ class ShapeTimes(msgspec.Struct):
 
     per_launch: dict[int, float] = {}
     per_run: float = 0
-    last_calls: dict[int, int] = {}
-    """Of each shape, if the last two runs had the same several shapes."""
+    last_calls: dict[int, int] = {}  # of each shape, if the last two runs had the same several shapes
     last_shapes: list[int] = []
     first: tuple[int, int, float] = (0, 0, 0)
     """Of a kernel with one shape: that, and its launches and slowest launch when it was first seen."""

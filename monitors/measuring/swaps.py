@@ -22,9 +22,8 @@ class Swap(NamedTuple):
 
 def find_swaps(gone: Mapping[str, Work], new: Mapping[str, Work]) -> list[Swap]:
     """Pairs kernels that are alike in name and launches. The rest are taken together."""
-    old_names, new_names = (
-        sorted(side, key=lambda name: (-side[name].seconds, name)) for side in (gone, new)
-    )
+    old_names = sorted(gone, key=lambda name: (-gone[name].seconds, name))
+    new_names = sorted(new, key=lambda name: (-new[name].seconds, name))
     candidates = []
     for old in old_names[:_MOST_PAIRED]:
         for successor in new_names[:_MOST_PAIRED]:
@@ -34,10 +33,8 @@ def find_swaps(gone: Mapping[str, Work], new: Mapping[str, Work]) -> list[Swap]:
     # Where several pairings are plausible, as with a library's tuned kernels, a wrong one would invent a slowdown.
     olds, successors = [c[1] for c in candidates], [c[2] for c in candidates]
     swaps = [Swap([old], [to]) for _, old, to in candidates if olds.count(old) == successors.count(to) == 1]
-    rest = Swap(
-        [name for name in old_names if all(name not in swap.old for swap in swaps)],
-        [name for name in new_names if all(name not in swap.new for swap in swaps)],
-    )
+    paired = {name for swap in swaps for name in (*swap.old, *swap.new)}
+    rest = Swap(*([name for name in side if name not in paired] for side in (old_names, new_names)))
     if rest.old and rest.new:
         return [*swaps, rest]
     return [*swaps, *(Swap([name], []) for name in rest.old)]

@@ -65,16 +65,12 @@ def about_regressions(findings: Sequence[Finding]) -> Message:
 def about_resolutions(findings: Sequence[Finding]) -> Message:
     findings = sorted(findings, key=worst_first)
     first = findings[0]
-    sections = [
-        section(
-            f"{finding.subject}: {finding.resolution or 'It is back at its earlier level.'}",
-            [
-                f"From {_name(finding.first_bad_revision, finding.first_bad_run)}: {finding.headline}.",
-                f"Finding {finding.id} is resolved at {_name(finding.resolved_revision, finding.resolved_run)}.",
-            ],
-        )
-        for finding in findings[:MOST_FINDINGS]
-    ]
+    sections = []
+    for own in findings[:MOST_FINDINGS]:
+        began = f"From {_name(own.first_bad_revision, own.first_bad_run)}: {own.headline}."
+        ended = f"Finding {own.id} is resolved at {_name(own.resolved_revision, own.resolved_run)}."
+        why = own.resolution or "It is back at its earlier level."
+        sections.append(section(f"{own.subject}: {why}", [began, ended]))
     return _about("resolved", f"[resolved] {first.group}: {shortened(first.subject, 60)}", findings, sections)
 
 

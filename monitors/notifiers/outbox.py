@@ -13,9 +13,9 @@ from kernelwatch.monitors.findings.anchors import Anchor
 from kernelwatch.monitors.notifiers.channels.channel import Channel, DeliveryError
 from kernelwatch.monitors.notifiers.message import Message
 
-_FIRST_RETRY_SECONDS = 15
-_LONGEST_RETRY_SECONDS = 900
-_LEASE_SECONDS = 600
+_FIRST_RETRY_SECONDS = 15  # outlasts a server's restart
+_LONGEST_RETRY_SECONDS = 900  # the most that an alert is late once its channel is back
+_LEASE_SECONDS = 600  # far above one delivery's timeouts, after which its sender counts as dead
 
 
 class Envelope(msgspec.Struct, frozen=True):
@@ -65,10 +65,9 @@ class Outbox:
     def post(self, message_id: str, channel: str, message: Message, anchors: Sequence[Anchor] = ()) -> None:
         """Does nothing for an id that was posted before."""
         if self._envelopes.get(message_id) is None:
+            envelope = Envelope(message_id, channel, self._clock(), message, list(anchors))
             with self._record.writing():
-                self._envelopes.add(
-                    message_id, Envelope(message_id, channel, self._clock(), message, list(anchors))
-                )
+                self._envelopes.add(message_id, envelope)
 
     def waiting(self) -> list[Envelope]:
         undelivered = set(self._envelopes.names()) - set(self._receipts.names())
@@ -97,9 +96,8 @@ class Outbox:
             return {}
 
         def deliver_to(channel: Channel) -> ChannelState:
-            return self._deliver_in_order(
-                channel, [e for e in waiting if e.channel == channel.label], back_off
-            )
+            own = [envelope for envelope in waiting if envelope.channel == channel.label]
+            return self._deliver_in_order(channel, own, back_off)
 
         with self._record.writing(), ThreadPoolExecutor() as pool:
             return dict(zip((c.label for c in channels), pool.map(deliver_to, channels), strict=True))

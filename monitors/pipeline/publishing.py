@@ -39,18 +39,16 @@ def publish(
     runs: dict[Group, list[RunInfo]] = {}
     for run in load_runs(db, "benchmark = ?", benchmark):
         runs.setdefault(run.group, []).append(run)
-    saved = db.column(
-        f"SELECT findings FROM {RAISED.name} WHERE benchmark = ? ORDER BY runner, variant", benchmark
-    )
+    query = f"SELECT findings FROM {RAISED.name} WHERE benchmark = ? ORDER BY runner, variant"
+    saved = db.column(query, benchmark)
     built = [own for content in saved for own in msgspec.msgpack.decode(content, type=list[Unworded])]
     _add_further_evidence(db, record, meter, built, runs)
 
     db.rows(f"DELETE FROM {VARIANT_RATIOS.name} WHERE benchmark = ?", benchmark)
     for pair in settings.pairs:
         for group, own in runs.items():
-            if (benchmark, group.variant) == (pair.benchmark, pair.variant) and matches(
-                pair.runner, group.runner
-            ):
+            is_paired = (benchmark, group.variant) == (pair.benchmark, pair.variant)
+            if is_paired and matches(pair.runner, group.runner):
                 references = runs.get(group._replace(variant=pair.reference), [])
                 gaps = _gaps(db, record, meter, pair, own, references, rules)
                 db.insert(VARIANT_RATIOS, gaps)
@@ -102,10 +100,9 @@ def _gaps(
     saved = checkpoint.state()
     gaps = msgspec.msgpack.decode(saved, type=list[Gap]) if saved else []
     for batch in batches([paired[key] for key in checkpoint.remaining]):
-        observed = load_observations(db, record, list({run.run_id for both in batch for run in both}))
+        observed = load_observations(db, record, [run.run_id for both in batch for run in both])
         for run, partner in batch:
-            gaps += measure_gaps(
-                pair, run, partner, Contrast(meter, [observed[partner.run_id]], [observed[run.run_id]])
-            )
+            contrast = Contrast(meter, [observed[partner.run_id]], [observed[run.run_id]])
+            gaps += measure_gaps(pair, run, partner, contrast)
     checkpoint.save(msgspec.msgpack.encode(gaps))
     return gaps

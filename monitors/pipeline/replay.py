@@ -37,14 +37,8 @@ def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequenc
         position = {run.run_id: index for index, run in enumerate(runs)}
         subjects = subjects_now(db, [anchor for anchor, _ in accepted])
         acceptances = [
-            Acceptance(
-                anchor.kind,
-                subjects[anchor],
-                aspect(anchor.change),
-                position[anchor.run_id],
-                position[latest],
-            )
-            for anchor, latest in accepted
+            Acceptance(own.kind, subjects[own], aspect(own.change), position[own.run_id], position[latest])
+            for own, latest in accepted
         ]
         histories[checkpoint] = WholeHistory(runs, acceptances)
         if not checkpoint.resumable:
@@ -74,6 +68,4 @@ def _store(db: Database, runs: Sequence[RunInfo], judged: Judged, settings: Moni
     db.rows(f"DELETE FROM {RAISED.name} WHERE {IN_GROUP}", *group)
     db.rows(f"INSERT INTO {RAISED.name} VALUES (?, ?, ?, ?)", *group, msgspec.msgpack.encode(findings))
     db.rows(f"DELETE FROM {SERIES.name} WHERE {IN_GROUP}", *group)
-    db.rows(
-        f"INSERT INTO {SERIES.name} SELECT ?, ?, ?, * FROM history WHERE run_id IN {listed(latest)}", *group
-    )
+    db.rows(f"INSERT INTO series SELECT ?, ?, ?, * FROM history WHERE run_id IN {listed(latest)}", *group)

@@ -56,9 +56,8 @@ def judge_in_workers(
             folder, own = db.scratch / f"worker-{number}", longest_first[number::count]
             _hand_out(db, folder, _Assignment(str(record.root), settings.model_dump_json(), own))
             command = [sys.executable, "-P", "-m", __name__, str(folder)]
-            worker = running.enter_context(
-                subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            )
+            worker = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            running.enter_context(worker)
             running.callback(worker.kill)
             workers.append((worker, folder))
         for worker, folder in workers:

@@ -3,20 +3,20 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard, QueryVariable
 
 from kernelwatch.dashboards.grafana.builders.frame import findings, frame, group_variables, variable
-from kernelwatch.dashboards.grafana.builders.panels import (
-    RATIO,
-    SLOWDOWN,
-    Column,
-    Panel,
-    graph,
-    history_link,
-    listing,
-)
+from kernelwatch.dashboards.grafana.builders.panels import Column, Panel, graph, history_link, listing
 from kernelwatch.dashboards.grafana.builders.queries import GROUP, KERNEL, Series, chosen
+from kernelwatch.dashboards.grafana.builders.style import RATIO, SLOWDOWN
 
 _VENDORS = {"amd": "AMD", "nvidia": "NVIDIA"}
 _TIME = "kernel_time_seconds"
 _BENCHMARK = chosen("benchmark")
+_DESCRIPTIONS = {
+    "AMD against NVIDIA": "The latest runs, matched by kernel name. A ratio above 1 means that AMD takes longer.",
+    "Kernel time by vendor": "The sum over each side's exported kernels.",
+    "AMD / NVIDIA by kernel": "Each side's latest run, if it is at most 3 days old. Above 1, AMD takes longer.",
+    "Variant against variant": "Each kernel that several variants share on a runner, against the fastest of them.",
+    "Configured pairs": "Each `[[pair]]` of the configuration. Above 1 is worse than the reference.",
+}
 
 
 def _side(vendor: str) -> Series:
@@ -52,7 +52,6 @@ def _vendor_panels() -> list[Panel]:
     return [
         listing(
             "AMD against NVIDIA",
-            "The latest runs, matched by kernel name. A ratio above 1 means that AMD takes longer.",
             "kernel",
             [
                 Column("AMD", amd.now(_TIME), "s"),
@@ -65,13 +64,11 @@ def _vendor_panels() -> list[Panel]:
         ),
         graph(
             "Kernel time by vendor",
-            "The sum over each side's exported kernels.",
             "s",
             {name: f"sum({_side(vendor).history(_TIME)})" for vendor, name in _VENDORS.items()},
         ),
         graph(
             "AMD / NVIDIA by kernel",
-            "Each side's latest run, if it is at most 3 days old. Above 1, AMD takes longer.",
             RATIO,
             {"{{kernel}}": f"{amd.history(_TIME, held='3d')} / {nvidia.history(_TIME, held='3d')}"},
         ),
@@ -86,7 +83,6 @@ def _variant_panels() -> list[Panel]:
     return [
         listing(
             "Variant against variant",
-            "Each kernel that several variants share on a runner, against the fastest of them.",
             f"kernel, {GROUP}",
             [
                 Column(
@@ -101,7 +97,6 @@ def _variant_panels() -> list[Panel]:
         ),
         graph(
             "Configured pairs",
-            "Each `[[pair]]` of the configuration. Above 1 is worse than the reference.",
             RATIO,
             {"{{subject}}: {{variant}} / {{reference}} on {{runner}}": pairs.history("variant_ratio")},
             24,
@@ -117,5 +112,6 @@ def dashboard() -> Dashboard:
         days=90,
         variables=_variables(),
         annotations=[findings("Findings", "benchmark:${benchmark}")],
+        descriptions=_DESCRIPTIONS,
         panels=[*_vendor_panels(), *_variant_panels()],
     )

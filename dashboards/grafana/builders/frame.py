@@ -1,6 +1,6 @@
 """What every dashboard has around its panels: variables, links and annotations."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from grafana_foundation_sdk.builders import dashboard as build
 from grafana_foundation_sdk.models import dashboard as model
@@ -20,7 +20,9 @@ def frame(
     variables: Sequence[build.QueryVariable],
     annotations: Sequence[build.AnnotationQuery],
     panels: Sequence[Panel],
+    descriptions: Mapping[str, str],
 ) -> build.Dashboard:
+    """`descriptions` has one for each panel, by its title."""
     source = build.DatasourceVariable("datasource").label("Prometheus").type("prometheus")
     others = build.DashboardLink("Kernelwatch").type(model.DashboardLinkType.DASHBOARDS).tags([TAG])
     dashboard = (
@@ -36,7 +38,7 @@ def frame(
         .link(others.keep_time(True))
     )
     for number, panel in enumerate(panels, 1):
-        dashboard.with_panel(panel.id(number))
+        dashboard.with_panel(panel.id(number).description(descriptions[str(panel.build().title)]))
     return dashboard
 
 

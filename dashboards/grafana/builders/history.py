@@ -4,22 +4,30 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard, QueryVariable
 from grafana_foundation_sdk.models.dashboard import VariableHide
 
 from kernelwatch.dashboards.grafana.builders.frame import findings, frame, group_variables, variable
-from kernelwatch.dashboards.grafana.builders.panels import (
-    AGO,
-    RATIO,
-    SLOWDOWN,
-    Column,
-    Panel,
-    graph,
-    history_link,
-    listing,
-    number,
-)
+from kernelwatch.dashboards.grafana.builders.panels import Column, Panel, graph, history_link, listing, number
 from kernelwatch.dashboards.grafana.builders.queries import GROUP, GROUPS, KERNEL, Series, chosen
+from kernelwatch.dashboards.grafana.builders.style import AGO, RATIO, SLOWDOWN
 from kernelwatch.dashboards.grafana.tags import SUBJECT_PATTERN, SUBJECT_REPLACEMENT
 
 group, kernels = Series(GROUPS), Series(GROUPS, KERNEL)
 kernel = Series(f"{GROUPS}, {chosen('kernel')}", KERNEL)
+_IF_TRACED = "Empty if the profiler's output lacks it."
+_DESCRIPTIONS = {
+    "Time": "The kernel's time in the latest undisturbed run.",
+    "Baseline": "What the latest run is judged against.",
+    "Slowdown": "The latest run against the baseline.",
+    "Registers": f"For each thread. {_IF_TRACED}",
+    "Occupancy": f"Theoretical. {_IF_TRACED}",
+    "Last run": "When the latest run started.",
+    "Time against baseline": "Each level lasts until the next run. Marks are findings.",
+    "Slowdown over time": "Above 1 is slower than the baseline.",
+    "Registers over time": f"A step here with a step in time points to the compiler. {_IF_TRACED}",
+    "Occupancy over time": f"The share of the GPU's waves or warps that can be resident. {_IF_TRACED}",
+    "Kernels of this benchmark": "The latest run's exported kernels, heaviest first. Click one to see its history.",
+    "Transfers": "The whole benchmark's time in memory copies.",
+    "Idle time": "How long the GPU waited between the benchmark's launches.",
+    "Printed figures": "What the benchmark printed, against its baseline. Above 1 is worse.",
+}
 
 
 def _variables() -> list[QueryVariable]:
@@ -36,47 +44,22 @@ def _variables() -> list[QueryVariable]:
 def _kernel_panels() -> list[Panel]:
     time, baseline, slowdown = "kernel_time_seconds", "kernel_baseline_seconds", "kernel_slowdown_ratio"
     registers, occupancy = "kernel_registers", "kernel_occupancy_ratio"
-    if_traced = "Empty if the profiler's output lacks it."
     return [
-        number("Time", "The kernel's time in the latest undisturbed run.", kernel.now(time), "s"),
-        number("Baseline", "What the latest run is judged against.", kernel.now(baseline), "s"),
-        number("Slowdown", "The latest run against the baseline.", kernel.now(slowdown), RATIO, SLOWDOWN),
-        number("Registers", f"For each thread. {if_traced}", kernel.now(registers)),
-        number("Occupancy", f"Theoretical. {if_traced}", kernel.now(occupancy), "percentunit"),
-        number(
-            "Last run",
-            "When the latest run started.",
-            f"1000 * {group.now('last_run_timestamp_seconds')}",
-            AGO,
-        ),
+        number("Time", kernel.now(time), "s"),
+        number("Baseline", kernel.now(baseline), "s"),
+        number("Slowdown", kernel.now(slowdown), RATIO, SLOWDOWN),
+        number("Registers", kernel.now(registers)),
+        number("Occupancy", kernel.now(occupancy), "percentunit"),
+        number("Last run", f"1000 * {group.now('last_run_timestamp_seconds')}", AGO),
         graph(
             "Time against baseline",
-            "Each level lasts until the next run. Marks are findings.",
             "s",
             {"time": kernel.history(time), "baseline": kernel.history(baseline)},
             24,
         ),
-        graph(
-            "Slowdown over time",
-            "Above 1 is slower than the baseline.",
-            RATIO,
-            {"slowdown": kernel.history(slowdown)},
-            8,
-        ),
-        graph(
-            "Registers over time",
-            f"A step here with a step in time points to the compiler. {if_traced}",
-            "none",
-            {"registers": kernel.history(registers)},
-            8,
-        ),
-        graph(
-            "Occupancy over time",
-            f"The share of the GPU's waves or warps that can be resident. {if_traced}",
-            "percentunit",
-            {"occupancy": kernel.history(occupancy)},
-            8,
-        ).max(1),
+        graph("Slowdown over time", RATIO, {"slowdown": kernel.history(slowdown)}, 8),
+        graph("Registers over time", "none", {"registers": kernel.history(registers)}, 8),
+        graph("Occupancy over time", "percentunit", {"occupancy": kernel.history(occupancy)}, 8).max(1),
     ]
 
 
@@ -85,7 +68,6 @@ def _benchmark_panels() -> list[Panel]:
     return [
         listing(
             "Kernels of this benchmark",
-            "The latest run's exported kernels, heaviest first. Click one to see its history.",
             f"kernel, {GROUP}",
             [
                 Column("Latest", kernels.now("kernel_time_seconds"), "s"),
@@ -97,7 +79,6 @@ def _benchmark_panels() -> list[Panel]:
         ),
         graph(
             "Transfers",
-            "The whole benchmark's time in memory copies.",
             "s",
             {
                 "{{direction}}": transfers.history("transfer_time_seconds"),
@@ -107,18 +88,11 @@ def _benchmark_panels() -> list[Panel]:
         ),
         graph(
             "Idle time",
-            "How long the GPU waited between the benchmark's launches.",
             "s",
             {"idle": group.history("idle_time_seconds"), "baseline": group.history("idle_baseline_seconds")},
             8,
         ),
-        graph(
-            "Printed figures",
-            "What the benchmark printed, against its baseline. Above 1 is worse.",
-            RATIO,
-            {"{{figure}}": figures.history("figure_slowdown_ratio")},
-            8,
-        ),
+        graph("Printed figures", RATIO, {"{{figure}}": figures.history("figure_slowdown_ratio")}, 8),
     ]
 
 
@@ -134,5 +108,6 @@ def dashboard() -> Dashboard:
             findings("This kernel's findings", *tags, "subject:${subject}"),
             findings("All of the benchmark's findings", *tags, colour="orange").enable(False),
         ],
+        descriptions=_DESCRIPTIONS,
         panels=[*_kernel_panels(), *_benchmark_panels()],
     )

@@ -3,23 +3,24 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from kernelwatch.dashboards.grafana.builders.frame import findings, frame, group_variables
-from kernelwatch.dashboards.grafana.builders.panels import (
-    AGO,
-    ANY_IS_BAD,
-    ANY_IS_ODD,
-    RATIO,
-    SLOWDOWN,
-    Column,
-    Panel,
-    graph,
-    history_link,
-    listing,
-    number,
-)
+from kernelwatch.dashboards.grafana.builders.panels import Column, Panel, graph, history_link, listing, number
 from kernelwatch.dashboards.grafana.builders.queries import GROUP, GROUPS, KERNEL, Series
+from kernelwatch.dashboards.grafana.builders.style import AGO, ANY_IS_BAD, ANY_IS_ODD, RATIO, SLOWDOWN
 
 _FINDING = f"subject, {GROUP}, change, severity, status, id"
 groups, kernels = Series(GROUPS), Series(GROUPS, KERNEL)
+_DESCRIPTIONS = {
+    "Critical": "Open critical findings that nobody has acknowledged.",
+    "Warnings": "Open warnings that nobody has acknowledged.",
+    "Acknowledged": "Warning and critical findings that are known and still there.",
+    "Stale": "Benchmarks whose next run is overdue on a runner. Their figures here are old.",
+    "Failing": "Benchmarks whose latest collection on a runner failed.",
+    "Latest run": "No data here means that Prometheus is not getting Kernelwatch's metrics.",
+    "Kernels by time lost": "The 25 kernels furthest above their baselines. One slow run is not yet a finding.",
+    "Findings": "Lasting changes for the worse. Acknowledge one with `kernelwatch ack ID`. A vanished kernel shows 0.",
+    "Kernel time against baseline": "Each benchmark's exported kernels, summed, over the sum of their baselines.",
+    "Last runs": "Oldest first. A benchmark goes stale only if it has a schedule, a steady rhythm or `stale_after`.",
+}
 
 
 def _counts() -> list[Panel]:
@@ -30,41 +31,18 @@ def _counts() -> list[Panel]:
 
     none = f"0 * count({groups.now('runs')})"
     return [
+        number("Critical", total('severity="critical"', 'status="open"'), colours=ANY_IS_BAD),
+        number("Warnings", total('severity="warning"', 'status="open"'), colours=ANY_IS_ODD),
+        number("Acknowledged", total('severity!="info"', 'status="acknowledged"')),
         number(
-            "Critical",
-            "Open critical findings that nobody has acknowledged.",
-            total('severity="critical"', 'status="open"'),
-            colours=ANY_IS_BAD,
-        ),
-        number(
-            "Warnings",
-            "Open warnings that nobody has acknowledged.",
-            total('severity="warning"', 'status="open"'),
-            colours=ANY_IS_ODD,
-        ),
-        number(
-            "Acknowledged",
-            "Warning and critical findings that are known and still there.",
-            total('severity!="info"', 'status="acknowledged"'),
-        ),
-        number(
-            "Stale",
-            "Benchmarks whose next run is overdue on a runner. Their figures here are old.",
-            f"count({groups.now('stale_timestamp_seconds')} < time()) or {none}",
-            colours=ANY_IS_BAD,
+            "Stale", f"count({groups.now('stale_timestamp_seconds')} < time()) or {none}", colours=ANY_IS_BAD
         ),
         number(
             "Failing",
-            "Benchmarks whose latest collection on a runner failed.",
             f"count({groups.now('collection_consecutive_failures')} > 0) or {none}",
             colours=ANY_IS_BAD,
         ),
-        number(
-            "Latest run",
-            "No data here means that Prometheus is not getting Kernelwatch's metrics.",
-            f"1000 * max({groups.now('last_run_timestamp_seconds')})",
-            AGO,
-        ),
+        number("Latest run", f"1000 * max({groups.now('last_run_timestamp_seconds')})", AGO),
     ]
 
 
@@ -73,7 +51,6 @@ def _slow_kernels() -> Panel:
     lost = f"topk(25, {time} - {baseline})"
     return listing(
         "Kernels by time lost",
-        "The 25 kernels whose latest run is furthest above its baseline. One slow run is not yet a finding.",
         f"kernel, {GROUP}",
         [
             Column("Time lost", lost, "s"),
@@ -93,7 +70,6 @@ def dashboard() -> Dashboard:
         *_counts(),
         listing(
             "Findings",
-            "Lasting changes for the worse. Acknowledge one with `kernelwatch ack ID`. A vanished kernel shows 0.",
             _FINDING,
             [
                 Column(
@@ -107,14 +83,10 @@ def dashboard() -> Dashboard:
         ),
         _slow_kernels(),
         graph(
-            "Kernel time against baseline",
-            "The summed time of each benchmark's exported kernels over the sum of their baselines.",
-            RATIO,
-            {"{{benchmark}} {{runner}} {{variant}}": against_baseline},
+            "Kernel time against baseline", RATIO, {"{{benchmark}} {{runner}} {{variant}}": against_baseline}
         ),
         listing(
             "Last runs",
-            "Oldest first. A benchmark goes stale only if it has a schedule, a steady rhythm or `stale_after`.",
             GROUP,
             [
                 Column("Last run", f"1000 * {last_run}", AGO),
@@ -138,5 +110,6 @@ def dashboard() -> Dashboard:
         days=30,
         variables=group_variables(several=True),
         annotations=[findings("All findings")],
+        descriptions=_DESCRIPTIONS,
         panels=panels,
     )

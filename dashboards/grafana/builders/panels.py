@@ -10,17 +10,10 @@ from grafana_foundation_sdk.models import common as style
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-Panel = stat.Panel | table.Panel | timeseries.Panel
-Colours = Mapping[float | None, str]
-"""The colour from each value upwards."""
+from kernelwatch.dashboards.grafana.builders.style import PLAIN, RATIO, Colours
 
+Panel = stat.Panel | table.Panel | timeseries.Panel
 PROMETHEUS = style.DataSourceRef(type_val="prometheus", uid="${datasource}")
-RATIO = "suffix:×"
-AGO = "dateTimeFromNow"
-PLAIN: Colours = {None: "text"}
-SLOWDOWN: Colours = {None: "green", 0.95: "text", 1.1: "orange", 1.5: "red"}
-ANY_IS_BAD: Colours = {None: "green", 1: "red"}
-ANY_IS_ODD: Colours = {None: "green", 1: "orange"}
 
 
 @dataclass(frozen=True)
@@ -31,13 +24,10 @@ class Column:
     colours: Colours | None = None
 
 
-def number(
-    title: str, description: str, query: str, unit: str = "none", colours: Colours = PLAIN
-) -> stat.Panel:
+def number(title: str, query: str, unit: str = "none", colours: Colours = PLAIN) -> stat.Panel:
     panel = (
         stat.Panel()
         .title(title)
-        .description(description)
         .datasource(PROMETHEUS)
         .span(4)
         .height(4)
@@ -50,16 +40,13 @@ def number(
     return panel.decimals(2) if unit == RATIO else panel
 
 
-def graph(
-    title: str, description: str, unit: str, lines: Mapping[str, str], width: int = 12
-) -> timeseries.Panel:
+def graph(title: str, unit: str, lines: Mapping[str, str], width: int = 12) -> timeseries.Panel:
     """`lines` maps a legend to its query. A legend that ends in "baseline" is drawn dashed."""
     legend = common.VizLegendOptions().show_legend(True).placement(style.LegendPlacement.BOTTOM)
     tooltip = common.VizTooltipOptions().mode(style.TooltipDisplayMode.MULTI).sort(style.SortOrder.DESCENDING)
     panel = (
         timeseries.Panel()
         .title(title)
-        .description(description)
         .datasource(PROMETHEUS)
         .span(width)
         .height(9)
@@ -84,7 +71,6 @@ def graph(
 
 def listing(
     title: str,
-    description: str,
     labels: str,
     columns: Sequence[Column],
     *,
@@ -104,7 +90,6 @@ def listing(
     panel = (
         table.Panel()
         .title(title)
-        .description(description)
         .datasource(PROMETHEUS)
         .span(width)
         .height(9)

@@ -19,16 +19,13 @@ class Executor(ABC):
     """`start`, `look` and `stop` are harmless to repeat, and raise a `CommandError` if the runner does not answer."""
 
     shell: Shell
-    longest_pause: float
-    """Seconds between looks at a long task."""
+    longest_pause: float  # seconds between looks at a long task
     capacity = 1
-    keeps_tasks = False
-    """Whether its tasks are left running when `serve` stops."""
+    keeps_tasks = False  # whether its tasks are left running when `serve` stops
     tools: tuple[str, ...] = ()
     probes: tuple[tuple[str, str, str], ...] = ()
     """For `doctor`: each a script, what its success shows, and the remedy for its failure."""
-    profiler_note = ""
-    """What `doctor` adds when it finds no profiler."""
+    profiler_note = ""  # what `doctor` adds when it finds no profiler
 
     @abstractmethod
     def start(self, task: Task) -> None: ...

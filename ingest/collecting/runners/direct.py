@@ -31,9 +31,8 @@ echo $! > pid"""
         )
 
     def look(self, task: Task) -> Sighting:
-        answer = self.shell.run(
-            f"{_liveness(task)}\nif alive; then echo alive; else {reading_status(task)}; fi"
-        )
+        script = f"{_liveness(task)}\nif alive; then echo alive; else {reading_status(task)}; fi"
+        answer = self.shell.run(script)
         if answer == "alive" or has_ended(answer):
             return Sighting("active" if answer == "alive" else "ended")
         return Sighting("interrupted", "it was stopped on the runner" if answer else "its process is gone")

@@ -11,8 +11,8 @@ from kernelwatch.ingest.collecting.processes import CommandError, Processes, las
 from kernelwatch.ingest.collecting.settings import Runner
 
 _SSH_OPTIONS = ("-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-o", "ServerAliveInterval=15")
-_ANSWER_SECONDS = 120
-_FETCH_SECONDS = 2 * 3600
+_ANSWER_SECONDS = 120  # a busy login node is slow, but not this slow
+_FETCH_SECONDS = 2 * 3600  # gigabytes of traces over a slow link
 # Login scripts often print a greeting, which this sets apart from the answer.
 _MARK = b"kernelwatch-answers\n"
 
@@ -53,12 +53,8 @@ class Shell:
 
 def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> None:
     name = PurePosixPath(member.name)
-    if (
-        member.isfile()
-        and not name.is_absolute()
-        and ".." not in name.parts
-        and (source := archive.extractfile(member))
-    ):
+    stays_inside = not name.is_absolute() and ".." not in name.parts
+    if member.isfile() and stays_inside and (source := archive.extractfile(member)):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         with (target / name).open("wb") as file:
             copyfileobj(source, file)

@@ -65,16 +65,14 @@ echo "status $({reading_status(task)})\""""
         if status in ("exit 0", "timeout"):
             return Sighting("ended")
         if state in _WORTH_A_RETRY | _KILLED:
-            return Sighting(
-                "killed" if state in _KILLED else "interrupted", f"Slurm ended the job as {state}"
-            )
+            detail = f"Slurm ended the job as {state}"
+            return Sighting("killed" if state in _KILLED else "interrupted", detail)
         if has_ended(status):
             return Sighting("ended")
         if status:
             return Sighting("interrupted", "Slurm stopped the job")
-        return Sighting(
-            "missing", "the Slurm job left no status; is the runner's directory shared with its nodes?"
-        )
+        detail = "the Slurm job left no status; is the runner's directory shared with its nodes?"
+        return Sighting("missing", detail)
 
     def stop(self, task: Task) -> None:
         self.shell.run(f"scancel {_selection(task)}")

@@ -54,10 +54,8 @@ def read(source: Source) -> Trace | None:
         copies = _intervals(database, table, bytes="bytes", kind="copyKind")
         direction = pl.col("kind") if "kind" in copies.columns else pl.lit(0)
         ways = {kind: way.value for kind, way in _COPY_KINDS.items()}
-        add_transfers(
-            trace,
-            copies.with_columns(direction=direction.replace_strict(ways, default=Direction.UNKNOWN.value)),
-        )
+        direction = direction.replace_strict(ways, default=Direction.UNKNOWN.value)
+        add_transfers(trace, copies.with_columns(direction=direction))
     if table := _activity_table(database, "MEMSET"):
         fills = _intervals(database, table, bytes="bytes")
         add_transfers(trace, fills.with_columns(direction=pl.lit(Direction.MEMSET.value)))

@@ -13,7 +13,7 @@ _MAGIC = b"NVIDIA Tegra Profiler Report"
 _SUFFIXES = (".nsys-rep", ".qdrep")
 _EXPORT = "export.sqlite"
 _ADVICE = "Export it where it was captured, with nsys export -t sqlite REPORT, and ingest the .sqlite file."
-_MESSAGE_LENGTH = 400
+_MESSAGE_LENGTH = 400  # of nsys's last words, which give the cause
 
 
 def read(source: Source) -> Trace | None:
@@ -28,19 +28,13 @@ def read(source: Source) -> Trace | None:
     report.symlink_to(source.data.resolve())
     export = folder / _EXPORT
     source.progress(source.path, 0.0)
-    done = subprocess.run(
-        [program, "export", "-t", "sqlite", "-f", "true", "-o", export, report],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
+    command = [program, "export", "-t", "sqlite", "-f", "true", "-o", str(export), str(report)]
+    done = subprocess.run(command, input="", capture_output=True, encoding="utf-8", errors="replace")
     trace = None
     if done.returncode == 0 and export.is_file():
         with export.open("rb") as file:
-            trace = nsys.read(
-                Source(source.path, export, file.read(HEAD_BYTES), source.cleanup, source.progress)
-            )
+            exported = Source(source.path, export, file.read(HEAD_BYTES), source.cleanup, source.progress)
+            trace = nsys.read(exported)
     if trace is None:
         said = (done.stderr.strip() or done.stdout.strip()).replace(str(report), source.path.name)
         cause = said[-_MESSAGE_LENGTH:].rstrip(".") or f"exit status {done.returncode}"

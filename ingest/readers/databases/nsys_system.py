@@ -12,16 +12,14 @@ from kernelwatch.ingest.readers.databases.sqlite import Database, integer, text
 from kernelwatch.ingest.trace import Trace
 
 _WARNING, _ERROR = 2, 3
-_MOST_DIAGNOSTICS = 4
-_DIAGNOSTIC_LENGTH = 300
+_MOST_DIAGNOSTICS = 4  # later ones mostly follow from the first
+_DIAGNOSTIC_LENGTH = 300  # keeps each to a few lines of a terminal
 
 
 def describe(database: Database, trace: Trace) -> None:
     system = _values(database, "TARGET_INFO_SYSTEM_ENV", "Hostname", "NvDriverVersion", "CudaDriverVersion")
-    exporter = {
-        **_values(database, "EXPORT_META_DATA", "EXPORT_PRODUCT_VERSION"),
-        **_values(database, "META_DATA_EXPORT", "EXPORT_PRODUCT_VERSION"),
-    }
+    exporter = _values(database, "EXPORT_META_DATA", "EXPORT_PRODUCT_VERSION")
+    exporter |= _values(database, "META_DATA_EXPORT", "EXPORT_PRODUCT_VERSION")
     versions = {
         "driver": system.get("NvDriverVersion"),
         "cuda": cuda_release(system.get("CudaDriverVersion")),

@@ -13,8 +13,7 @@ _WORD_BITS = 63
 @dataclass(frozen=True)
 class Field:
     column: str
-    bits: int
-    """Enough for every value that the profiler can write."""
+    bits: int  # enough for every value that the profiler can write
 
 
 def pack(fields: Mapping[str, Field], not_null: Mapping[str, bool]) -> tuple[dict[str, str], list[pl.Expr]]:

@@ -8,8 +8,7 @@ from kernelwatch.ingest.readers.databases.rows import add_launches, add_transfer
 from kernelwatch.ingest.readers.directions import direction_named
 from kernelwatch.ingest.trace import Trace
 
-Record = Mapping[str, object]
-"""Keys are in lower case."""
+Record = Mapping[str, object]  # keys are in lower case
 
 NO_TIMESTAMPS = "rocprof took no timestamps: run it with --stats or --timestamp on."
 # The first field that a record has is used. Where there is a proc-id, pid is only a lane of the timeline.

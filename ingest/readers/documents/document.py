@@ -17,7 +17,7 @@ from kernelwatch.ingest.readers.source import Source
 
 T = TypeVar("T")
 
-_BATCH = 20_000
+_BATCH = 20_000  # records decoded at a time, which bounds memory
 _CHUNK_BYTES = 1 << 22
 _TRACE_KEYS = re.compile(
     r'"(traceEvents|rocprofiler-sdk-tool|deviceProperties|distributedInfo|baseTimeNanoseconds|otherData)"\s*:'
@@ -80,9 +80,8 @@ def open_document(source: Source) -> Document | None:
             raise DamagedFileError(source.path, cause) from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         if is_trace:
-            raise DamagedFileError(
-                source.path, f"the JSON trace is truncated or corrupt ({error})"
-            ) from error
+            cause = f"the JSON trace is truncated or corrupt ({error})"
+            raise DamagedFileError(source.path, cause) from error
     else:
         return Document(source, members)
     return None
@@ -138,7 +137,5 @@ def _check_nesting(data: mmap.mmap | bytes) -> None:
 def _repaired(data: bytes) -> bytes:
     """PyTorch writes `inf` for an instant copy's bandwidth, and leaves Windows paths and names unescaped."""
     data = re.sub(rb'":\s*-?(?:inf|nan|N/A|NaN|Infinity)(?=\s*[,}])', b'":null', data)
-    data = re.sub(
-        rb'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?', lambda escape: escape[0] if escape[1] else b"\\\\", data
-    )
+    data = re.sub(rb'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?', lambda found: found[0] if found[1] else b"\\\\", data)
     return data.translate(_CONTROLS_TO_SPACES)

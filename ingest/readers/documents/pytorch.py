@@ -28,7 +28,7 @@ _INTERVAL = ("start_ns", "end_ns", "device")
 _LAUNCH = (*_INTERVAL, "stream", *SHAPE, "registers", "shared_bytes", "correlation")
 _EPOCH_NS = range(1_400_000_000 * 10**9, 4_000_000_000 * 10**9)
 _DAY_NS = 86_400 * 10**9
-_LONGEST_MICROSECONDS = 9 * 10**15
+_LONGEST_MICROSECONDS = 9 * 10**15  # more would not fit 64 bits as nanoseconds
 _NO_KERNELS = "The PyTorch profiler recorded no GPU kernels: add ProfilerActivity.CUDA to its activities."
 _RANGE_PROFILER = "This trace holds the range profiler's counters: profile without experimental_config."
 
@@ -89,10 +89,8 @@ def read(source: Source) -> Trace | None:
         return None
     correlations = frame_of(in_work_items, "call", ["correlation"])["correlation"]
     launches = grid_in_blocks(pl.concat(kernels), pl.col("correlation").is_in(correlations.implode()))
-    transfers = pl.concat(copies)
-    return _trace(
-        document, _untimed_marked(launches, base_ns), _untimed_marked(transfers, base_ns), categories
-    )
+    launches, transfers = _untimed_marked(launches, base_ns), _untimed_marked(pl.concat(copies), base_ns)
+    return _trace(document, launches, transfers, categories)
 
 
 def _base_ns(document: Document) -> int:
@@ -115,9 +113,8 @@ def _trace(document: Document, launches: pl.DataFrame, copies: pl.DataFrame, cat
     first_ns = trace.launches["start_ns"].min()
     if isinstance(first_ns, int) and first_ns in _EPOCH_NS:
         trace.started_at = datetime.fromtimestamp(first_ns / 1e9, UTC)
-    if trace.has_kernels and all(
-        (trace.launches[time] % 1000 == 0).all() for time in ("start_ns", "duration_ns")
-    ):
+    times = trace.launches["start_ns"], trace.launches["duration_ns"]
+    if trace.has_kernels and all((own % 1000 == 0).all() for own in times):
         trace.resolution_ns = 1000.0
     if not launches.height:
         trace.warnings.append(_RANGE_PROFILER if "cuda_profiler_range" in categories else _NO_KERNELS)
@@ -126,9 +123,7 @@ def _trace(document: Document, launches: pl.DataFrame, copies: pl.DataFrame, cat
 
 def _interval(event: _Event, arguments: _Arguments, base_ns: int) -> Row:
     device = _lane(event.pid) if arguments.device is None else arguments.device
-    if not all(
-        time.is_finite() and time.copy_abs() < _LONGEST_MICROSECONDS for time in (event.ts, event.dur)
-    ):
+    if not all(own.is_finite() and own.copy_abs() < _LONGEST_MICROSECONDS for own in (event.ts, event.dur)):
         return None, None, device
     start_ns = base_ns + round(event.ts * 1000)
     return start_ns, start_ns + round(event.dur * 1000), device

@@ -12,12 +12,8 @@ _INT64 = range(-(2**63), 2**63)
 def frame_of(rows: Sequence[Row], label: str, numbers: Sequence[str]) -> pl.DataFrame:
     """Each row is a text and then integers. JSON's have no bounds, so one beyond 64 bits becomes null."""
     texts, *columns = zip(*rows, strict=True) if rows else [()] * (1 + len(numbers))
-    return pl.DataFrame(
-        [
-            pl.Series(label, texts, dtype=pl.String).cast(pl.Categorical),
-            *(_integers(name, values) for name, values in zip(numbers, columns, strict=True)),
-        ]
-    )
+    integers = [_integers(name, values) for name, values in zip(numbers, columns, strict=True)]
+    return pl.DataFrame([pl.Series(label, texts, dtype=pl.String).cast(pl.Categorical), *integers])
 
 
 def _integers(name: str, values: Sequence[object]) -> pl.Series:

@@ -56,10 +56,8 @@ def read(source: Source) -> Trace | None:
 
 def _records(document: Document, arguments: list[Raw]) -> Iterator[list[Record]]:
     for batch in document.batches(arguments):
-        yield [
-            {key.lower(): value for key, value in (decoded(raw, dict[str, Any]) or {}).items()}
-            for raw in batch
-        ]
+        records = (decoded(raw, dict[str, Any]) or {} for raw in batch)
+        yield [{key.lower(): value for key, value in record.items()} for record in records]
 
 
 def _gpus(rocminfo: dict[str, Any]) -> list[Gpu]:

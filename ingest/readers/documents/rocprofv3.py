@@ -145,9 +145,7 @@ def _read_dispatches(document: Document, process: _Process, trace: Trace) -> Non
                 )
             )
         add_launches(trace, grid_in_blocks(frame_of(rows, "raw_name", _LAUNCH)))
-    models = [
-        Gpu(agent.product_name or None, agent.name, agent.cu_count) for agent in used.values() if agent.name
-    ]
+    models = [Gpu(own.product_name or None, own.name, own.cu_count) for own in used.values() if own.name]
     trace.gpus = list(dict.fromkeys(trace.gpus + models))
 
 

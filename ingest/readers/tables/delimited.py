@@ -26,10 +26,8 @@ def split(line: str, separator: str) -> list[str] | None:
 @dataclass
 class DelimitedTable(Table):
     separator: str = ","
-    among_output: bool = False
-    """A program's output may lie between and after the rows, and is no damage."""
-    optional_from: int | None = None
-    """Rows may stop before this position."""
+    among_output: bool = False  # a program's output may lie between and after the rows, and is no damage
+    optional_from: int | None = None  # rows may stop before this position
 
     def first_row(self) -> Row:
         lines = (line for line in self.text.lines_from(self.start) if not self._is_blank(line))
@@ -118,14 +116,9 @@ class DelimitedTable(Table):
         if "raw_name" in columns:
             types[str(columns["raw_name"])] = pl.Categorical
         try:
-            frame = (
-                pl.scan_csv(block, has_header=False, separator=self.separator, schema=types)
-                .select(
-                    *(pl.col(str(at)).alias(name) for name, at in columns.items()),
-                    complete=pl.col(str(last)).is_not_null(),
-                )
-                .collect()
-            )
+            wanted = [pl.col(str(at)).alias(name) for name, at in columns.items()]
+            rows = pl.scan_csv(block, has_header=False, separator=self.separator, schema=types)
+            frame = rows.select(*wanted, complete=pl.col(str(last)).is_not_null()).collect()
         except pl.exceptions.PolarsError:
             return None
         if not frame["complete"].all():

@@ -48,9 +48,8 @@ def read(source: Source) -> Trace | None:
     # The two pages of one report list the same launches.
     rows = pl.concat((_launches(table, trace) for table in tables), how="diagonal")
     if len(tables) > 1:
-        rows = rows.unique(
-            pl.selectors.by_name("id", "pid", "raw_name", require_all=False), maintain_order=True
-        )
+        launch = pl.selectors.by_name("id", "pid", "raw_name", require_all=False)
+        rows = rows.unique(launch, maintain_order=True)
     timed = rows.filter(pl.col("duration_ns") >= 0, pl.col("raw_name").is_not_null())
     trace.rejected_rows += rows.height - timed.height
     timed = numbers.with_axes(timed).with_columns(
@@ -77,9 +76,8 @@ def _launches(table: DelimitedTable, trace: Trace) -> pl.DataFrame:
                 "Run ncu with --set basic or --metrics gpu__time_duration.sum",
             )
         values = cells if name == "model" else _in_base_units(cells, name == "duration_ns", trace)
-        rows = rows.join(
-            values.select(*keys, pl.col("value").alias(name)), on=keys, how="left", maintain_order="left"
-        )
+        values = values.select(*keys, pl.col("value").alias(name))
+        rows = rows.join(values, on=keys, how="left", maintain_order="left")
     return rows
 
 
@@ -127,8 +125,7 @@ def _gpus(rows: pl.DataFrame) -> list[Gpu]:
     digits = pl.col("cc").str.extract_groups("^([0-9]+)[.,]?([0-9]?)").struct
     # A spreadsheet saves 9.0 as 9.
     arch = "sm_" + digits.field("1") + digits.field("2").replace("", "0")
-    known = rows.select("model", "sms", arch=arch if "cc" in rows.columns else None).unique(
-        maintain_order=True
-    )
+    known = rows.select("model", "sms", arch=arch if "cc" in rows.columns else None)
+    known = known.unique(maintain_order=True)
     gpus = [Gpu(model, arch, sms) for model, sms, arch in known.rows() if model or arch]
     return [gpu for gpu in gpus if gpu.compute_units] or gpus

@@ -45,9 +45,8 @@ def _describe(table: Table) -> str | None:
         return "it is rocprofv3's console summary. Run rocprofv3 with --kernel-trace --output-format csv"
     if table.has("totaltime", "instances", "name") and not table.has("source"):
         return "the nsys kernel summary has no rows"
-    summary = table.find("totaltime", "total") is not None and (
-        table.find("numcalls", "stddev", "kerninst") is not None
-    )
+    has_counts = table.find("numcalls", "stddev", "kerninst") is not None
+    summary = has_counts and table.find("totaltime", "total") is not None
     if summary or (table.has("start", "duration") and table.find("corrid", "rangeid") is not None):
         return f"it is an nsys report on API calls, ranges or sizes, or an empty one. Run {_KERNEL_REPORT}"
     return None

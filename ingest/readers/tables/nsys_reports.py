@@ -54,13 +54,8 @@ def read_sizes(table: Table) -> pl.DataFrame | None:
     if len(columns) < 3 or table.unit(columns["bytes"]) not in numbers.BYTES:
         return None
     cells = table.frame(columns).filter(_IS_TRANSFER)
-    return pl.DataFrame(
-        [
-            directions(cells["raw_name"]),
-            numbers.whole(cells["calls"]),
-            numbers.scaled(cells["bytes"], table.factor(columns["bytes"], numbers.BYTES)),
-        ]
-    )
+    sizes = numbers.scaled(cells["bytes"], table.factor(columns["bytes"], numbers.BYTES))
+    return pl.DataFrame([directions(cells["raw_name"]), numbers.whole(cells["calls"]), sizes])
 
 
 def _summary(table: Table) -> Trace:
@@ -114,11 +109,7 @@ def _gpu_trace(table: Table) -> Trace:
         transfers.append(conform(copies.with_columns(directions(copies["raw_name"])), TRANSFERS))
         graphs.append(conform(others.filter(_IS_GRAPH), INTERVAL))
         trace.rejected_rows += others.filter(~_IS_TRANSFER, ~_IS_GRAPH).height
-    trace.launches, trace.transfers, trace.graphs = (
-        pl.concat(launches),
-        pl.concat(transfers),
-        pl.concat(graphs),
-    )
+    trace.launches, trace.transfers, trace.graphs = map(pl.concat, (launches, transfers, graphs))
     models = dict.fromkeys(re.sub(r"\s*\(?\d+\)$|^\d+$", "", device) for device in devices)
     trace.gpus = [Gpu(model) for model in models if model]
     trace.resolution_ns = min(steps, default=1.0)

@@ -33,15 +33,12 @@ def read(source: Source) -> Trace | None:
         warnings=list(dict.fromkeys(warning for report in used for warning in report.warnings)),
     )
     if len(kernels) > 1:
-        trace.launches = pl.concat(
-            report.launches.with_columns(pid=pl.lit(number, pl.UInt32))
-            for number, report in enumerate(kernels)
-        )
+        ranks = [own.launches.with_columns(pid=pl.lit(n, pl.UInt32)) for n, own in enumerate(kernels)]
+        trace.launches = pl.concat(ranks)
         trace.summary = pl.concat(report.summary for report in kernels)
         trace.graphs = pl.concat(report.graphs for report in kernels)
-        trace.warnings.append(
-            f"It holds {len(kernels)} different kernel tables, added up as ranks of one run."
-        )
+        warning = f"It holds {len(kernels)} different kernel tables, added up as ranks of one run."
+        trace.warnings.append(warning)
     if copies:
         sizes = [size for table in tables if (size := read_sizes(table)) is not None]
         trace.transfers = _with_bytes(pl.concat(report.transfers for report in copies), sizes)
@@ -97,8 +94,7 @@ def _with_bytes(transfers: pl.DataFrame, sizes: list[pl.DataFrame]) -> pl.DataFr
     """Totals by time get the bytes of the totals by size, where both count the same copies."""
     if not sizes or not transfers["start_ns"].is_null().all():
         return transfers
-    times = transfers.group_by(pl.col("direction").cast(pl.String), maintain_order=True).agg(
-        pl.col("calls", "duration_ns").sum()
-    )
+    by_direction = transfers.group_by(pl.col("direction").cast(pl.String), maintain_order=True)
+    times = by_direction.agg(pl.col("calls", "duration_ns").sum())
     moved = pl.concat(sizes).group_by("direction").agg(pl.col("calls", "bytes").sum())
     return conform(times.join(moved, on=["direction", "calls"], how="left", maintain_order="left"), TRANSFERS)

@@ -8,18 +8,8 @@ NANOSECONDS = {
     **dict.fromkeys(("ms", "msec", "msecond"), 10**6),
     **dict.fromkeys(("s", "sec", "second"), 10**9),
 }
-BYTES = {
-    "b": 1,
-    "kb": 10**3,
-    "mb": 10**6,
-    "gb": 10**9,
-    "kib": 2**10,
-    "mib": 2**20,
-    "gib": 2**30,
-    "byte": 1,
-    "kbyte": 10**3,
-    "mbyte": 10**6,
-}
+BYTES = {"b": 1, "byte": 1, "kb": 10**3, "kbyte": 10**3, "mb": 10**6, "mbyte": 10**6, "gb": 10**9}
+BYTES |= {"kib": 2**10, "mib": 2**20, "gib": 2**30}
 SCIENTIFIC = r"^\d([.,]\d+)?[eE]\+?\d+$"
 _SPACES = r"[\s'’]"
 _GROUPED = r"^[1-9]\d{0,2}((,\d{2,3})*,\d{3}(\.\d+)?|(\.\d{3})+(,\d+)?)$"

@@ -42,11 +42,7 @@ _COUNTER = re.compile(
 
 
 def read(source: Source) -> Trace | None:
-    tables = [
-        table
-        for table in source.view(survey).tables
-        if isinstance(table, DelimitedTable) and table.has("kernelname")
-    ]
+    tables = [t for t in source.view(survey).tables if isinstance(t, DelimitedTable) and t.has("kernelname")]
     table = next((table for table in tables if table.locate(TIMES)), None)
     if table is None:
         if any(table.find("index", "dispatchid") is not None for table in tables):
@@ -57,9 +53,8 @@ def read(source: Source) -> Trace | None:
             )
         return None
     if len(table.locate(TIMES)) < len(TIMES):
-        raise DamagedFileError(
-            source.path, "the header of this rocprof trace lacks the start or the end time"
-        )
+        cause = "the header of this rocprof trace lacks the start or the end time"
+        raise DamagedFileError(source.path, cause)
     counters = _has_counters(table)
     trace = Trace(source.path, _format(table, counters), "amd", legacy_vgpr=table.has("vgpr"))
     if _lacks_addresses(table):
@@ -108,10 +103,8 @@ def _launches(table: DelimitedTable, trace: Trace) -> pl.DataFrame:
     # Each dispatch has a row for every counter.
     columns |= table.locate({"dispatch": ("dispatchid",)})
     types = {**LAUNCHES, "dispatch": pl.Int64()}
-    blocks = (
-        conform(rows.with_columns(**shape), types).unique(maintain_order=True)
-        for rows in timed_rows(table, columns, trace)
-    )
+    shaped = (conform(rows.with_columns(**shape), types) for rows in timed_rows(table, columns, trace))
+    blocks = (rows.unique(maintain_order=True) for rows in shaped)
     return pl.concat(blocks).unique(maintain_order=True).drop("dispatch")
 
 

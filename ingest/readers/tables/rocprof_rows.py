@@ -32,11 +32,8 @@ def timed_rows(table: Table, columns: Mapping[str, int], trace: Trace) -> Iterat
             times = pl.concat([cells["start_ns"], cells["end_ns"]])
             rounded = rounded or times.filter(times.str.contains(numbers.SCIENTIFIC)).first()
         rows = cells.with_columns(_number(cells[name]) for name in columns.keys() - _LABELS)
-        if (
-            table.unterminated
-            and intact is not None
-            and not rows.tail(1).select(pl.all_horizontal(True, intact).all()).item()
-        ):
+        may_be_cut = table.unterminated and intact is not None
+        if may_be_cut and not rows.tail(1).select(pl.all_horizontal(True, intact).all()).item():
             rows = rows.head(-1)
             table.rejected += 1
         rows, impossible = possible_intervals(rows, zero_is_missing=True)
@@ -44,9 +41,8 @@ def timed_rows(table: Table, columns: Mapping[str, int], trace: Trace) -> Iterat
         yield rows
     trace.rejected_rows += table.rejected
     if rounded:
-        trace.warnings.append(
-            f"Timestamps such as {rounded!s} were rounded, as by a spreadsheet; use rocprof's own file."
-        )
+        warning = f"Timestamps such as {rounded!s} were rounded, as by a spreadsheet; use rocprof's own file."
+        trace.warnings.append(warning)
     if table.rejected or (table.unterminated and trace.rejected_rows):
         trace.warnings.append(
             "Some lines are torn: the job was cut short, or several processes wrote one file. "

@@ -41,9 +41,8 @@ def read(source: Source) -> Trace | None:
     tables = [table for table in source.view(survey).tables if _is_statistics(table)]
     if not tables:
         return None
-    trace = Trace(
-        source.path, "rocprofv3 statistics" if tables[0].has("minns") else "rocprof statistics", "amd"
-    )
+    tool = "rocprofv3" if tables[0].has("minns") else "rocprof"
+    trace = Trace(source.path, f"{tool} statistics", "amd")
     seen: list[pl.DataFrame] = []
     other = None
     for table in tables:
@@ -86,8 +85,5 @@ def _other_kind(names: pl.Series, file_name: str) -> str | None:
         return "host API calls"
     if _OTHER_FILE.search(file_name) and not names.str.contains(r"\(.*\*.*\)$").any():
         return "host API calls or markers"
-    return (
-        "host API calls"
-        if names.str.contains(_LIKE_API).all() and not _KERNEL_FILE.search(file_name)
-        else None
-    )
+    is_api = names.str.contains(_LIKE_API).all() and not _KERNEL_FILE.search(file_name)
+    return "host API calls" if is_api else None

@@ -37,8 +37,7 @@ _WHICH_MARK = re.compile(("(?i)" + "|".join(f"(?P<{kind}>{mark})" for kind, mark
 @dataclass
 class Survey:
     tables: list[Table] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
-    """Lines in which a profiler says why there is no table."""
+    notices: list[str] = field(default_factory=list)  # lines in which a profiler says why there is no table
 
 
 def survey(source: Source) -> Survey:

@@ -25,12 +25,9 @@ def key_of(heading: str) -> str:
 class Table(ABC):
     text: text.Text
     headings: list[str]
-    start: int
-    """The offset of the first row."""
-    end: int
-    """No row lies past this offset, though other text may come before it."""
-    rejected: int = 0
-    """Torn rows met by `frames`."""
+    start: int  # the offset of the first row
+    end: int  # no row lies past this offset, though other text may come before it
+    rejected: int = 0  # torn rows met by `frames`
     unterminated: bool = False
     """The last row that `frames` gave is the end of the file, and has no line break."""
 
@@ -91,10 +88,8 @@ def _read_ahead(blocks: Iterator[tuple[int, bytes]]) -> Iterator[tuple[int, byte
 
 
 def frame_of(rows: Sequence[Row], columns: Mapping[str, int]) -> pl.DataFrame:
-    return pl.DataFrame(
-        {name: [row[at].strip() or None for row in rows] for name, at in columns.items()},
-        schema=dict.fromkeys(columns, pl.String),
-    )
+    cells = {name: [row[at].strip() or None for row in rows] for name, at in columns.items()}
+    return pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String))
 
 
 def is_cut_off(last_cell: str) -> bool:

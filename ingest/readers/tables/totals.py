@@ -32,18 +32,16 @@ def read_totals(table: Table, columns: Mapping[str, int]) -> Totals:
     rows = cells.with_columns(numbers.whole(cells["calls"]))
     for name in columns.keys() & {"total_ns", "min_ns", "median_ns", "max_ns"}:
         own = table.factor(columns[name], numbers.NANOSECONDS, factor)
-        times = (
-            numbers.fractional(cells[name]) * own if name == "median_ns" else numbers.scaled(cells[name], own)
-        )
+        is_whole = name != "median_ns"
+        times = numbers.scaled(cells[name], own) if is_whole else numbers.fractional(cells[name]) * own
         rows = rows.with_columns(times)
     rows = rows.filter(pl.col("raw_name").is_not_null(), pl.col("calls") > 0, pl.col("total_ns") >= 0)
     rejected = table.rejected + cells.height - rows.height
     resolution = numbers.step(cells["total_ns"], factor)
     warnings = []
     if "percent" in columns and (share := _share_listed(rows, resolution)) < 1:
-        warnings.append(
-            f"The table is incomplete: by its percentages, its rows hold at most {share:.1%} of the time."
-        )
+        held = f"by its percentages, its rows hold at most {share:.1%} of the time"
+        warnings.append(f"The table is incomplete: {held}.")
     elif rejected:
         warnings.append("The table is incomplete: a kernel whose row is torn or impossible is missing.")
     elif table.unterminated:
@@ -63,10 +61,8 @@ def _refuse_lost_digits(table: Table, cells: pl.Series) -> None:
     """Leaving such rows out would drop exactly the longest kernels."""
     lost = cells.filter(cells.str.contains(numbers.SCIENTIFIC) | cells.str.contains(r"^\d[\d.,\s]*…$"))
     if lost.len():
-        raise DamagedFileError(
-            table.text.source.path,
-            f"{lost[0]} has lost digits, to a spreadsheet or a narrow column; use the profiler's own CSV",
-        )
+        cause = f"{lost[0]} has lost digits, to a spreadsheet or a narrow column; use the profiler's own CSV"
+        raise DamagedFileError(table.text.source.path, cause)
 
 
 def _share_listed(rows: pl.DataFrame, resolution_ns: float) -> float:

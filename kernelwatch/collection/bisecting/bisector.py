@@ -43,22 +43,20 @@ class Bisection(msgspec.Struct, kw_only=True):
     bad: dict[str, str]
     max_steps: int
     max_hours: float
-    resumed_at: datetime | None = None
-    """Earlier trouble in reaching the runner no longer counts."""
+    resumed_at: datetime | None = None  # earlier trouble in reaching the runner no longer counts
     state: Literal["running", "paused", "done"] = "running"
 
 
 class Step(NamedTuple):
     progress: list[str]
-    tasks: list[Task]
-    """What it waits for, builds included."""
+    tasks: list[Task]  # what it waits for, builds included
     conclusion: Conclusion | None = None
 
 
 class Bisector:
     def __init__(self, collector: Collector) -> None:
         self._collector, self._workspace = collector, collector.workspace
-        self._record = collector.workspace.record
+        self._record, self._planner = collector.workspace.record, collector.planner
         self._journal = self._record.journal("bisections", Bisection)
 
     def known(self, db: Database, findings: Sequence[Finding]) -> dict[str, Bisection]:
@@ -83,9 +81,7 @@ class Bisector:
             why = "it is a gap between variants, not a change between revisions"
         elif len(ends) < 2 or not ends[1][1]:
             why = "its runs were not collected by a job with builds, so Kernelwatch cannot build the commits between"
-        elif not all(
-            self._collector.planner.can_repeat(ends[1][0], finding.group, commits) for _, commits in ends
-        ):
+        elif not all(self._planner.can_repeat(ends[1][0], finding.group, commits) for _, commits in ends):
             why = f"the job {ends[1][0]} no longer has the runner, variant and builds that it had then"
         elif ends[0][1] == ends[1][1]:
             why = "its last good and first bad runs have the same builds"
@@ -110,14 +106,10 @@ class Bisector:
             return Step([], [*(task for task in ledger.unfinished() if task.id in needs), *under_way])
         with self._workspace.open() as db:
             finding = locate(db, [bisection.anchor], load_findings(db)).get(bisection.anchor)
-            if finding is None or not self._collector.planner.can_repeat(
-                bisection.job, finding.group, bisection.bad
-            ):
-                gone = Answer(
-                    "inconclusive", "The bisection was given up, as its finding or its job is gone."
-                )
-                return Step([], [], self.conclude(bisection, gone))
-            return self._search(db, bisection, finding)
+            if finding and self._planner.can_repeat(bisection.job, finding.group, bisection.bad):
+                return self._search(db, bisection, finding)
+            gone = Answer("inconclusive", "The bisection was given up, as its finding or its job is gone.")
+            return Step([], [], self.conclude(bisection, gone))
 
     def run_to_the_end(self, bisection: Bisection) -> Conclusion | None:
         """Drives the runners too. If Kernelwatch is told to stop, the bisection is paused and this returns None."""
@@ -165,18 +157,16 @@ class Bisector:
             return trials.get(frozenset(commits.items()), Trials())
 
         def graph(name: str, good: str, bad: str) -> Graph:
-            return load_graph(
-                self._record, self._collector.processes, name, self._workspace.config.builds[name], good, bad
-            )
+            build = self._workspace.config.builds[name]
+            return load_graph(self._record, self._collector.processes, name, build, good, bad)
 
         runs = load_runs(db, IN_GROUP, *finding.group)
         bad_run = finding.telling_run
         # The finding's ratio follows the latest runs, which can have moved on since the bad end.
         at_bad_end = self._costs(db, finding, [bad_run]).get(bad_run, VANISHED_RATIO)
         ratio = min((r for r in (at_bad_end, finding.ratio) if r > 1), default=VANISHED_RATIO)
-        search = Search(
-            bisection.good, bisection.bad, ratio, usual_noise(db, finding, runs), trials_at, graph
-        )
+        noise = usual_noise(db, finding, runs)
+        search = Search(bisection.good, bisection.bad, ratio, noise, trials_at, graph)
         try:
             answer = search.run()
         except CommandError as error:
@@ -184,12 +174,10 @@ class Bisector:
         except Need as need:
             tried = trials_at(need.commits)
             if not (obstacle := self._obstacle(db, bisection, search, tried)):
-                planner = self._collector.planner
-                order = planner.order(
-                    bisection.job, finding.runner, finding.variant, bisection.origin, need.commits, "bisect"
-                )
+                asked = bisection.job, finding.runner, finding.variant, bisection.origin, need.commits
+                order = self._planner.order(*asked, "bisect")
                 numbers = range(tried.tried, tried.tried + need.runs)
-                tasks = distinct(task for n in numbers for task in planner.tasks(order, n))
+                tasks = distinct(task for n in numbers for task in self._planner.tasks(order, n))
                 self._collector.ledger.submit(tasks)
                 return Step(search.progress, tasks)
             so_far = f" The first bad commit is {search.narrowed_to}." if search.narrowed_to else ""
@@ -199,17 +187,13 @@ class Bisector:
         good, bad = map(trials_at, answer.ends)
         by_id = {run.run_id: run for run in runs}
         before, after = by_id[good.typical_run], by_id[bad.typical_run]
-        differences = Subjects(db, (before, after), [finding.subject]).explain(
-            finding.kind, finding.subject, before, after
-        )
+        subjects = Subjects(db, (before, after), [finding.subject])
+        facts = subjects.explain(finding.kind, finding.subject, before, after)
         measured = f"Across it, {finding.subject} goes to {factor(math.exp(bad.level - good.level))}"
-        evidence = [
-            f"{measured} ({len(good.costs)} runs before, {len(bad.costs)} after).",
-            *(sentence(Against(None, fact)) for fact in differences),
-        ]
-        return Step(
-            search.progress, [], self.conclude(bisection, answer, evidence, (before.run_id, after.run_id))
-        )
+        evidence = [f"{measured} ({len(good.costs)} runs before, {len(bad.costs)} after)."]
+        evidence += [sentence(Against(None, fact)) for fact in facts]
+        ends = before.run_id, after.run_id
+        return Step(search.progress, [], self.conclude(bisection, answer, evidence, ends))
 
     def _trials(
         self, db: Database, bisection: Bisection, finding: Finding

@@ -8,13 +8,12 @@ from kernelwatch.ingest.collecting.processes import CommandError, Processes
 from kernelwatch.ingest.collecting.settings import Build
 from kernelwatch.ingest.store.record import Record
 
-_FETCH_SECONDS = 2 * 3600
+_FETCH_SECONDS = 2 * 3600  # a first fetch of LLVM over a slow link
 
 
 @dataclass(frozen=True)
 class Graph:
-    subjects: dict[str, str]
-    """Parents come before their children, and the bad commit is last."""
+    subjects: dict[str, str]  # parents come before their children, and the bad commit is last
     parents: dict[str, list[str]]
 
     def __post_init__(self) -> None:
@@ -58,11 +57,8 @@ class Suspects:
             distance = min((abs(below[commit] - other) - 1 for other in broken), default=0)
             return min(distance, wanted_distance), min(below[commit], len(commits) - below[commit])
 
-        return max(
-            (commit for commit in commits if commit != self.bad and commit not in skipped),
-            key=merit,
-            default=None,
-        )
+        untried = [commit for commit in commits if commit != self.bad and commit not in skipped]
+        return max(untried, key=merit, default=None)
 
 
 def load_graph(record: Record, processes: Processes, name: str, build: Build, good: str, bad: str) -> Graph:
@@ -73,19 +69,12 @@ def load_graph(record: Record, processes: Processes, name: str, build: Build, go
         return git(processes, f"--git-dir={mirror}", *arguments, timeout=timeout)
 
     def lacking() -> list[str]:
-        return [
-            commit for commit in (good, bad) if not ask("rev-list", "--ignore-missing", "--no-walk", commit)
-        ]
+        return [end for end in (good, bad) if not ask("rev-list", "--ignore-missing", "--no-walk", end)]
 
     ask("init", "--quiet", "--bare", "--shared=umask")
     if lacking():
-        ask(
-            "fetch",
-            "--quiet",
-            build.repository,
-            f"+refs/heads/{build.branch}:refs/heads/{build.branch}",
-            timeout=_FETCH_SECONDS,
-        )
+        branch = f"+refs/heads/{build.branch}:refs/heads/{build.branch}"
+        ask("fetch", "--quiet", build.repository, branch, timeout=_FETCH_SECONDS)
     if missing := lacking():
         ask("fetch", "--quiet", build.repository, *missing, timeout=_FETCH_SECONDS)
     if ask("rev-list", "--max-count=1", f"{bad}..{good}"):
@@ -93,11 +82,8 @@ def load_graph(record: Record, processes: Processes, name: str, build: Build, go
             "the last good commit is no ancestor of the first bad one; was the branch rewritten?"
         )
     listing = ask("rev-list", "--topo-order", "--reverse", "--format=%P%x00%s", f"{good}..{bad}").split("\n")
-    commits = {
-        line.split()[1]: details.split("\0", 1)
-        for line, details in zip(listing[::2], listing[1::2], strict=False)
-    }
-    return Graph(
-        {c: subject for c, (_, subject) in commits.items()},
-        {c: parents.split() for c, (parents, _) in commits.items()},
-    )
+    subjects, parents = {}, {}
+    for heading, details in zip(listing[::2], listing[1::2], strict=False):
+        commit, (earlier, subject) = heading.split()[1], details.split("\0", 1)
+        subjects[commit], parents[commit] = subject, earlier.split()
+    return Graph(subjects, parents)

@@ -25,8 +25,7 @@ _REPRODUCED_SHARE = 0.5  # of the slowdown: with less between the ends, another 
 class Trials:
     """All that has been tried at one set of commits."""
 
-    costs: dict[str, float] = field(default_factory=dict)
-    """By run, relative to the finding's last good run."""
+    costs: dict[str, float] = field(default_factory=dict)  # by run, relative to the finding's last good run
     tried: int = 0
     faults: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
@@ -79,8 +78,7 @@ class Search:
         self._trials, self._graph = trials, graph
         self._threshold = self._gap = 0.0
         self.progress: list[str] = []
-        self.steps = 0
-        """Points judged, apart from the two ends."""
+        self.steps = 0  # points judged, apart from the two ends
         self.narrowed_to: str | None = None
 
     def run(self) -> Answer:
@@ -94,8 +92,7 @@ class Search:
             if good.broken or bad.broken:
                 end, why = ("last good", good.broken) if good.broken else ("first bad", bad.broken)
                 return Answer(
-                    "inconclusive",
-                    f"Not bisected: the {end} build cannot be measured again: {why}",
+                    "inconclusive", f"Not bisected: the {end} build cannot be measured again: {why}"
                 )
             self._gap, self._threshold = bad.level - good.level, (good.level + bad.level) / 2
             deviations = [math.log(cost) - end.level for end in (good, bad) for cost in end.costs.values()]
@@ -110,15 +107,10 @@ class Search:
         self.progress.append(f"Both ends measured: {levels}.")
         if self._gap >= expected * _REPRODUCED_SHARE:
             return None
+        levels += " of the earlier level"
         if good.level >= expected * _REPRODUCED_SHARE:
-            return Answer(
-                "machine",
-                f"Not bisected: {levels} of the earlier level, so what changed is not in the builds.",
-            )
-        return Answer(
-            "inconclusive",
-            f"Not bisected, as the slowdown does not come back: {levels} of the earlier level.",
-        )
+            return Answer("machine", f"Not bisected: {levels}, so what changed is not in the builds.")
+        return Answer("inconclusive", f"Not bisected, as the slowdown does not come back: {levels}.")
 
     def _isolate_build(self) -> Answer | None:
         """Move one build at a time to its bad commit, until the two ends differ in only one."""
@@ -130,10 +122,8 @@ class Search:
                     self._good, self._bad = (self._good, probe) if mark == "bad" else (probe, self._bad)
                     break
             else:
-                return Answer(
-                    "inconclusive",
-                    f"Not bisected: {' and '.join(changed)} changed, and none works when moved alone.",
-                )
+                why = f"{' and '.join(changed)} changed, and none works when moved alone"
+                return Answer("inconclusive", f"Not bisected: {why}.")
         return None
 
     def _bisect(self) -> Answer:

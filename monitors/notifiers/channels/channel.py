@@ -13,7 +13,7 @@ from kernelwatch.ingest.settings import Settings, UserPath, as_list
 from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 from kernelwatch.monitors.notifiers.message import Message
 
-TIMEOUT_SECONDS = 20
+TIMEOUT_SECONDS = 20  # a working server answers sooner, and the outbox tries again
 
 
 class DeliveryError(Exception):
@@ -31,8 +31,7 @@ class DeliveryError(Exception):
         self.retry_after = retry_after
         self.refused = refused
         """The channel works but would not take this message, which must not hold up the others."""
-        self.partly_sent = partly_sent
-        """Some recipients have the message, so a retry would repeat it to them."""
+        self.partly_sent = partly_sent  # some recipients have the message, so a retry would repeat it to them
 
 
 class Channel(Settings):

@@ -13,7 +13,7 @@ import msgspec
 
 from kernelwatch.monitors.notifiers.channels.channel import TIMEOUT_SECONDS, DeliveryError
 
-_LONGEST_WAIT_SECONDS = 6 * 3600
+_LONGEST_WAIT_SECONDS = 6 * 3600  # a wrong Retry-After must not silence a channel for days
 _MESSAGE_AT_FAULT = (400, 413, 422)
 
 
@@ -27,9 +27,8 @@ class _NoRedirects(HTTPRedirectHandler):
 def checked_url(url: str) -> str:
     try:
         parts = urlsplit(url)
-        usable = (
-            parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and not parts.username
-        )
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = usable and not parts.username
     except ValueError:
         usable = False
     if not (usable and url.isascii() and url.isprintable() and " " not in url):
@@ -77,11 +76,9 @@ def _seconds(retry_after: str | None) -> float | None:
     if not retry_after:
         return None
     try:
-        wait = (
-            int(retry_after)
-            if retry_after.isdecimal()
-            else parsedate_to_datetime(retry_after).timestamp() - time.time()
-        )
+        if retry_after.isdecimal():
+            return min(int(retry_after), _LONGEST_WAIT_SECONDS)
+        wait = parsedate_to_datetime(retry_after).timestamp() - time.time()
     except ValueError:
         return None
     return min(max(wait, 0), _LONGEST_WAIT_SECONDS)

@@ -78,9 +78,8 @@ class Email(Channel):
         except (smtplib.SMTPAuthenticationError, UnicodeError):
             raise DeliveryError(f"{place} refused the username or password") from None
         except OSError as error:
-            raise DeliveryError(
-                f"{place}: {error}", refused=isinstance(error, smtplib.SMTPDataError)
-            ) from None
+            refused = isinstance(error, smtplib.SMTPDataError)
+            raise DeliveryError(f"{place}: {error}", refused=refused) from None
 
     @property
     def _port(self) -> int:

@@ -8,7 +8,7 @@ from kernelwatch.monitors.notifiers.channels.channel import Channel, read_secret
 from kernelwatch.monitors.notifiers.channels.http import checked_url, post_json
 from kernelwatch.monitors.notifiers.message import Link, Message
 
-_TEXT_LIMIT = 3000
+_TEXT_LIMIT = 3000  # Slack's limit for a section
 
 Block = dict[str, Any]
 
@@ -37,12 +37,8 @@ def payload(message: Message) -> Block:
         blocks += [{"type": "divider"}, {"type": "section", "text": _plain(text)}]
         extras = [*map(_link, section.links), *([_plain(section.command)] if section.command else [])]
         blocks += _context(extras)
-    blocks += _context(
-        [
-            *([_plain(message.footer)] if message.footer else []),
-            *([_link(message.link)] if message.link else []),
-        ]
-    )
+    footer = [_plain(message.footer)] if message.footer else []
+    blocks += _context([*footer, _link(message.link)] if message.link else footer)
     return {"text": _escaped(message.title), "mrkdwn": False, "unfurl_links": False, "blocks": blocks}
 
 

@@ -1,0 +1,12 @@
+"""The units and colours that panels share."""
+
+from collections.abc import Mapping
+
+Colours = Mapping[float | None, str]  # the colour from each value upwards
+
+RATIO = "suffix:×"
+AGO = "dateTimeFromNow"
+PLAIN: Colours = {None: "text"}
+SLOWDOWN: Colours = {None: "green", 0.95: "text", 1.1: "orange", 1.5: "red"}
+ANY_IS_BAD: Colours = {None: "green", 1: "red"}
+ANY_IS_ODD: Colours = {None: "green", 1: "orange"}
