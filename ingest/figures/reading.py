@@ -23,7 +23,7 @@ from kernelwatch.ingest.patterns import matches
 
 _MOST_FIGURES = 20_000  # several times the largest benchmark suites
 _MOST_WARNINGS = 20  # a broken rule would otherwise warn on every line
-_MOST_RANKS = 4096  # values of one figure that are kept for its median
+_MOST_RANKS = 4096  # whose output is followed apart: more than any one log interleaves
 
 
 class _Tally:

@@ -38,6 +38,7 @@ _STATE = table(
     "What this file was derived from.",
     """layout VARCHAR A hash of the tables' definitions.
     stamp VARCHAR A hash of the store's location, its record and the settings.
+    views VARCHAR The folder that the views read, if they work.
     unreadable VARCHAR JSON: the runs that were left out as damaged, each with the cause.""",
 )
 
@@ -220,9 +221,13 @@ class Catalog:
         name_kernels(db, self._aliases)
         for derivation in self._derivations:
             derivation.update(db, naming_settings(self._aliases))
+        views = str(self._record.root) if recorded else None
+        has_views = views and db.column(f"SELECT views FROM {_STATE.name}") == [views]
         db.rows(f"DELETE FROM {_STATE.name}")
-        db.rows(f"INSERT INTO {_STATE.name} VALUES (?, ?, ?)", self._layout, stamp, json.dumps(unreadable))
-        self._create_views(db, has_runs=bool(recorded))
+        state = self._layout, stamp, views, json.dumps(unreadable)
+        db.rows(f"INSERT INTO {_STATE.name} VALUES (?, ?, ?, ?)", *state)
+        if not has_views:
+            self._create_views(db, has_runs=bool(recorded))
         db.rows("CHECKPOINT kernelwatch")
 
     def _forget_benchmarks_of(self, db: Database, gone: set[str]) -> set[str]:
@@ -256,7 +261,8 @@ class Catalog:
                     raise
                 columns = ", ".join(f"NULL::{column.type} AS {column.name}" for column in view.columns)
                 db.create(view, view=f"SELECT {columns} WHERE error({literal(f'{damage}; {RESTORE_RUN}')})")
-                db.rows(f"UPDATE {_STATE.name} SET stamp = split_part(stamp, ' ', 1) || ' ' || ?", damage)
+                marked = "stamp = split_part(stamp, ' ', 1) || ' ' || ?, views = NULL"
+                db.rows(f"UPDATE {_STATE.name} SET {marked}", damage)
 
     def _view_damage(self) -> str | None:
         return self._record.first_damage(self._record.run_ids())

@@ -1,8 +1,9 @@
 """A DuckDB connection, with the few conveniences that Kernelwatch needs."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -13,6 +14,8 @@ import msgspec
 
 Row = tuple[Any, ...]
 _numbers = count()
+_idle: list[duckdb.DuckDBPyConnection] = []  # of past readers: starting DuckDB takes longer than most queries
+os.register_at_fork(before=_idle.clear)  # their threads would be missing in the child
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path | None = None) -> None:
         self.connection = connection
         self._scratch = scratch
+        self.is_reusable = scratch is None
 
     @property
     def scratch(self) -> Path:
@@ -97,16 +101,28 @@ def attached(path: Path, *, scratch: Path | None = None) -> Iterator[Database]:
 
     `duckdb.connect(path)` could return a cached snapshot of a file that has since been replaced.
     """
+    with ExitStack() as unless_reused:
+        connection = unless_reused.enter_context(closing(_connect(scratch)))
+        mode = "" if scratch else "(READ_ONLY)"
+        connection.execute(f"ATTACH {literal(str(path))} AS kernelwatch {mode}; USE kernelwatch")
+        db = Database(connection, scratch)
+        yield db
+        if db.is_reusable:
+            connection.execute("USE memory; DETACH kernelwatch")
+            unless_reused.pop_all()
+            _idle.append(connection)
+
+
+def _connect(scratch: Path | None) -> duckdb.DuckDBPyConnection:
+    if not scratch:
+        with suppress(IndexError):
+            return _idle.pop()
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "storage_compatibility_version": "v1.0.0",
         "temp_directory": str(scratch / "spill") if scratch else "",
     }
-    with closing(duckdb.connect(config=settings)) as connection:
-        mode = "" if scratch else "(READ_ONLY)"
-        connection.execute(f"ATTACH {literal(str(path))} AS kernelwatch {mode}; USE kernelwatch")
-        connection.execute("SET enable_progress_bar = false")
-        yield Database(connection, scratch)
+    return duckdb.connect(config=settings).execute("SET enable_progress_bar = false")
 
 
 def literal(text: str) -> str:

@@ -20,6 +20,7 @@ _SCHEME = re.compile(r"^(file://localhost|file://|\w+:)")
 
 def last_statement(db: Database, query: str, store: Path) -> str:
     """Runs all statements but the last, and returns that. Raises for the first that would write into the store."""
+    db.is_reusable = False  # a query can leave settings and tables behind
     statements = [statement.query for statement in db.connection.extract_statements(query)]
     if not statements:
         raise KernelwatchError("the query is empty")

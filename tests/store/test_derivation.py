@@ -93,9 +93,8 @@ class Walk:
         return chosen.__name__
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(seed, marks=pytest.mark.servers) for seed in range(1, 6))]
-)
+@pytest.mark.servers
+@pytest.mark.parametrize("seed", range(6))
 def test_after_any_steps_the_catalog_equals_one_rebuilt_from_nothing(caplog, seed):
     walk, taken, had_findings = Walk(seed), [], False
     for _ in range(8):

@@ -88,6 +88,12 @@ def test_exporting_elsewhere_and_reading_the_stores_files_work(cli, places):
     assert cli.sql("ATTACH 'own.duckdb' (READ_ONLY); SELECT subject FROM own.kept") == [("k",)]
 
 
+def test_a_query_leaves_nothing_behind_for_the_next(places):
+    store = kernelwatch.Store()
+    assert store.sql("CREATE TEMP TABLE runs AS SELECT 1; SELECT count(*) FROM runs").item() == 1
+    assert store.sql("SELECT count(*) FROM runs").item() == 2
+
+
 def test_a_query_works_from_inside_the_store(cli, places, monkeypatch):
     monkeypatch.chdir(".kernelwatch")
     query = "SET memory_limit = '1GB'; CALL pragma_table_info('runs'); SELECT count(*) FROM runs"
