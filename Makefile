@@ -4,6 +4,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+# The tests start many Pythons, and each would compile the whole product again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-quick lint
 
 demo: $(VENV)/.installed
@@ -13,9 +16,8 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal
 
-# Without the tests that start real servers, a browser, a clean installation or a whole bisection.
 test-quick: $(VENV)/.installed-test
-	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal -m "not servers"
+	$(BIN)/python -m pytest --numprocesses 3 --dist worksteal -m "not slow"
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

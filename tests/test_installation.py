@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.needs import REPOSITORY, program
 
-pytestmark = pytest.mark.servers
+pytestmark = pytest.mark.slow
 
 
 def run(*command, **options):

@@ -27,7 +27,7 @@ def sixty_commits(lab, slowdown):
     return culprit
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 @pytest.mark.parametrize(("slowdown", "killed"), [(2, False), (1.06, True)])
 def test_from_a_scheduled_run_to_one_alert_and_the_commit(cli, site, slack, recordings, slowdown, killed):
     # Thirty real runs with no change. One of them was made on a shared GPU.
@@ -60,7 +60,7 @@ def regress(cli):
     return alerts(cli)[0]["id"]
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_the_build_that_matters_is_found_first_and_the_report_is_ready_to_paste(cli, site):
     lab = Lab(site, builds=("cc", "app"))
     cli("collect")
@@ -93,7 +93,7 @@ def test_the_build_that_matters_is_found_first_and_the_report_is_ready_to_paste(
     assert [Path(folder, "program.s").read_text() for folder in folders] == ["1\n", "2\n"]
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_skipped_commits_leave_a_range(cli, site):
     lab = Lab(site)
     cli("collect")
@@ -126,7 +126,7 @@ def test_a_one_off_slow_run_is_dismissed_by_its_reruns(cli, site, slack):
         (2, ["[critical] bench on gpu: k 2.00× slower"]),
     ],
 )
-@pytest.mark.servers
+@pytest.mark.slow
 def test_a_machine_that_got_slower_is_reported_as_such_and_not_bisected(cli, site, slack, slowdown, titles):
     lab = Lab(site, schedule=YEARLY, confirm=1, bisect="warning")
     lab.history(cli)

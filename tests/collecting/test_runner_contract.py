@@ -11,7 +11,7 @@ from tests.support.cli import spawn
 from tests.support.receivers import wait_until
 from tests.support.sites import Repository, is_running
 
-REMOTE = [pytest.param(kind, marks=pytest.mark.servers) for kind in ("ssh", "slurm", "slurm over ssh")]
+REMOTE = [pytest.param(kind, marks=pytest.mark.slow) for kind in ("ssh", "slurm", "slurm over ssh")]
 
 
 @pytest.fixture(params=["local", *REMOTE])

@@ -17,7 +17,7 @@ def count(cli, table):
     return cli.sql(f"SELECT count(*) FROM {table}")[0][0]
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_a_schedule_fires_on_two_runners_with_one_build_and_one_alerts(cli, site, slack):
     repository = Repository(site.folder / "repository")
     good = repository.commit("Good", amd=site.replay(10, "rocprofv3", "good"), nvidia=site.replay(6))

@@ -54,7 +54,7 @@ def test_the_configurations_are_valid(run):
     run(program("amtool"), "check-config", DEPLOY / "alertmanager/alertmanager.yml")
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_the_rules_pass_their_unit_tests(run):
     run(program("promtool"), "test", "rules", DEPLOY / "prometheus/rules.test.yml")
 
@@ -68,7 +68,7 @@ def test_every_rule_is_described_and_tested_firing_and_quiet():
         assert set(rule["annotations"]) == {"summary", "description"}
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_the_rules_name_only_metrics_that_are_exported(cli, slack, mailbox):
     Path("kernelwatch.toml").write_text(notify_tables(mailbox.port))
     ingest_case_one(cli)
@@ -79,7 +79,7 @@ def test_the_rules_name_only_metrics_that_are_exported(cli, slack, mailbox):
     assert named - exported == set()
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_a_doubled_kernel_is_told_once_and_ends_when_acknowledged(cli, alertmanager, slack, mailbox):
     with (
         serving() as service,
@@ -107,7 +107,7 @@ def test_a_doubled_kernel_is_told_once_and_ends_when_acknowledged(cli, alertmana
         assert mailbox.mails[1]["Subject"] == "[Kernelwatch] openmc: resolved"
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_names_stay_text_and_a_slack_message_is_bounded(alertmanager, slack, mailbox):
     name, escaped = "k<!channel>&<b>", "k&lt;!channel&gt;&amp;&lt;b&gt;"
     labels = {"benchmark": name, "runner": name, "variant": name}
@@ -123,7 +123,7 @@ def test_names_stay_text_and_a_slack_message_is_bounded(alertmanager, slack, mai
     assert mail.get_body("html").get_content().count(escaped) == 36
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_an_alert_silences_only_what_it_explains(alertmanager):
     def audible():
         alerts = json.loads(get(f"http://{alertmanager}/api/v2/alerts?inhibited=false"))

@@ -14,7 +14,7 @@ from tests.support.profilers import install_profilers, trace_for
 from tests.support.prometheus import DEPLOY
 from tests.support.traces import Launch
 
-pytestmark = pytest.mark.servers
+pytestmark = pytest.mark.slow
 
 JOB = yaml.safe_load((DEPLOY / "ci/github-actions.yml").read_text())["jobs"]["compare"]
 STEPS = {step["name"]: step for step in JOB["steps"] if "run" in step}

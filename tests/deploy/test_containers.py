@@ -20,7 +20,7 @@ DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 SERVICES = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_compose_accepts_the_stack_only_with_a_password(run, deploy):
     command = program("docker-compose"), "config"
     options = {"cwd": deploy, "env": {"PATH": os.environ["PATH"]}}
@@ -42,7 +42,7 @@ def test_the_stack_leaves_the_alerts_to_alertmanager():
     assert load_config(DEPLOY / "kernelwatch/kernelwatch.toml").notify.channels == []
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_what_the_image_copies_builds_the_whole_package(run, tmp_path):
     copied = " ".join(re.findall(r"^COPY (?!--)(.+) \S+$", DOCKERFILE, re.MULTILINE)).split()
     assert {f"!{name}" for name in copied} <= set((REPOSITORY / ".dockerignore").read_text().split())
@@ -59,7 +59,7 @@ def test_what_the_image_copies_builds_the_whole_package(run, tmp_path):
     assert {f"kernelwatch/{name}/__init__.py" for name in ("ingest", "monitors", "dashboards")} <= packaged
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_the_health_check_follows_the_service(run):
     port = free_port()
     check = re.search(r'CMD \["python", "-c", "(.+)"\]', DOCKERFILE)[1].replace("9469", str(port))

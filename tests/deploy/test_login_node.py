@@ -25,7 +25,7 @@ def test_systemd_finds_no_fault_in_the_unit(run, environment):
     assert unit.name not in run(program("systemd-analyze"), "--user", "verify", unit, env=environment).stderr
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_the_crontab_line_alerts_with_the_secret_from_the_file(run, cli, environment, slack):
     ingest_case_one(cli)
     Path("kernelwatch.toml").write_text('[notify.slack]\nwebhook_url_env = "FROM_THE_FILE"\n')

@@ -12,7 +12,7 @@ from tests.faults.workers import become, enter_mounts, mounted, need_root, run
 from tests.support.histories import History
 from tests.support.traces import Launch, write_trace
 
-pytestmark = pytest.mark.servers
+pytestmark = pytest.mark.slow
 
 ALICE, BOB, TEAM = 61001, 61002, 61000
 STORE = Path(".kernelwatch")

@@ -15,7 +15,7 @@ from tests.support.receivers import free_port, wait_until
 from tests.support.service import get
 from tests.support.traces import Launch, write_trace
 
-pytestmark = pytest.mark.servers
+pytestmark = pytest.mark.slow
 
 CATALOG = Path(".kernelwatch/kernelwatch.duckdb")
 SLACK = '[notify.slack]\nwebhook_url_env = "SLACK_WEBHOOK_URL"\n'

@@ -9,7 +9,7 @@ from tests.faults.crashing import PHASES, Crashes
 from tests.support.histories import History
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_kills_lose_nothing_that_was_acknowledged(slack):
     slack.delay = 0.01
     crashes = Crashes(slack, seed=8)

@@ -43,7 +43,7 @@ def history():
     return History().levels(10, 10, 10, 20)
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", [Path.unlink, truncate, scramble])
 @pytest.mark.parametrize("first", [True, False], ids=["first", "last"])
 def test_each_damaged_file_of_a_run_is_named_and_can_be_restored(cli, history, harm, first):
@@ -107,7 +107,7 @@ def test_a_damaged_run_is_not_acknowledged_as_stored(cli, history):
     cli("doctor")
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_rot_in_any_block_of_the_catalog_is_found_and_outlived(cli, history):
     expected, intact = cli.findings(), CATALOG.read_bytes()
     with duckdb.connect(CATALOG, read_only=True) as client:

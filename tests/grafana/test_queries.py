@@ -17,7 +17,7 @@ from tests.support.receivers import wait_until
 from tests.support.service import get, serving
 from tests.support.traces import Launch, write_nsys, write_trace
 
-pytestmark = pytest.mark.servers
+pytestmark = pytest.mark.slow
 
 AWKWARD = """ns::apply<sum [ 2 ], " a | b ", ' \\ ', T*>"""
 SIBLING = "ns::other"

@@ -191,7 +191,7 @@ def test_a_report_without_nsys(report):
         read_file(report(None))
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 def test_a_real_nsys_exports_its_own_report(tmp_path):
     capture = [
         program("nsys"),

@@ -7,7 +7,7 @@ from tests.report.pages import content_of, edited, write_report
 from tests.support.histories import History
 from tests.support.needs import program, unavailable
 
-pytestmark = pytest.mark.servers
+pytestmark = pytest.mark.slow
 
 LINE_PIXELS = """(canvas, [red, green, blue]) => {
     const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;

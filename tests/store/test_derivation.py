@@ -93,7 +93,7 @@ class Walk:
         return chosen.__name__
 
 
-@pytest.mark.servers
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_after_any_steps_the_catalog_equals_one_rebuilt_from_nothing(caplog, seed):
     walk, taken, had_findings = Walk(seed), [], False
