@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from math import inf, log, log1p
 
 from kernelwatch.monitors.detector import drift, steps, warm_up
-from kernelwatch.monitors.detector.baseline import SPIKE_POINTS, Baseline, Change, Limits
-from kernelwatch.monitors.detector.noise import UNIT
+from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
+from kernelwatch.monitors.detector.noise import UNIT, UNUSUAL_SIGMAS
 
 __all__ = ["Change", "Detector", "scan"]
 
 DEAD_BAND = UNIT // 5  # of min_change: smaller deviations are not worth weighing
-UNUSUAL_SIGMAS = 4  # normal noise goes further one time in 30,000
 ROUNDING = 2  # so that a change of exactly min_change counts
 
 
@@ -59,8 +58,7 @@ class Detector(Baseline):
         large = max(round(log(large_ratio) * UNIT) - ROUNDING, smallest)
         limits = Limits(smallest, large, caution)
         if rebuilt:
-            for old in self.earlier:
-                old.left_at_point = -SPIKE_POINTS
+            self.rule_out_spike()
         if self.points <= warm_up.POINTS:
             return warm_up.take(self, limits)
         if self.points <= warm_up.LOOK_BACK:

@@ -11,6 +11,7 @@ WINDOW = 32  # points whose median is the level: its error is then a fifth of si
 REFRESH = 8  # points between estimates of the level, which are costly
 MEDIAN_ERROR = 1.25  # a median's standard error over a mean's
 CHANCE_CORRELATION = 0.1  # independent points show this much
+MAX_CORRELATION = 0.4  # more would hide real steps
 SPIKE_POINTS = 3  # a longer slowdown is no noise, even if it ends
 MAX_EARLIER = 3  # keeps saved state small
 
@@ -77,7 +78,7 @@ class Baseline(msgspec.Struct, array_like=True):
 
     def wander(self) -> float:
         """The serial correlation that chance does not explain."""
-        return max(self.correlation - CHANCE_CORRELATION, 0.0)
+        return min(max(self.correlation - CHANCE_CORRELATION, 0.0), MAX_CORRELATION)
 
     def error(self, sigma: int, *counts: int) -> float:
         """The standard error of a median of so many points, or of the difference of two."""
@@ -91,6 +92,8 @@ class Baseline(msgspec.Struct, array_like=True):
         self.support += self.pending - keep
         self.until_refresh -= self.pending - keep
         self.pending, self.evidence, self.suspect = keep, 0.0, False
+        if keep:
+            self.trim()
 
     def trim(self) -> None:
         del self.values[: -WINDOW - REFRESH], self.labels[: -WINDOW - REFRESH]
@@ -102,7 +105,7 @@ class Baseline(msgspec.Struct, array_like=True):
         self.until_refresh = 1 if support < REFRESH or self.drifting else REFRESH
 
     def set_anchor(self) -> None:
-        self.anchor, self.anchor_support = self.centre, self.support
+        self.anchor, self.anchor_support = self.centre, max(self.support, 1)
         self.calm_labels = (self.labels[-1], self.labels[-1])
 
     def remember(self, centre: int, support: int) -> None:
@@ -110,18 +113,25 @@ class Baseline(msgspec.Struct, array_like=True):
         if len(self.earlier) > MAX_EARLIER:
             del self.earlier[1]
 
+    def rule_out_spike(self) -> None:
+        for old in self.earlier:
+            old.left_at_point = -SPIKE_POINTS
+
     def raise_step(self, start: int, back_to: EarlierLevel | None = None) -> Change:
         """Begin a new level at a position in `values`, and return the change."""
         values, before = self.values, self.centre
         last_good, first = self.labels[start - 1], self.labels[start]
+        after = median(values[start:])
         if back_to:
             if self.points - back_to.left_at_point <= SPIKE_POINTS:
                 self.scatter.learn_around(values[:start], back_to.centre)
             self.set_level(back_to.centre, back_to.support)
             self.until_refresh = REFRESH  # the old level is better known than a few new points
+            self.drifting_until = 0
         else:
-            self.remember(before, self.support)
-            self.set_level(median(values[start:]), len(values) - start)
+            if after > before:
+                self.remember(before, self.support)
+            self.set_level(after, len(values) - start)
         del values[:start], self.labels[:start]
         return self.report(before, last_good, first)
 

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from kernelwatch.monitors.detector.baseline import REFRESH, WINDOW, Baseline, Change, Limits
-from kernelwatch.monitors.detector.noise import median
+from kernelwatch.monitors.detector.noise import FEW_POINTS, median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 
 CALM = 1 / 8  # of min_change: a level this near its anchor has not begun to drift
@@ -27,9 +27,10 @@ def accept(state: Baseline, limits: Limits) -> Change | None:
 
 def shift(state: Baseline, limits: Limits) -> Change | None:
     """Move the level to the pending points, and return any drift that this completes."""
+    held = state.values[-state.pending :]
     if abs(state.centre - state.anchor) < limits.smallest * CALM:
         state.calm_labels = (state.labels[-state.pending - 1], state.labels[-state.pending])
-    recent = state.values[-SHIFT_POINTS:]
+    recent = held[-max(SHIFT_POINTS, len(held) // 2) :]
     state.scatter.learn_around(recent, median(recent))
     quiet = state.scatter.sigma < limits.smallest * CALM  # then fewer points do, and lag less
     state.set_level(median(recent[-3:] if quiet else recent), len(recent))
@@ -47,7 +48,7 @@ def slope(state: Baseline) -> int:
 
 def _refresh(state: Baseline) -> None:
     values, centre = state.values, state.centre
-    if state.support > REFRESH:
+    if state.support > REFRESH and not state.drifting:
         sides = [(value > centre) - (value < centre) for value in values[-REFRESH - 1 :]]
         agreement = sum([a * b for a, b in pairwise(sides)]) / REFRESH
         state.correlation += CORRELATION_WEIGHT * (agreement - state.correlation)
@@ -63,41 +64,47 @@ def _refresh(state: Baseline) -> None:
 
 def _can_refine_anchor(state: Baseline, limits: Limits) -> bool:
     """Whether the anchor is vague, and the points since show no trend, so their level is a better one."""
-    values, half, sigma = state.values, state.support // 2, state.scatter.wide_sigma
-    if state.support != len(values):
+    values, half = state.values, state.support // 2
+    if not 1 < state.support == len(values) <= WINDOW or state.drifting:
         return False
+    if state.support <= FEW_POINTS:
+        return True
+    rise = abs(median(values[half:]) - median(values[:half]))
+    sigma = state.scatter.wide_sigma
     vague = state.error(sigma, state.anchor_support) > limits.smallest * CALM
-    return vague and abs(median(values[half:]) - median(values[:half])) < state.error(sigma, half, half)
+    return vague and rise < state.error(sigma, half, half)
 
 
 def _check(state: Baseline, limits: Limits) -> Change | None:
     """Report the distance between the level and its anchor, once that is large and certain."""
-    values, labels, anchor = state.values, state.labels, state.anchor
     state.trim()
+    values, labels, anchor = state.values, state.labels, state.anchor
     total = abs(state.centre - anchor)
-    if total < limits.smallest * CALM and not state.drifting:
-        middle = len(labels) // 2  # the level is a median, and lags by as much
-        state.calm_labels = (labels[-middle - 1], labels[-middle])
     if total < limits.smallest:
+        if total < limits.smallest * CALM and len(labels) > 1 and not state.drifting:
+            middle = max(min(state.support, len(labels)) // 2, 1)
+            state.calm_labels = (labels[-middle - 1], labels[-middle])
         return None
     error = state.error(state.scatter.wide_sigma, state.support, state.anchor_support)
-    if total < ERRORS * limits.strictness * error:
+    if total < ERRORS * limits.strictness * error or len(values) <= FEW_POINTS:
         return None
     sign = 1 if state.centre > anchor else -1
     last_good, first = state.calm_labels
     if not state.drifting:
-        shape = fit_shape(values, state.scatter.sigma)
+        shape = fit_shape(values, sign, state.scatter.sigma)
         start = shape.step_start
         old, new = median(values[:start]), median(values[start:])
         # The level may have crept over a step that never stood out from the noise.
-        if sign * (old - anchor) < total / 3 and shape.ramp_lead < SHAPE_MARGIN:
+        if sign * (old - anchor) < min(2 * error, total / 3) and shape.ramp_lead < SHAPE_MARGIN:
             if shape.ramp_lead > -SHAPE_MARGIN or sign * (new - anchor) < limits.smallest:
                 return None
             state.centre = anchor
             return state.raise_step(start)
         start = shape.ramp_start
-        if labels[start] > first:
+        if labels[start] > first and sign * (median(values[:start]) - anchor) < total * CALM:
             last_good, first = labels[start - 1], labels[start]
-        state.remember(anchor, state.anchor_support)
+        if sign > 0:
+            state.remember(anchor, state.anchor_support)
     state.drifting_until = state.points + MEMORY
+    state.until_refresh = 1
     return state.report(anchor, last_good, first, drift=True)

@@ -10,10 +10,13 @@ import msgspec
 
 UNIT = 1_000_000
 MIN_SIGMA = 200  # 0.02%: a constant series is not infinitely precise
+FEW_POINTS = 5  # so few say next to nothing about noise
+UNUSUAL_SIGMAS = 4  # normal noise goes further one time in 30,000
 CAPACITY = 127  # a full sample is thinned by half, so old noise fades
 SPIKE_FADE = 0.85  # at each thinning: a spike halves in about 270 points
-FAST_DIVISOR, MAX_FAST_HINT = 4, UNIT // 10  # one fast outlier hints at a coarse timer or at heavy tails
-TAIL_POWER = 3.0  # chances beyond the sample fall by this power: timings have heavy tails
+SPIKE_FREE_SIGMAS = 4  # within these, an extreme is bad luck, and the reach stays at three sigmas
+FAST_SHARE, MAX_FAST_REACH = 0.25, UNIT // 10  # a fast outlier hints at heavy tails on the slow side too
+TAIL_POWER = 3.0  # beyond all that was seen, chances fall off as this power of the size
 MAX_SURPRISE = 3.0  # 1 in 1000, so that two spikes are not yet a step
 
 
@@ -34,7 +37,7 @@ class Noise(msgspec.Struct, array_like=True):
             self.spike = deviation
         if len(self.sample) == CAPACITY:
             self.sample = self.sample[1::2]
-            self.spike = int(self.spike * SPIKE_FADE)
+            self.spike = max(int(self.spike * SPIKE_FADE), self.sample[-1])
 
     def learn_around(self, values: list[int], centre: int) -> None:
         for value in values:
@@ -55,17 +58,16 @@ class Noise(msgspec.Struct, array_like=True):
     @property
     def wide_sigma(self) -> int:
         """Sigma judged from the tails too, which is larger where spikes or a second mode are common."""
-        return int(self.half_range(16) / 1.53)
+        return max(self.sigma, int(self.half_range(16) / 1.53))
 
-    @property
-    def fast_reach(self) -> int:
-        """How far the series has strayed to the fast side more than once."""
-        return max([2 * self.sigma, *(-deviation for deviation in self.sample[1:2])])
-
-    @property
-    def reach(self) -> int:
-        """How far the series strays to the slow side by itself."""
-        return max(self.fast_reach, self.spike, min(-self.sample[0] // FAST_DIVISOR, MAX_FAST_HINT))
+    def reach(self, sign: int) -> int:
+        """How far the series strays by itself, to the slow (1) or the fast (-1) side."""
+        second_fastest = -self.sample[1] if len(self.sample) > 1 else 0
+        sigma = self.sigma
+        reach = max(2 * sigma, second_fastest)
+        if sign > 0 and self.sample:
+            reach = max(reach, self.spike, min(int(-self.sample[0] * FAST_SHARE), MAX_FAST_REACH))
+        return reach if reach > SPIKE_FREE_SIGMAS * sigma else min(reach, 3 * sigma)
 
     def surprise(self, deviation: int, sign: int) -> float:
         """Minus log10 of the chance of straying at least this far to that side."""

@@ -5,7 +5,7 @@ from statistics import median_low
 
 from kernelwatch.monitors.detector import drift
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
-from kernelwatch.monitors.detector.noise import median
+from kernelwatch.monitors.detector.noise import UNUSUAL_SIGMAS, median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 
 CLEAR = 5.5  # reaches at which one point is enough: real spikes seldom outgrow earlier ones so far
@@ -30,14 +30,12 @@ def at_once(state: Baseline, limits: Limits, rebuilt: bool) -> Change | None:
     """The step that the last point proves by itself, if any."""
     values, smallest = state.values, limits.smallest
     deviation = values[-1] - state.centre
-    if deviation < smallest:
+    if deviation < 0:
         return step_back(state, limits)
     jump = values[-1] - values[-2]
     if rebuilt and min(deviation, jump) >= max(smallest, CLEAR * state.scatter.sigma):
         return state.raise_step(len(values) - 1)
-    reaches = (CLEAR_IF_LARGE if deviation >= limits.large else CLEAR) + CAUTION_CLEAR * limits.caution
-    sudden = jump >= max(deviation / 2, smallest * 0.75)  # drift gets as far, but in small moves
-    if sudden and deviation >= reaches * state.scatter.reach:
+    if jump >= max(deviation / 2, smallest * 0.75) and _is_clear(state, limits):
         return state.raise_step(len(values) - 1)
     return None
 
@@ -48,9 +46,10 @@ def step_back(state: Baseline, limits: Limits) -> Change | None:
         return None
     point = state.values[-1]
     old = min(state.earlier, key=lambda level: abs(level.centre - point))
-    tolerance = max(limits.smallest // 2, 3 * state.scatter.wide_sigma)
-    near = abs(point - old.centre) <= min(tolerance, (state.centre - old.centre) // 3)
-    if near and state.centre - point >= RETURN_REACHES * state.scatter.fast_reach:
+    gap = state.centre - old.centre
+    tolerance = max(limits.smallest // 2, 3 * state.scatter.wide_sigma, gap // 16)
+    near = abs(point - old.centre) <= min(tolerance, gap // 3)
+    if near and state.centre - point >= max(RETURN_REACHES * state.scatter.reach(-1), limits.smallest // 2):
         return state.raise_step(len(state.values) - 1, old)
     return None
 
@@ -58,27 +57,43 @@ def step_back(state: Baseline, limits: Limits) -> Change | None:
 def weigh(state: Baseline, limits: Limits) -> Change | None:
     """Add the last point to the evidence of the pending ones, and return the change once it suffices."""
     deviation = state.values[-1] - state.centre
+    clear = _is_clear(state, limits)
     side = 1 if deviation > 0 else -1
-    if side != state.direction and state.evidence <= WRONG_SIDE_COST:
+    if state.pending > 1 and side != state.direction and state.evidence <= WRONG_SIDE_COST:
         state.absorb(keep=1)
-        state.trim()
+    if state.pending == 1:
         state.direction = side
+    sign = state.direction
     gain = -WRONG_SIDE_COST
-    if side == state.direction:
+    if side == sign:
         gain = SURPRISE_WEIGHT * _surprise(state, state.values[-1]) - POINT_COST
+        if gain <= 0 and sign * deviation > UNUSUAL_SIGMAS * state.scatter.sigma:
+            gain = 0.01  # a known spike says little, but a run of them must stay in view
     state.evidence += gain
     if state.evidence <= 0:
         return drift.accept(state, limits)
-    state.suspect = deviation >= limits.smallest
-    needed = EVIDENCE + CAUTION_EVIDENCE * limits.caution + (IMPROVEMENT_EVIDENCE if side < 0 else 0)
-    if gain > 0 and (state.evidence >= needed or _run_evidence(state) >= needed):
+    state.suspect = sign > 0 and deviation >= limits.smallest
+    if state.pending == 1:
+        return None
+
+    needed = EVIDENCE + CAUTION_EVIDENCE * limits.caution + (IMPROVEMENT_EVIDENCE if sign < 0 else 0)
+    convinced = clear or state.evidence >= needed or _run_evidence(state) >= needed
+    if convinced and gain > 0 and (sign > 0 or state.pending >= LASTING):
         return _conclude(state, limits)
-    return drift.accept(state, limits) if state.pending >= MAX_PENDING else None
+    if state.pending >= MAX_PENDING:
+        return drift.shift(state, limits) if convinced else drift.accept(state, limits)
+    return None
+
+
+def _is_clear(state: Baseline, limits: Limits) -> bool:
+    deviation = state.values[-1] - state.centre
+    reaches = (CLEAR_IF_LARGE if deviation >= limits.large else CLEAR) + CAUTION_CLEAR * limits.caution
+    return deviation >= limits.smallest and deviation >= reaches * state.scatter.reach(1)
 
 
 def _surprise(state: Baseline, point: int) -> float:
     """A point's surprise, less the error in the level and the wander that all pending points share."""
-    shared = LEVEL_SLACK / sqrt(state.support) + WANDER_SLACK * state.wander()
+    shared = LEVEL_SLACK / sqrt(min(state.support, len(state.scatter.sample))) + WANDER_SLACK * state.wander()
     slack = int(shared * state.scatter.sigma)
     return state.scatter.surprise(point - state.centre - state.direction * slack, state.direction)
 
@@ -98,17 +113,19 @@ def _conclude(state: Baseline, limits: Limits) -> Change | None:
     if any(sign * (median(values[-n:]) - state.centre) >= smallest for n in (state.pending, 2)):
         slope = drift.slope(state)
         level = [value - slope * position for position, value in enumerate(values)]
-        shape = fit_shape(level, state.scatter.sigma)
+        shape = fit_shape(level, sign, state.scatter.sigma)
         start = shape.step_start
-        jump = sign * (median(level[start:]) - median(level[:start][-state.support :]))
-        margin = SHAPE_MARGIN
+        jump = sign * (median(level[start:]) - median(level[:start][-max(state.support, 1) :]))
+        margin = -SHAPE_MARGIN
         if jump >= BOLD_STEP * smallest and not slope:
-            is_abrupt = jump >= 2 * smallest and len(values) - shape.ramp_start < drift.TREND_SPAN
-            margin = -SHAPE_MARGIN if is_abrupt else BOLD_MARGIN  # a ramp so short and steep must win clearly
-        size = min(jump, median_low(sign * (value - state.centre) for value in values[start:]))
-        error = state.error(state.scatter.sigma, state.support, len(values) - start)
-        if shape.ramp_lead < -margin and size >= max(smallest, ERRORS * error):
-            return state.raise_step(start)
-        if shape.ramp_lead < SHAPE_MARGIN and state.pending < MAX_PENDING:
+            abrupt = len(values) - shape.ramp_start < drift.TREND_SPAN and jump >= 2 * smallest
+            margin = SHAPE_MARGIN if abrupt else -BOLD_MARGIN
+        if shape.ramp_lead < margin:
+            lasted = sign > 0 or len(values) - start >= LASTING
+            error = state.error(state.scatter.sigma, state.support, len(values) - start)
+            size = min(jump, median_low(sign * (value - state.centre) for value in values[start:]))
+            if lasted and size >= max(smallest, ERRORS * error):
+                return state.raise_step(start)
+        if shape.ramp_lead < SHAPE_MARGIN and state.pending < (drift.TREND_SPAN if slope else MAX_PENDING):
             return None
     return drift.shift(state, limits) if state.pending >= drift.SHIFT_POINTS else None

@@ -5,10 +5,10 @@ from math import sqrt
 
 from kernelwatch.monitors.detector import drift, steps
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
-from kernelwatch.monitors.detector.noise import Noise, median
+from kernelwatch.monitors.detector.noise import FEW_POINTS, MIN_SIGMA, Noise, median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 
-POINTS = 5  # so few say next to nothing about noise, so only large changes count
+POINTS = FEW_POINTS
 LOOK_BACK = 16  # points: by then a hidden step has shown, or is lost in the noise
 RANGE_MARGIN = 2  # times the earlier points' range, which understates their noise
 SEPARATION = 5.0  # standard errors across a hidden step: many, as several starts are tried
@@ -20,13 +20,16 @@ RISING_POINTS = 8  # in a row: by chance, one time in 40,000
 def take(state: Baseline, limits: Limits) -> Change | None:
     """Take one of the first points, and return a large step or its end."""
     values = state.values
-    change = steps.step_back(state, limits) or _large_step(state, limits.large)
+    state.pending = 1
+    change = steps.step_back(state, limits)
+    if not change and len(values) > 1:
+        change = _large_step(state, limits.large)
     warm = _without_cold_start(values)
-    if len(values) == 2:  # either may be the outlier
+    if len(values) == 2 and not change:
         warm = values[:1] if values[0] - values[1] >= limits.large else values
     state.set_level(median(warm), len(values))
     state.set_anchor()
-    state.suspect = values[-1] - state.centre >= limits.smallest
+    state.suspect = not change and values[-1] - state.centre >= limits.smallest
     if state.points == POINTS:
         state.scatter.learn_around(warm, state.centre)
     return change
@@ -34,24 +37,24 @@ def take(state: Baseline, limits: Limits) -> Change | None:
 
 def known_noise(state: Baseline) -> Noise:
     """The learned noise, or during the warm-up that of the points so far."""
-    if state.points >= POINTS:
+    if state.points >= POINTS or not state.values:
         return state.scatter
     return Noise(sorted(value - state.centre for value in _without_cold_start(state.values)))
 
 
 def hidden_step(state: Baseline, limits: Limits) -> Change | None:
     """A step that was too small to raise during the warm-up and has lasted, if any."""
-    values = state.values
-    if max(values) - min(values) < limits.smallest:  # spares most series the search
+    values, smallest = state.values, limits.smallest
+    if len(values) < state.points or max(values) - min(values) < smallest:
         return None
     for start in range(min(POINTS + 1, len(values) - steps.LASTING), 0, -1):
         before, after = values[:start], values[start:]
-        if start > 2:
+        if before[0] >= min(after) > median(before) and (start > 2 or before[0] - max(after) >= smallest):
             before = _without_cold_start(before)
         if not _are_apart(before, after, limits):
             continue
         old = median(before)
-        if fit_shape(values, sigma=1).ramp_lead > -SHAPE_MARGIN:
+        if fit_shape(values, 1 if values[-1] > old else -1, 1).ramp_lead > -SHAPE_MARGIN:
             return None
         state.scatter = Noise()
         change = _raise_step(state, start, old)
@@ -86,8 +89,6 @@ def _without_cold_start(values: list[int]) -> list[int]:
 
 def _large_step(state: Baseline, large: int) -> Change | None:
     *earlier, latest = state.values
-    if not earlier:
-        return None
     warm = _without_cold_start(earlier)
     level = median(warm)
     after_fast_outlier = len(earlier) == 2 and abs(latest - earlier[0]) < large // 4
@@ -101,16 +102,17 @@ def _large_step(state: Baseline, large: int) -> Change | None:
 
 def _are_apart(before: list[int], after: list[int], limits: Limits) -> bool:
     old, new = median(before), median(after)
-    if abs(new - old) < limits.smallest:
+    if abs(new - old) < limits.smallest or not (max(before) < min(after) or min(before) > max(after)):
         return False
     squares = sum((x - old) ** 2 for x in before) + sum((x - new) ** 2 for x in after)
     freedom = len(before) + len(after) - 2
-    sigma = sqrt(squares / freedom) * (1 + DOUBLING_FREEDOM / freedom)
+    sigma = max(sqrt(squares / freedom), MIN_SIGMA) * (1 + DOUBLING_FREEDOM / freedom)
     needed = limits.strictness * (SEPARATION if len(before) > 1 else LONE_POINT_SEPARATION)
     return abs(new - old) >= needed * sigma * sqrt(1 / len(before) + 1 / len(after))
 
 
 def _raise_step(state: Baseline, start: int, before: int) -> Change:
-    state.scatter.learn_around(_without_cold_start(state.values[:start]), before)
+    if start > 1:
+        state.scatter.learn_around(_without_cold_start(state.values[:start]), before)
     state.centre, state.support = before, start
     return state.raise_step(start)

@@ -256,11 +256,11 @@ def test_further_drift_starts_where_the_last_was_raised():
 def test_a_spike_does_not_decide_between_step_and_ramp(position, spike):
     values = [0] * 10 + [1000] * 10
     values[position] += spike
-    shape = fit_shape(values, sigma=10)
+    shape = fit_shape(values, 1, sigma=10)
     assert shape.step_start == 10 and shape.ramp_lead < -6
 
 
 def test_a_fit_is_judged_by_what_the_better_shape_leaves_unexplained():
-    assert fit_shape([0] * 5 + [100, 200, 300, 400, 500], sigma=1).ramp_lead > 20
-    assert abs(fit_shape([0] * 5 + [500] * 5 + [1000] * 5, sigma=1).ramp_lead) < 20
-    assert fit_shape([0, 1000, 1000], sigma=1000).step_start == 1
+    assert fit_shape([0] * 5 + [100, 200, 300, 400, 500], 1, sigma=1).ramp_lead > 20
+    assert abs(fit_shape([0] * 5 + [500] * 5 + [1000] * 5, 1, sigma=1).ramp_lead) < 20
+    assert fit_shape([0, 1000, 1000], 1, sigma=1000).step_start == 1
