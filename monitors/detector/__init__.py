@@ -5,11 +5,12 @@ from math import inf, log, log1p
 
 from kernelwatch.monitors.detector import drift, steps, warm_up
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
-from kernelwatch.monitors.detector.noise import UNIT, UNUSUAL_SIGMAS
+from kernelwatch.monitors.detector.noise import UNIT
 
 __all__ = ["Change", "Detector", "scan"]
 
 DEAD_BAND = UNIT // 5  # of min_change: smaller deviations are not worth weighing
+UNUSUAL_SIGMAS = 4  # normal noise goes further one time in 30,000
 ROUNDING = 2  # so that a change of exactly min_change counts
 
 

@@ -129,8 +129,7 @@ class Baseline(msgspec.Struct, array_like=True):
             self.until_refresh = REFRESH  # the old level is better known than a few new points
             self.drifting_until = 0
         else:
-            if after > before:
-                self.remember(before, self.support)
+            self.remember(before, self.support)
             self.set_level(after, len(values) - start)
         del values[:start], self.labels[:start]
         return self.report(before, last_good, first)

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from kernelwatch.monitors.detector.baseline import REFRESH, WINDOW, Baseline, Change, Limits
-from kernelwatch.monitors.detector.noise import FEW_POINTS, median
+from kernelwatch.monitors.detector.noise import median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 
 CALM = 1 / 8  # of min_change: a level this near its anchor has not begun to drift
@@ -20,7 +20,7 @@ def accept(state: Baseline, limits: Limits) -> Change | None:
     if state.until_refresh > 0:
         return None
     _refresh(state)
-    if _can_refine_anchor(state, limits):
+    if _can_refine_anchor(state):
         state.set_anchor()
     return _check(state, limits)
 
@@ -62,17 +62,13 @@ def _refresh(state: Baseline) -> None:
     state.set_level(level, state.support)
 
 
-def _can_refine_anchor(state: Baseline, limits: Limits) -> bool:
-    """Whether the anchor is vague, and the points since show no trend, so their level is a better one."""
+def _can_refine_anchor(state: Baseline) -> bool:
+    """Whether the level is young and its points show no trend, so that together they are a better anchor."""
     values, half = state.values, state.support // 2
-    if not 1 < state.support == len(values) <= WINDOW or state.drifting:
+    if not 1 < state.support == len(values) <= WINDOW:
         return False
-    if state.support <= FEW_POINTS:
-        return True
     rise = abs(median(values[half:]) - median(values[:half]))
-    sigma = state.scatter.wide_sigma
-    vague = state.error(sigma, state.anchor_support) > limits.smallest * CALM
-    return vague and rise < state.error(sigma, half, half)
+    return rise < state.error(state.scatter.wide_sigma, half, half)
 
 
 def _check(state: Baseline, limits: Limits) -> Change | None:
@@ -81,12 +77,12 @@ def _check(state: Baseline, limits: Limits) -> Change | None:
     values, labels, anchor = state.values, state.labels, state.anchor
     total = abs(state.centre - anchor)
     if total < limits.smallest:
-        if total < limits.smallest * CALM and len(labels) > 1 and not state.drifting:
+        if total < limits.smallest * CALM and not state.drifting:
             middle = max(min(state.support, len(labels)) // 2, 1)
             state.calm_labels = (labels[-middle - 1], labels[-middle])
         return None
     error = state.error(state.scatter.wide_sigma, state.support, state.anchor_support)
-    if total < ERRORS * limits.strictness * error or len(values) <= FEW_POINTS:
+    if total < ERRORS * limits.strictness * error:
         return None
     sign = 1 if state.centre > anchor else -1
     last_good, first = state.calm_labels
@@ -95,7 +91,7 @@ def _check(state: Baseline, limits: Limits) -> Change | None:
         start = shape.step_start
         old, new = median(values[:start]), median(values[start:])
         # The level may have crept over a step that never stood out from the noise.
-        if sign * (old - anchor) < min(2 * error, total / 3) and shape.ramp_lead < SHAPE_MARGIN:
+        if sign * (old - anchor) < total / 3 and shape.ramp_lead < SHAPE_MARGIN:
             if shape.ramp_lead > -SHAPE_MARGIN or sign * (new - anchor) < limits.smallest:
                 return None
             state.centre = anchor
@@ -103,8 +99,7 @@ def _check(state: Baseline, limits: Limits) -> Change | None:
         start = shape.ramp_start
         if labels[start] > first and sign * (median(values[:start]) - anchor) < total * CALM:
             last_good, first = labels[start - 1], labels[start]
-        if sign > 0:
-            state.remember(anchor, state.anchor_support)
+        state.remember(anchor, state.anchor_support)
     state.drifting_until = state.points + MEMORY
     state.until_refresh = 1
     return state.report(anchor, last_good, first, drift=True)

@@ -10,8 +10,6 @@ import msgspec
 
 UNIT = 1_000_000
 MIN_SIGMA = 200  # 0.02%: a constant series is not infinitely precise
-FEW_POINTS = 5  # so few say next to nothing about noise
-UNUSUAL_SIGMAS = 4  # normal noise goes further one time in 30,000
 CAPACITY = 127  # a full sample is thinned by half, so old noise fades
 SPIKE_FADE = 0.85  # at each thinning: a spike halves in about 270 points
 SPIKE_FREE_SIGMAS = 4  # within these, an extreme is bad luck, and the reach stays at three sigmas

@@ -5,7 +5,7 @@ from statistics import median_low
 
 from kernelwatch.monitors.detector import drift
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
-from kernelwatch.monitors.detector.noise import UNUSUAL_SIGMAS, median
+from kernelwatch.monitors.detector.noise import median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 
 CLEAR = 5.5  # reaches at which one point is enough: real spikes seldom outgrow earlier ones so far
@@ -49,7 +49,7 @@ def step_back(state: Baseline, limits: Limits) -> Change | None:
     gap = state.centre - old.centre
     tolerance = max(limits.smallest // 2, 3 * state.scatter.wide_sigma, gap // 16)
     near = abs(point - old.centre) <= min(tolerance, gap // 3)
-    if near and state.centre - point >= max(RETURN_REACHES * state.scatter.reach(-1), limits.smallest // 2):
+    if near and state.centre - point >= RETURN_REACHES * state.scatter.reach(-1):
         return state.raise_step(len(state.values) - 1, old)
     return None
 
@@ -67,8 +67,6 @@ def weigh(state: Baseline, limits: Limits) -> Change | None:
     gain = -WRONG_SIDE_COST
     if side == sign:
         gain = SURPRISE_WEIGHT * _surprise(state, state.values[-1]) - POINT_COST
-        if gain <= 0 and sign * deviation > UNUSUAL_SIGMAS * state.scatter.sigma:
-            gain = 0.01  # a known spike says little, but a run of them must stay in view
     state.evidence += gain
     if state.evidence <= 0:
         return drift.accept(state, limits)
@@ -78,7 +76,7 @@ def weigh(state: Baseline, limits: Limits) -> Change | None:
 
     needed = EVIDENCE + CAUTION_EVIDENCE * limits.caution + (IMPROVEMENT_EVIDENCE if sign < 0 else 0)
     convinced = clear or state.evidence >= needed or _run_evidence(state) >= needed
-    if convinced and gain > 0 and (sign > 0 or state.pending >= LASTING):
+    if convinced and gain > 0:
         return _conclude(state, limits)
     if state.pending >= MAX_PENDING:
         return drift.shift(state, limits) if convinced else drift.accept(state, limits)

@@ -5,10 +5,10 @@ from math import sqrt
 
 from kernelwatch.monitors.detector import drift, steps
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
-from kernelwatch.monitors.detector.noise import FEW_POINTS, MIN_SIGMA, Noise, median
+from kernelwatch.monitors.detector.noise import MIN_SIGMA, Noise, median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 
-POINTS = FEW_POINTS
+POINTS = 5  # so few say next to nothing about noise
 LOOK_BACK = 16  # points: by then a hidden step has shown, or is lost in the noise
 RANGE_MARGIN = 2  # times the earlier points' range, which understates their noise
 SEPARATION = 5.0  # standard errors across a hidden step: many, as several starts are tried
@@ -95,7 +95,7 @@ def _large_step(state: Baseline, large: int) -> Change | None:
     if latest - level >= max(large, RANGE_MARGIN * (max(warm) - min(warm))) and not after_fast_outlier:
         return _raise_step(state, len(earlier), level)
     before, after = state.values[:-2], state.values[-2:]
-    if before and min(before) - max(after) >= large > RANGE_MARGIN * abs(after[0] - after[1]):
+    if before and min(before) - max(after) >= large:
         return _raise_step(state, len(before), median(before))
     return None
 
