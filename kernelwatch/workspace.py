@@ -79,6 +79,8 @@ class Workspace:
         if given != remembered:
             with suppress(StoreError), self.record.writing():
                 self._remembered.put("last", given)
+                if remembered:
+                    log.warning(f"{self.record.root}: this configuration replaces the settings that it had")
 
     def refresh(self) -> None:
         with self.open():

@@ -24,11 +24,12 @@ def last_statement(db: Database, query: str, store: Path) -> str:
     statements = [statement.query for statement in db.connection.extract_statements(query)]
     if not statements:
         raise KernelwatchError("the query is empty")
+    parts = [store, *(part.resolve() for part in store.iterdir())]  # `runs` may be a link to a larger disk
     for number, statement in enumerate(statements, 1):
         for name in _targets(db, statement):
-            path = Path(_SCHEME.sub("", name)).expanduser().resolve()
-            empties_a_parent = store.is_relative_to(path) and re.search(r"(?i)\boverwrite\b", statement)
-            if path.is_relative_to(store) or empties_a_parent:
+            path = Path(re.sub("^~", lambda _: str(Path.home()), _SCHEME.sub("", name))).resolve()
+            overwrites = re.search(r"(?i)\boverwrite\b", statement)
+            if any(path.is_relative_to(part) or (overwrites and part.is_relative_to(path)) for part in parts):
                 raise KernelwatchError(f"{name}: a query may not change the store {store}; write elsewhere")
         if number < len(statements):
             db.rows(statement)

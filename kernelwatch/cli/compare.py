@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kernelwatch.cli import options
-from kernelwatch.cli.options import EXIT_REGRESSION, open_workspace
+from kernelwatch.cli.options import EXIT_BAD_INPUT, EXIT_REGRESSION, open_workspace
 from kernelwatch.cli.output import Format, print_json, print_rows, say
 from kernelwatch.monitors.evidence.formatting import counted, factor, markdown_text, quantity
 from kernelwatch.monitors.evidence.wording import sentences
@@ -20,7 +20,9 @@ _KEYS = "subject kind verdict before after unit ratio time_lost_s regression"
 _COLUMNS = ("verdict", "subject", "before", "after", "ratio")
 _MOST_ROWS_IN_A_COMMENT = 30  # keeps it within a forge's limit on length
 _UNLIKE = "differ in GPU or in the way of timing, which alone can explain a change"
-_DISTURBED = "was disturbed, as on a shared GPU, and is not judged; measure it again"
+_DISTURBED = (
+    "was disturbed, as on a shared GPU, and is not judged; measure again, and if that recurs, trust the table"
+)
 _SIDE = "A trace file, a run's folder, a run id, a revision or a variant."
 
 
@@ -47,7 +49,7 @@ def compare(
         old, new = comparison.before[-1], comparison.after[-1]
         if not old.is_comparable_to(new):
             log.warning(f"{before} and {after} {_UNLIKE}")
-        if not comparison.is_judged:
+        if new.disturbed:
             log.warning(f"{new.group}: {after} {_DISTURBED}")
         for difference in comparison.differences:
             context = comparison.context if difference.verdict != "same" else []
@@ -61,6 +63,8 @@ def compare(
         print_rows(list(rows[0]), [list(row.values()) for row in rows], output)
     if any(row["regression"] for row in rows):
         raise typer.Exit(EXIT_REGRESSION)
+    if not all(comparison.is_judged for comparison in comparisons):
+        raise typer.Exit(EXIT_BAD_INPUT)
 
 
 def _print_table(comparison: "Comparison") -> None:

@@ -18,7 +18,7 @@ from kernelwatch.workspace import Workspace
 
 _LOW_SPACE_BYTES = 200 << 20  # an update copies the catalog, which is about this large in a large store
 _NO_JOURNALS = ("runs", "artifacts", "logs", "tmp")
-_REPORT = f"Please report this. `kernelwatch exclude` the run, or delete {CATALOG_FILE} to try again."
+_REPORT = f"Please report this. Exclude or move away the run at fault, or delete {CATALOG_FILE} to try again."
 _SHARE = "To share it with a group: chgrp -R GROUP, then chmod -R g+rX, and g+ws on its folders."
 
 

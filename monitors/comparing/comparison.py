@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.comparing.differences import Difference, differences
@@ -24,7 +25,9 @@ class Comparison(NamedTuple):
     after: Sequence[RunInfo]
     context: list[Fact]
     differences: list[Difference]  # regressions first, and then by time lost
-    is_judged: bool  # not if the later side was disturbed, just as in a history
+    is_judged: (
+        bool  # not if the later side was disturbed, just as in a history, or if judging its group failed
+    )
 
 
 def compare(
@@ -34,8 +37,10 @@ def compare(
     after: Sequence[RunInfo],
     settings: DetectionSettings,
 ) -> Comparison:
-    observed = load_observations(db, record, [run.run_id for run in (*before, *after)])
     old, new, is_judged = before[-1], after[-1], not all(run.disturbed for run in after)
+    if {old.group, new.group} & failures(db).keys():
+        return Comparison(before, after, [], [], is_judged=False)
+    observed = load_observations(db, record, [run.run_id for run in (*before, *after)])
     sides = [[observed[run.run_id] for run in side] for side in (before, after)]
     contrast = Contrast(Meter(new.benchmark, settings), *sides)
     rows = differences(contrast, noise_is_known=min(len(before), len(after)) >= _ENOUGH_REPEATS)

@@ -70,7 +70,7 @@ def _cohort(contrast: Contrast) -> Cohort:
     cohort.learn(0, old)
     cohort.runs = len(contrast.before)
     for name in old.speeds:
-        cohort.kernels[name].streak = sum(name in run.speeds for run in contrast.before)
+        cohort.kernels[name].streak = cohort.runs if all(name in r.speeds for r in contrast.before) else 0
     return cohort
 
 
@@ -95,8 +95,9 @@ def _kernel_rows(contrast: Contrast, step: Step) -> Iterator[Difference]:
                 gauge = step.launch_gauge(name, new.added_launch_share(old))
                 step.launches.append(Signal(LaunchSeries(), launches, gauge))
             elif count == "faster" and row.verdict == "same" and not fewer_iterations:
-                row.verdict, total = _test([[own.seconds for own in side] for side in sides], min_change)
-                row.before, row.ratio = old.seconds, total.ratio
+                verdict, total = _test([[own.seconds for own in side] for side in sides], min_change)
+                if verdict == "faster":
+                    row.verdict, row.before, row.ratio = verdict, old.seconds, total.ratio
         yield row
 
 

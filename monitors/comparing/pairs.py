@@ -51,13 +51,13 @@ def partners(own: Sequence[RunInfo], references: Sequence[RunInfo]) -> Iterator[
 
 
 def measure_gaps(pair: Pair, run: RunInfo, partner: RunInfo, contrast: Contrast) -> Iterator[Gap]:
-    """The pair's subjects, as `compare` gives them. What the host paces is one only if it is named in full."""
+    """The pair's subjects, as `compare` gives them. One named in full counts, however light or host-paced."""
     for row in differences(contrast, noise_is_known=True):
-        is_chosen = matches(pair.subject, row.subject)
-        is_chosen &= row.subject == pair.subject or not KINDS[row.kind].host_paced
+        is_named = row.subject == pair.subject
+        is_chosen = is_named or (matches(pair.subject, row.subject) and not KINDS[row.kind].host_paced)
         if is_chosen and row.before and row.after and row.ratio:
             least = 1 + contrast.limits(row.kind, row.subject).min_change
-            is_excused = row.ratio >= least and not row.regression
+            is_excused = row.ratio >= least and not (row.regression or is_named)
             where = (*run.group, pair.reference, row.kind, row.subject, run.run_id, partner.run_id)
             yield Gap(*where, row.after, row.before, row.unit, row.ratio, is_excused)
 
@@ -115,6 +115,8 @@ def _explain(
     db: Database, pair: Pair, gaps: Sequence[Gap], last: Gap, runs: dict[str, RunInfo]
 ) -> Iterator[facts.Fact]:
     yield facts.Gap(pair.variant, pair.reference, last.ratio, pair.limit)
+    if last.is_excused:
+        yield facts.Remark.EXCUSED
     if len(gaps) > 1:
         yield facts.FirstGap(gaps[0].ratio, runs[gaps[0].run_id].name)
     sides = runs[last.reference_run_id], runs[last.run_id]

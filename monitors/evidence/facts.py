@@ -21,6 +21,7 @@ class Remark(Enum):
     SIDE_EFFECT = "It only follows from more launches, or from faster kernels."
     NOT_SLOWER = "That is not slower by enough to count."
     TOO_LITTLE = "Too little time is lost to count, or the repeats overlap."
+    EXCUSED = "It loses too little time to count, only follows from other changes, or is not watched."
     SAME_REVISIONS = "No revision changed."
     SAME_INSTRUCTIONS = "The instruction mix is unchanged."
     NO_RESOURCES = "The traces hold no registers or other resources."

@@ -24,7 +24,8 @@ class Contrast:
             meter.learn(run, self.before[-1], known)
         self.after = [meter.measure(run, known) for run in after]
         self.sides = self.before, self.after
-        self.old, self.new = map(_typical, self.sides)
+        earlier, later = ({name for run in side for name in run.speeds} for side in self.sides)
+        self.old, self.new = (_typical(side, earlier & later) for side in self.sides)
 
     def ratio(
         self, kind: Kind, subject: str, change: ChangeType, others: Collection[str] = ()
@@ -62,11 +63,12 @@ class Contrast:
         return 1 if has_grown and is_side_effect(new, ratio, earlier, self.new, limits) else ratio
 
 
-def _typical(runs: Sequence[Measured]) -> Measured:
-    """Each number is the median of the runs that have it."""
+def _typical(runs: Sequence[Measured], shared: set[str]) -> Measured:
+    """Medians of the `shared` kernels and those of the last run. With all, kernels that take turns would add up."""
     if len(runs) == 1:
         return runs[0]
-    speeds = {name: speed for run in runs for name, speed in run.speeds.items()}
+    speeds = {name: speed for run in runs for name, speed in run.speeds.items() if name in shared}
+    speeds |= runs[-1].speeds
     for name, last in speeds.items():
         own = [run.speeds[name] for run in runs if name in run.speeds]
         index, seconds = median(speed.index for speed in own), median(speed.seconds for speed in own)

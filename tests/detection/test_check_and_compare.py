@@ -59,6 +59,11 @@ SCENARIOS = {
         run(launches("z", 1, calls=4, blocks=10), launches("z", 4, blocks=40)),
         [],
     ),
+    "fewer, larger launches": (
+        run(launches("z", 1, calls=9, blocks=10), launches("z", 4, calls=2, blocks=40)),
+        run(launches("z", 1, calls=2, blocks=10), launches("z", 4, calls=7, blocks=40)),
+        [],
+    ),
     "not watched": (run(launches("ignored", 5)), run(launches("ignored", 10)), []),
     "not watched, and vanished": (run(launches("ignored", 5)), run(), []),
     "slower copies": (run(copy_ms=10), run(copy_ms=30), ["host to device"]),
@@ -108,6 +113,9 @@ def test_check_and_compare_find_the_same_regressions(cli):
     failing = [row for row in compared.json() if row["regression"]]
     assert regressions(checked) == regressions(failing) == {name: own[2] for name, own in SCENARIOS.items()}
     assert "a shared GPU on gpu: r6 was disturbed" in compared.err
+    assert "not judged" in cli("compare", "r5", "r6", "--benchmark", "a shared GPU", expect=2).out
+    shifted = [row for row in compared.json() if row["benchmark"] == "fewer, larger launches"]
+    assert [row["ratio"] for row in shifted if row["subject"] == "z"] == [pytest.approx(1)]
 
     ratios = {(row["benchmark"], row["subject"]): row["ratio"] for row in failing if row["ratio"]}
     measured = {(f["benchmark"], f["subject"]): f["ratio"] for f in checked}
@@ -129,6 +137,33 @@ def test_compare_needs_no_store_to_agree(cli, name):
     paths = [write_nsys(f"{n}.sqlite", side["launches"]) for n, side in enumerate((earlier, latest))]
     rows = cli("compare", *paths, "--format", "json", expect=1 if expected else 0).json()
     assert [row["subject"] for row in rows if row["regression"]] == expected
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "expected"),
+    [("z-z-z-z-zz", "---", []), ("zzzzzz", "---", ["z"]), ("zzzzzz", "uvw", []), ("uvwuvw", "zzz", [])],
+)
+def test_they_agree_on_repeats_whose_kernels_take_turns(cli, earlier, later, expected):
+    for revision, names in (("old", earlier), ("new", later)):
+        for at, name in enumerate(names):
+            own = run(launches(name, 5 + at / 1000) if name != "-" else [], a=(10 + at / 1000, 8))
+            path = write_nsys(f"{revision}{at}.sqlite", own["launches"])
+            cli("ingest", path, "--benchmark", "b", "--revision", revision)
+    rows = cli("compare", "old", "new", "--format", "json", expect=1 if expected else 0).json()
+    assert [row["subject"] for row in rows if row["regression"]] == expected
+    assert [finding["subject"] for finding in cli.findings() if finding["severity"] != "info"] == expected
+
+
+@pytest.mark.parametrize(("subject", "severity"), [("tiny", "critical"), ("t*", "info")])
+def test_a_light_kernel_counts_in_a_pair_only_if_it_is_named(cli, subject, severity):
+    pair = f'benchmark = "b", variant = "default", reference = "old", subject = "{subject}", limit = 1.2'
+    Path("kernelwatch.toml").write_text(f"pair = [{{{pair}}}]")
+    earlier, latest, _ = SCENARIOS["a tiny one tripled"]
+    history_of("b", earlier, variant="old")
+    history_of("b", latest)
+    (finding,) = cli.findings()
+    assert finding["severity"] == severity
+    assert any("too little time" in line for line in finding["evidence"]) == (severity == "info")
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,9 @@ def test_an_error_in_one_group_is_contained_and_loud(cli, slack, monkeypatch, st
     assert brief(alerts(cli), "benchmark", "severity") == [("sound", "critical")]
     assert "open finding" not in cli("check", "--benchmark", "bench", expect=2).out
     assert f"PROBLEM {warning}" in cli("doctor", expect=2).out
+    compared = cli("compare", "r1", "r2", expect=1).out
+    assert "r1 → r2: not judged" in compared and "r1 → r2: 1 regression" in compared
+    cli("compare", "r1", "r2", "--benchmark", "bench", expect=2)
     metrics = cli("metrics").out
     assert 'kernelwatch_judging_failed{benchmark="bench",runner="gpu",variant="default"} 1' in metrics
     assert 'kernelwatch_judging_failed{benchmark="sound",runner="sound",variant="default"} 0' in metrics

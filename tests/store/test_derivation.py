@@ -153,7 +153,8 @@ def test_a_command_without_a_configuration_uses_the_settings_last_given(cli):
     assert "PRIVATE" not in (STORE / "settings/last.json").read_text()
 
     Path("team.toml").write_text("[detection]\ncritical_ratio = 3")
-    cli("runs", "--config", "team.toml")
+    assert "this configuration replaces the settings" in cli("runs", "--config", "team.toml").err
+    assert cli("runs", "--config", "team.toml").err == ""
     assert brief(alerts(cli), "subject", "severity") == [("k", "warning")]
 
 

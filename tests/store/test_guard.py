@@ -37,6 +37,7 @@ WRITING = [
     f"PRAGMA profiling_output('{RUN_FILE}'); PRAGMA enable_profiling; SELECT 1",
     f"COPY runs TO -- a remark\n E'{RUN_FILE}'",
     "DELETE FROM findings",
+    "COPY runs TO '~nobody-here/runs.csv'",
 ]
 
 
@@ -62,6 +63,12 @@ def test_whatever_would_change_the_store_is_refused(cli, places):
         assert store_files() == before, query
     refusal = cli("sql", WRITING[0].format(**places), expect=2).err
     assert f"{RUN_FILE.format(**places)}: a query may not change the store" in refusal
+
+
+def test_runs_that_are_linked_from_another_disk_are_guarded(cli, places):
+    Path(".kernelwatch/runs").rename("large")
+    Path(".kernelwatch/runs").symlink_to("../large")
+    assert "may not change the store" in cli("sql", WRITING[0].format(**places), expect=2).err
 
 
 def test_exporting_elsewhere_and_reading_the_stores_files_work(cli, places):
