@@ -79,7 +79,7 @@ def weigh(state: Baseline, limits: Limits) -> Change | None:
     if convinced and gain > 0:
         return _conclude(state, limits)
     if state.pending >= MAX_PENDING:
-        return drift.shift(state, limits) if convinced else drift.accept(state, limits)
+        return drift.accept(state, limits)
     return None
 
 

@@ -102,7 +102,7 @@ def _large_step(state: Baseline, large: int) -> Change | None:
 
 def _are_apart(before: list[int], after: list[int], limits: Limits) -> bool:
     old, new = median(before), median(after)
-    if abs(new - old) < limits.smallest or not (max(before) < min(after) or min(before) > max(after)):
+    if abs(new - old) < limits.smallest:
         return False
     squares = sum((x - old) ** 2 for x in before) + sum((x - new) ** 2 for x in after)
     freedom = len(before) + len(after) - 2

@@ -196,6 +196,25 @@ def test_a_return_may_miss_the_old_level_by_the_noise_or_half_of_min_change(nois
     assert brief([*wobbly([100] * 20 + [200] * 20, noise), back])[1:] == [(40, 40, 0.5)]
 
 
+@pytest.mark.parametrize(("slow", "back"), [(110, 101), (300, 104)])
+def test_a_quiet_return_may_miss_by_half_of_min_change_or_a_little_of_a_large_step(slow, back):
+    assert scan([100] * 20 + [slow] * 20 + [back])[-1].raised_at == 40
+
+
+def test_a_step_is_not_raised_at_a_point_that_speaks_against_it():
+    for slow_runs in range(12, 20):
+        values = wobbly([100] * 42 + [103] * slow_runs + [100] + [103] * 3, 0.015)
+        assert all(values[change.raised_at] > 102 for change in scan(values))
+
+
+def test_few_points_are_held_back_however_long_they_stay_in_doubt():
+    detector, most = Detector(), 0
+    for at, value in enumerate(noisy(([100] * 40 + [103] * 40) * 50, 0.03)):
+        detector.step(value, at)
+        most = max(most, detector.pending)
+    assert most == 19
+
+
 def test_a_usual_fast_outlier_is_no_return():
     values = wobbly(([100] * 15 + [90]) * 2 + [110] * 20, 0.002)
     assert fed([*values, 100])[0].level == approx(110, rel=0.01)
@@ -235,6 +254,15 @@ def test_drift_that_is_undone_ends_at_once():
 def test_a_small_step_during_drift_is_a_step():
     levels = [level * (1.05 if at >= 60 else 1) for at, level in enumerate(ramp(20, 60, 0.004))]
     assert [change.index for change in scan(wobbly(levels, 0.005)) if not change.drift] == [60]
+
+
+def test_slow_drift_does_not_start_in_the_calm_before_it():
+    assert scan(noisy(ramp(500, 400, 0.0001)))[0].last_good == approx(500, abs=40)
+
+
+def test_caution_asks_for_more_drift():
+    values = wobbly(ramp(40, 200, 0.0005), 0.02)
+    assert slowdowns(values)[0].raised_at < slowdowns(values, caution=4)[0].raised_at
 
 
 def test_steep_drift_is_never_a_step():
