@@ -44,6 +44,7 @@ def test_a_schedule_fires_on_two_runners_with_one_build_and_one_alerts(cli, site
     assert Path("built").read_text().split() == [good, bad]
 
 
+@pytest.mark.slow
 def test_runs_that_another_process_ingests_are_evaluated_and_told(cli, slack):
     Path("kernelwatch.toml").write_text("[notify.slack]")
     with serving() as service:
@@ -56,6 +57,7 @@ def test_runs_that_another_process_ingests_are_evaluated_and_told(cli, slack):
     assert len(slack.bodies) == 1
 
 
+@pytest.mark.slow
 def test_a_service_that_cannot_read_its_store_says_so_and_serves_no_old_figures(cli):
     with serving() as service:
         Path(".kernelwatch/decisions").mkdir()
@@ -64,6 +66,7 @@ def test_a_service_that_cannot_read_its_store_says_so_and_serves_no_old_figures(
     assert "torn.json: damaged" in Path("serve.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_stopped_service_ends_its_benchmark_and_runs_it_again_once(cli, site):
     wait = f"echo $$ >> {site.folder}/starts; until [ -e {site.folder}/go ]; do sleep 0.05; done"
     site.runner("gpu").job(command=f"{wait}; {site.replay()}", schedule=YEARLY)
