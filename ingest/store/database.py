@@ -14,7 +14,7 @@ import msgspec
 
 Row = tuple[Any, ...]
 _numbers = count()
-_idle: list[duckdb.DuckDBPyConnection] = []  # of past readers: starting DuckDB takes longer than most queries
+_idle: list[duckdb.DuckDBPyConnection] = []  # kept, since starting DuckDB takes longer than most queries
 os.register_at_fork(before=_idle.clear)  # their threads would be missing in the child
 
 
@@ -45,7 +45,7 @@ class Database:
     def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path | None = None) -> None:
         self.connection = connection
         self._scratch = scratch
-        self.is_reusable = scratch is None
+        self.is_reusable = True
 
     @property
     def scratch(self) -> Path:
@@ -102,25 +102,25 @@ def attached(path: Path, *, scratch: Path | None = None) -> Iterator[Database]:
     `duckdb.connect(path)` could return a cached snapshot of a file that has since been replaced.
     """
     with ExitStack() as unless_reused:
-        connection = unless_reused.enter_context(closing(_connect(scratch)))
-        mode = "" if scratch else "(READ_ONLY)"
+        connection = unless_reused.enter_context(closing(_connect()))
+        spill, mode = (scratch / "spill", "") if scratch else (None, "(READ_ONLY)")
+        connection.execute(f"SET temp_directory = {literal(str(spill or ''))}")
         connection.execute(f"ATTACH {literal(str(path))} AS kernelwatch {mode}; USE kernelwatch")
         db = Database(connection, scratch)
         yield db
-        if db.is_reusable:
+        # A connection that has spilled is tied to that folder for good.
+        if db.is_reusable and not (spill and spill.exists()):
             connection.execute("USE memory; DETACH kernelwatch")
             unless_reused.pop_all()
             _idle.append(connection)
 
 
-def _connect(scratch: Path | None) -> duckdb.DuckDBPyConnection:
-    if not scratch:
-        with suppress(IndexError):
-            return _idle.pop()
+def _connect() -> duckdb.DuckDBPyConnection:
+    with suppress(IndexError):
+        return _idle.pop()
     settings: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "storage_compatibility_version": "v1.0.0",
-        "temp_directory": str(scratch / "spill") if scratch else "",
     }
     return duckdb.connect(config=settings).execute("SET enable_progress_bar = false")
 

@@ -8,6 +8,7 @@ import duckdb
 import pytest
 
 import kernelwatch
+from kernelwatch.ingest.store.database import attached
 from tests.support.traces import Launch, write_stats, write_trace
 
 CATALOG = Path(".kernelwatch/kernelwatch.duckdb")
@@ -117,3 +118,13 @@ def test_an_alias_joins_history_that_is_already_stored(cli):
     ]
     Path("kernelwatch.toml").write_text("")
     assert cli.sql("SELECT count(DISTINCT kernel) FROM kernel_stats") == [(2,)]
+
+
+def test_a_database_opens_after_an_update_that_outgrew_memory(tmp_path):
+    path = tmp_path / "large.duckdb"
+    with attached(path, scratch=tmp_path) as db:
+        db.rows("SET threads = 1; SET memory_limit = '20MB'; CREATE TABLE answer AS SELECT 42")
+        db.rows("CREATE TEMP TABLE filler AS SELECT hash(range) FROM range(5000000)")
+        assert (tmp_path / "spill").exists()
+    with attached(path) as db:
+        assert db.column("FROM answer") == [42]
