@@ -103,6 +103,7 @@ def test_skipped_commits_leave_a_range(cli, site):
     assert alerts(cli)[0]["culprit"] is None
 
 
+@pytest.mark.slow
 def test_a_one_off_slow_run_is_dismissed_by_its_reruns(cli, site, slack):
     lab = Lab(site, schedule=YEARLY, confirm=2)
     lab.history(cli)

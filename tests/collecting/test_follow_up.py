@@ -14,6 +14,7 @@ from tests.bisecting.lab import Lab
 from tests.support.receivers import wait_until
 from tests.support.service import miss_schedule
 
+pytestmark = pytest.mark.slow
 YEARLY = "17 4 29 2 *"
 
 

@@ -9,6 +9,7 @@ from tests.support.histories import History, alerts, brief, five_kernels
 GOOD = [10] * 6
 
 
+@pytest.mark.slow
 def test_a_regression_never_becomes_the_baseline_by_itself(cli):
     history = History().levels(*GOOD, *[12] * 70)
     assert brief(alerts(cli), "status", "ratio") == [("open", pytest.approx(1.2, abs=0.005))]
@@ -31,6 +32,7 @@ def test_a_partial_recovery_stays_open(cli):
     ]
 
 
+@pytest.mark.slow
 def test_run_by_run_and_all_at_once_agree(cli):
     stepwise, at_once = History(store=Path("stepwise")), History()
     for level in [*GOOD, 11, 11, 22, 11, 10, 10, 30, 30, 30]:
@@ -69,6 +71,7 @@ def test_an_accepted_level_is_the_new_baseline(cli):
     ]
 
 
+@pytest.mark.slow
 def test_a_drift_that_goes_on_after_it_was_accepted_is_raised_again(cli):
     levels = [10 * 1.004 ** max(run - 12, 0) for run in range(75)]
     history = History().levels(*levels[:40])

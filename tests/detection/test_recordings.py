@@ -8,6 +8,7 @@ from tests.support.histories import alerts, said
 from tests.support.traces import FUEL
 
 
+@pytest.mark.slow
 def test_the_planted_changes_are_found_and_nothing_else(cli, recordings):
     cli("ingest", *sorted(recordings("history").iterdir()), "--each", "--benchmark", "h")
     found = {finding["subject"]: finding for finding in alerts(cli)}
@@ -54,6 +55,7 @@ def test_the_planted_changes_are_found_and_nothing_else(cli, recordings):
     assert len(cli("history", "flux", "--format", "json").json()) == 120
 
 
+@pytest.mark.slow
 def test_a_steady_training_step_gives_no_finding(cli, recordings):
     cli("ingest", *sorted(recordings("steady").glob("*.json")), "--each", "--benchmark", "s")
     assert cli.findings("--all") == []

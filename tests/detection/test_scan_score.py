@@ -3,11 +3,14 @@
 import runpy
 from statistics import mean
 
+import pytest
+
 from benchmarks.detector import load, reshuffled_figures, slowdowns
 
 SEEDS = 6
 
 
+@pytest.mark.slow
 def test_the_mean_score_over_shuffles(shared):
     figures = reshuffled_figures(shared / "series", SEEDS)
     assert mean(figures["false alerts per 1000"]) <= 0.6
