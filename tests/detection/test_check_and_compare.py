@@ -104,6 +104,7 @@ def regressions(rows):
     return found
 
 
+@pytest.mark.slow
 def test_check_and_compare_find_the_same_regressions(cli):
     Path("kernelwatch.toml").write_text(SETTINGS)
     for name, (earlier, latest, _) in SCENARIOS.items():
@@ -143,6 +144,7 @@ def test_compare_needs_no_store_to_agree(cli, name):
     ("earlier", "later", "expected"),
     [("z-z-z-z-zz", "---", []), ("zzzzzz", "---", ["z"]), ("zzzzzz", "uvw", []), ("uvwuvw", "zzz", [])],
 )
+@pytest.mark.slow
 def test_they_agree_on_repeats_whose_kernels_take_turns(cli, earlier, later, expected):
     for revision, names in (("old", earlier), ("new", later)):
         for at, name in enumerate(names):
