@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pytest
@@ -42,9 +43,20 @@ class Cli:
         return self("check", "--format", "json", *options, expect=None).json()
 
 
+class Process(subprocess.Popen):
+    def __exit__(self, error, *details):
+        # Popen waits without limit, which would turn a failed test into a suite that hangs.
+        if error:
+            self.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.wait(20)
+            self.kill()
+        super().__exit__(error, *details)
+
+
 def spawn(*arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*COMMAND, *map(str, arguments)], **(pipes | options))
+    return Process([*COMMAND, *map(str, arguments)], **(pipes | options))
 
 
 def commands(group=None, prefix=""):
