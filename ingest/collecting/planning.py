@@ -77,7 +77,8 @@ class Planner:
         )
 
     def collection_id(self, order: Order, number: int) -> str:
-        parts = [order.origin, order.purpose, order.runner, order.variant, str(number)]
+        # A runner knows a task's processes and Slurm job by its id, so no two stores may share one.
+        parts = [str(self.store), order.origin, order.purpose, order.runner, order.variant, str(number)]
         return f"{order.name}-{digest([*parts, *order.commits.values()])[:12]}"
 
     def tasks(self, order: Order, number: int, *, by_hand: bool = False) -> list[Task]:

@@ -9,6 +9,7 @@ import pytest
 
 from tests.support.cli import spawn
 from tests.support.receivers import wait_until
+from tests.support.service import miss_schedule
 from tests.support.sites import Repository, is_running
 
 REMOTE = [pytest.param(kind, marks=pytest.mark.slow) for kind in ("ssh", "slurm", "slurm over ssh")]
@@ -131,6 +132,24 @@ def test_a_restart_in_mid_job_picks_it_up(cli, site, runner):
     wait_until(lambda: cli("tick") and outcomes(cli), what="the run to be gathered")
     assert (outcomes(cli), len(Path("starts").read_text().split())) == ([("ok", None)], 1)
     assert nothing_is_left(pids)
+
+
+def test_two_stores_with_one_job_and_schedule_leave_each_other_alone(cli, site, runner):
+    here = site.folder
+    command = f"echo $$ >> {here}/starts; until [ -e {here}/go ]; do sleep 0.05; done; {site.replay()}"
+    site.job(command=command, schedule="0 2 1 1 *")
+    stores = "staging", "production"
+    for store in stores:
+        site.save(store=store)
+        miss_schedule(site, days=400)
+        cli("tick")
+        wait_until(Path("starts").exists, what="the first benchmark to start")
+    Path("go").touch()
+    for store in stores:
+        site.save(store=store)
+        wait_until(lambda: cli("tick") and outcomes(cli), what="the run to be gathered")
+        assert outcomes(cli) == [("ok", None)]
+    assert len(Path("starts").read_text().split()) == 2
 
 
 @pytest.mark.parametrize("runner", [REMOTE[0], REMOTE[2]], indirect=True)
