@@ -9,6 +9,8 @@ import pytest
 from tests.support.needs import REPOSITORY
 from tests.support.sites import Repository
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = REPOSITORY / "examples"
 ASSEMBLY = REPOSITORY / "tests/evidence/fixtures/bucket_sort_lds.s"
 BENCHMARK = """#!/bin/sh

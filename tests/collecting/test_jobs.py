@@ -76,6 +76,7 @@ def test_assembly_is_kept_and_read(cli, site):
     )
 
 
+@pytest.mark.slow
 def test_a_failed_build_alerts_once_and_old_builds_are_removed(cli, site, slack):
     compiler, application = (Repository(site.folder / name) for name in ("compiler", "application"))
     application.commit("First")

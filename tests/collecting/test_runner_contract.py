@@ -12,7 +12,9 @@ from tests.support.receivers import wait_until
 from tests.support.service import miss_schedule
 from tests.support.sites import Repository, is_running
 
-REMOTE = [pytest.param(kind, marks=pytest.mark.slow) for kind in ("ssh", "slurm", "slurm over ssh")]
+pytestmark = pytest.mark.slow
+
+REMOTE = ["ssh", "slurm", "slurm over ssh"]
 
 
 @pytest.fixture(params=["local", *REMOTE])
