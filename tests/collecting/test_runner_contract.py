@@ -14,10 +14,8 @@ from tests.support.sites import Repository, is_running
 
 pytestmark = pytest.mark.slow
 
-REMOTE = ["ssh", "slurm", "slurm over ssh"]
 
-
-@pytest.fixture(params=["local", *REMOTE])
+@pytest.fixture(params=["local", "ssh", "slurm", "slurm over ssh"])
 def runner(request, site):
     settings = {"kind": request.param.split()[0]}
     if "slurm" in request.param:
@@ -154,7 +152,7 @@ def test_two_stores_with_one_job_and_schedule_leave_each_other_alone(cli, site, 
     assert len(Path("starts").read_text().split()) == 2
 
 
-@pytest.mark.parametrize("runner", [REMOTE[0], REMOTE[2]], indirect=True)
+@pytest.mark.parametrize("runner", ["ssh", "slurm over ssh"], indirect=True)
 def test_a_dropped_connection_loses_nothing(cli, site, runner, ssh):
     site.job(command=gated(site))
     with spawn("collect") as collect:
@@ -181,7 +179,7 @@ def test_doctor_passes_a_sound_runner_and_names_a_missing_profiler(cli, site, ru
     assert "/opt/absent/nsys is not on the PATH" in cli("doctor", expect=2).out
 
 
-@pytest.mark.parametrize("runner", [REMOTE[0]], indirect=True)
+@pytest.mark.parametrize("runner", ["ssh"], indirect=True)
 def test_an_unknown_host_key_is_refused_and_holds_up_no_other_runner(cli, site, runner):
     site.config["runners"]["gpu"]["ssh_args"] += ["-o", "UserKnownHostsFile=/dev/null"]
     site.runner("healthy").job(command=site.replay())
@@ -193,7 +191,7 @@ def test_an_unknown_host_key_is_refused_and_holds_up_no_other_runner(cli, site, 
     ) and "Host key verification failed" in refused[1]
 
 
-@pytest.mark.parametrize("runner", [REMOTE[1]], indirect=True)
+@pytest.mark.parametrize("runner", ["slurm"], indirect=True)
 def test_a_queued_job_is_submitted_once_and_its_wait_is_not_run_time(cli, site, runner, cluster):
     site.job(command=site.replay(), timeout=6)
     cluster.hold()
@@ -212,7 +210,7 @@ def test_a_queued_job_is_submitted_once_and_its_wait_is_not_run_time(cli, site, 
     assert [state for _, name, state in cluster.jobs() if task.id in name] == ["COMPLETED"]
 
 
-@pytest.mark.parametrize("runner", [REMOTE[1]], indirect=True)
+@pytest.mark.parametrize("runner", ["slurm"], indirect=True)
 def test_a_preempted_job_is_retried(cli, site, runner, cluster):
     site.job(command=gated(site))
     with spawn("collect") as collect:
@@ -223,7 +221,7 @@ def test_a_preempted_job_is_retried(cli, site, runner, cluster):
     assert (outcomes(cli), len(Path("starts").read_text().split())) == ([("ok", None)], 2)
 
 
-@pytest.mark.parametrize("runner", [REMOTE[1]], indirect=True)
+@pytest.mark.parametrize("runner", ["slurm"], indirect=True)
 def test_each_slurm_rank_has_its_own_output_and_bad_arguments_are_reported(cli, site, runner):
     site.job(command=site.replay(), launcher="srun -n 2")
     cli("collect")
