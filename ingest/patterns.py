@@ -1,12 +1,17 @@
 """Shell-style patterns in which only `*` and `?` are special, because kernel names are full of brackets."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 
 def matches(pattern: str, text: str) -> bool:
     """Whether `pattern` covers all of `text`. Letter case counts."""
     return _compiled(pattern).fullmatch(text) is not None
+
+
+def matches_any(patterns: Iterable[str], text: str) -> bool:
+    return any(matches(pattern, text) for pattern in patterns)
 
 
 @lru_cache(maxsize=1024)

@@ -48,6 +48,7 @@ def _as_seconds(value: object) -> object:
     return parse_duration(value) if isinstance(value, str) else value
 
 
+Patterns = Annotated[tuple[str, ...], BeforeValidator(as_list), Field(min_length=1)]
 Seconds = Annotated[float, BeforeValidator(_as_seconds), Field(gt=0, lt=1e10)]
 UserPath = Annotated[Path, AfterValidator(beside_the_configuration)]
 VariableName = Annotated[

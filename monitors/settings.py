@@ -6,8 +6,9 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
-from kernelwatch.ingest.patterns import matches
-from kernelwatch.ingest.settings import Settings, WebAddress, as_list
+from kernelwatch.ingest.patterns import matches, matches_any
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.settings import Patterns, Settings, WebAddress, as_list
 from kernelwatch.monitors.measuring.kinds import KINDS, Kind
 
 _LARGE_RATIO = 1.5  # well above the noise of kernels, and below the 1.88 of the regression in OpenMC
@@ -24,7 +25,8 @@ class Limits(NamedTuple):
 
 
 class Override(Settings):
-    benchmark: str = "*"
+    benchmark: Patterns = ("*",)
+    runner: Patterns = ("*",)
     kernel: str = "*"
     min_change: float | None = Field(default=None, gt=0, lt=100)
     critical_ratio: float | None = Field(default=None, gt=1)
@@ -38,7 +40,7 @@ class DetectionSettings(Settings):
     min_share: float = Field(default=0.001, ge=0, lt=1)
     override: Annotated[tuple[Override, ...], BeforeValidator(as_list)] = ()
 
-    def limits(self, benchmark: str, kind: Kind, names: Sequence[str]) -> Limits:
+    def limits(self, group: Group, kind: Kind, names: Sequence[str]) -> Limits:
         """For a subject that goes by these names."""
         host_paced = KINDS[kind].host_paced
         min_change = max(self.min_change, self.host_min_change) if host_paced else self.min_change
@@ -46,7 +48,7 @@ class DetectionSettings(Settings):
         for rule in self.override:
             # A rule for a whole benchmark must not make its wandering copy times as touchy as its kernels.
             is_named = any(matches(rule.kernel, name) for name in names)
-            if matches(rule.benchmark, benchmark) and is_named:
+            if is_named and _covers(rule, group):
                 if rule.min_change is not None:
                     sweeping = host_paced and rule.kernel == "*"
                     min_change = max(rule.min_change, min_change) if sweeping else rule.min_change
@@ -57,12 +59,19 @@ class DetectionSettings(Settings):
 
 
 class Pair(Settings):
-    benchmark: str
+    benchmark: Patterns
     variant: str
     reference: str
     subject: str = "*"
-    runner: str = "*"
+    runner: Patterns = ("*",)
     limit: float = Field(default=1.1, gt=0)
+
+    def applies_to(self, group: Group) -> bool:
+        return group.variant == self.variant and _covers(self, group)
+
+
+def _covers(rule: Override | Pair, group: Group) -> bool:
+    return matches_any(rule.benchmark, group.benchmark) and matches_any(rule.runner, group.runner)
 
 
 Repositories = dict[str, WebAddress]

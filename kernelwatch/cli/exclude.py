@@ -20,7 +20,7 @@ def exclude(
     config: options.Config = None,
 ) -> None:
     """Take a run out of baselines and findings. Its data stays."""
-    from kernelwatch.triage import decide_on_run
+    from kernelwatch.repairs import decide_on_run
 
     workspace, filters = open_workspace(store, config), (benchmark, runner, variant)
     found = decide_on_run(workspace, "include" if undo else "exclude", run, filters, note)

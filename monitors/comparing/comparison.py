@@ -43,7 +43,7 @@ def compare(
         return Comparison(before, after, [], [], is_judged=False)
     observed = load_observations(db, record, [run.run_id for run in (*before, *after)])
     sides = [[observed[run.run_id] for run in side] for side in (before, after)]
-    contrast = Contrast(Meter(new.benchmark, settings), *sides)
+    contrast = Contrast(Meter(new.group, settings), *sides)
     rows = differences(contrast, noise_is_known=min(len(before), len(after)) >= _ENOUGH_REPEATS)
     subjects = Subjects(db, record, (old, new), [row.subject for row in rows])
     for row in rows:

@@ -32,7 +32,7 @@ class _Sides(NamedTuple):
 def explain_other_runners(
     db: Database,
     record: Record,
-    meter: Meter,
+    meters: Mapping[Group, Meter],
     findings: Sequence[Finding],
     runs: Mapping[Group, Sequence[RunInfo]],
 ) -> list[list[OtherRunner]]:
@@ -42,11 +42,15 @@ def explain_other_runners(
     observed = load_observations(db, record, run_ids)
 
     @cache
-    def contrast(sides: _Sides) -> Contrast:
+    def contrast(meter: Meter, sides: _Sides) -> Contrast:
         return Contrast(meter, *([observed[run] for run in side] for side in (sides.before, sides.after)))
 
     def explain(finding: Finding, sides: _Sides) -> OtherRunner:
-        ratio = contrast(sides).ratio(finding.kind, finding.subject, finding.change) if sides.before else None
+        meter, asked = (
+            meters[finding.group._replace(runner=sides.runner)],
+            (finding.kind, finding.subject, finding.change),
+        )
+        ratio = contrast(meter, sides).ratio(*asked) if sides.before else None
         min_change = meter.limits(finding.kind, finding.subject).min_change
         if ratio is None:
             return OtherRunner(sides.runner, "not measured" if sides.after else "not run")

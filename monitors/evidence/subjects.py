@@ -81,7 +81,7 @@ class Subjects:
 
     def measured(self, run: RunInfo) -> Measured:
         """By itself, with every kernel in it."""
-        return Meter(run.benchmark, DetectionSettings()).measure(self.observed[run.run_id], {})
+        return Meter(run.group, DetectionSettings()).measure(self.observed[run.run_id], {})
 
     def operators(self, run: RunInfo, kernel: str) -> list[str]:
         """Those that a kernel runs in, heaviest first."""

@@ -51,7 +51,13 @@ FINDINGS = table(
     culprit_subject VARCHAR That commit's subject line.
     culprit_url VARCHAR A link to it.
     evidence VARCHAR[] Sentences that state what was measured.
-    incident VARCHAR The incident that it is part of, unless it is only a note.""",
+    incident VARCHAR The incident that it is part of, unless it is only a note.
+    owner VARCHAR Who has taken it on.
+    issue VARCHAR Where it is tracked.
+    acknowledged_until TIMESTAMP When its acknowledgement ends or ended, in UTC.
+    peak_ratio DOUBLE After a partial fix, the ratio before that fix. ratio is then what is left.
+    eased_revision VARCHAR The revision of the latest partial fix.
+    eased_run VARCHAR The first run with that fix.""",
 )
 
 
@@ -93,6 +99,12 @@ class Finding(msgspec.Struct, kw_only=True):
     culprit_url: str | None = None
     evidence: list[str] = []
     incident: str | None = None
+    owner: str | None = None
+    issue: str | None = None
+    acknowledged_until: datetime | None = None
+    peak_ratio: float | None = None
+    eased_revision: str | None = None
+    eased_run: str | None = None
 
     @property
     def group(self) -> Group:

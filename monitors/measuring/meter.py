@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple
 
+from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.measuring.kinds import KINDS, TOTAL, Kind, key_of
 from kernelwatch.monitors.measuring.observation import Figure, Observation, Scope
 from kernelwatch.monitors.measuring.parts import Part, parts_of
@@ -34,9 +35,9 @@ class Measured(NamedTuple):
 
 
 class Meter:
-    """Measures a benchmark's runs against the launch times that it has learned from earlier ones."""
+    """Measures a group's runs against the launch times that it has learned from earlier ones."""
 
-    def __init__(self, benchmark: str, settings: DetectionSettings) -> None:
+    def __init__(self, group: Group, settings: DetectionSettings) -> None:
         self._former_names: dict[str, str] = {}
         self._min_share = settings.min_share
         self._has_overrides = bool(settings.override)
@@ -47,7 +48,7 @@ class Meter:
             # A name that another kernel used to have still means that one.
             is_taken = former and subject in self._former_names.values()
             names = [name for name in (former, None if is_taken else subject) if name]
-            return settings.limits(benchmark, kind, names)
+            return settings.limits(group, kind, names)
 
         self.limits: LimitsOf = limits
 

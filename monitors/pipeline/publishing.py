@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from kernelwatch.ingest.patterns import matches
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.checkpoints import Checkpoint, batches
 from kernelwatch.ingest.store.database import Database
@@ -36,21 +35,20 @@ def publish(
     rules: str,
 ) -> None:
     """`rules` changes whenever the same runs could be named or judged otherwise."""
-    meter = Meter(benchmark, settings.detection)
     runs: dict[Group, list[RunInfo]] = {}
     for run in load_runs(db, "benchmark = ?", benchmark):
         runs.setdefault(run.group, []).append(run)
+    meters = {group: Meter(group, settings.detection) for group in runs}
     query = f"SELECT findings FROM {RAISED.name} WHERE benchmark = ? ORDER BY runner, variant"
     saved = db.column(query, benchmark)
     built = [own for content in saved for own in msgspec.msgpack.decode(content, type=list[Unworded])]
-    _add_further_evidence(db, record, meter, built, runs)
+    _add_further_evidence(db, record, meters, built, runs)
 
     db.rows(f"DELETE FROM {VARIANT_RATIOS.name} WHERE benchmark = ?", benchmark)
     for pair in settings.pairs:
         for group, own in runs.items():
-            is_paired = (benchmark, group.variant) == (pair.benchmark, pair.variant)
-            if is_paired and matches(pair.runner, group.runner):
-                references = runs.get(group._replace(variant=pair.reference), [])
+            if pair.applies_to(group):
+                meter, references = meters[group], runs.get(group._replace(variant=pair.reference), [])
                 gaps = _gaps(db, record, meter, pair, own, references, rules)
                 db.insert(VARIANT_RATIOS, gaps)
                 states = list(judge_gaps(db, record, pair, gaps, own, references, meter.limits))
@@ -70,17 +68,18 @@ def publish(
 def _add_further_evidence(
     db: Database,
     record: Record,
-    meter: Meter,
+    meters: Mapping[Group, Meter],
     built: Sequence[Unworded],
     runs: Mapping[Group, Sequence[RunInfo]],
 ) -> None:
     serious = [own for own in built if own.finding.severity != "info"]
     serious.sort(key=lambda own: (own.finding.is_open, own.finding.raised_at, own.finding.id))
     newest = serious[-_MOST_WITH_FURTHER_EVIDENCE:]
-    elsewhere = explain_other_runners(db, record, meter, [own.finding for own in newest], runs)
+    elsewhere = explain_other_runners(db, record, meters, [own.finding for own in newest], runs)
     for own, facts in zip(newest, elsewhere, strict=True):
         own.evidence += facts
-        if rerun := explain_reruns(db, record, meter, own.finding, runs[own.finding.group]):
+        group = own.finding.group
+        if rerun := explain_reruns(db, record, meters[group], own.finding, runs[group]):
             own.finding.cause = rerun.cause
             own.evidence.insert(0, rerun)
 

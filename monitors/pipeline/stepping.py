@@ -36,7 +36,7 @@ def judge_in_order(
 ) -> Judged:
     """`state` has seen the runs before position `first`, and is updated with the rest."""
     runs, judged = history.runs, Judged(state, [])
-    judge = Judge(Meter(runs[0].benchmark, settings), state, history.acceptances)
+    judge = Judge(Meter(runs[0].group, settings), state, history.acceptances)
     for batch in batches(range(first, len(runs))):
         observations = load_observations(db, record, [runs[at].run_id for at in batch if runs[at].is_judged])
         points: list[Point] = []

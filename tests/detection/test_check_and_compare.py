@@ -134,7 +134,7 @@ def test_check_and_compare_find_the_same_regressions(cli):
     workspace = Workspace.load(None, None)
     with workspace.open() as db:
         for finding in (finding for finding in load_findings(db) if finding.needs_attention):
-            meter = Meter(finding.benchmark, workspace.settings.detection)
+            meter = Meter(finding.group, workspace.settings.detection)
             ends = [finding.last_good_run, finding.first_bad_run]
             costs = subject_costs(db, workspace.record, meter, finding, ends)
             expected = [1, finding.ratio or 2]

@@ -126,5 +126,5 @@ def test_real_models_are_quiet_in_any_order_and_each_change_is_one_incident(cli,
             own for own in judged(chance.sample(runs, len(runs))).findings() if own.severity != "info"
         ] == []
     for before, after in permutations(runs[:6], 2):
-        contrast = Contrast(Meter(model, DetectionSettings()), [before], [after])
+        contrast = Contrast(Meter(Group(model), DetectionSettings()), [before], [after])
         assert [row for row in differences(contrast, noise_is_known=False) if row.regression] == []

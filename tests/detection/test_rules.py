@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pytest import approx
 
 from kernelwatch.ingest.gpu import Gpu
+from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.evidence import facts
 from kernelwatch.monitors.evidence.facts import Remark
 from kernelwatch.monitors.exporter.families import SERIES
@@ -33,7 +34,7 @@ from kernelwatch.monitors.measuring.observation import Figure, KernelTimes, Obse
 from kernelwatch.monitors.measuring.size import Size
 from kernelwatch.monitors.settings import DetectionSettings
 
-METER = Meter("bench", DetectionSettings())
+METER = Meter(Group("bench"), DetectionSettings())
 
 
 def seen(copies=None, torn=False, **kernels):

@@ -8,7 +8,8 @@ import duckdb
 import pytest
 
 import kernelwatch
-from kernelwatch.triage import decide_on_findings, decide_on_run
+from kernelwatch.repairs import decide_on_run
+from kernelwatch.triage import decide_on_findings
 from kernelwatch.workspace import Workspace
 from tests.support.histories import History, alerts, brief
 

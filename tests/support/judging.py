@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from types import SimpleNamespace
 
 from kernelwatch.ingest.gpu import Gpu
+from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.judging.judge import Judge
 from kernelwatch.monitors.judging.state import GroupState
 from kernelwatch.monitors.measuring.meter import Meter
@@ -51,7 +52,7 @@ def observation(run, chance, noise):
 
 def judged(observations, **settings):
     state = GroupState()
-    judge = Judge(Meter("bench", DetectionSettings(**settings)), state)
+    judge = Judge(Meter(Group("bench"), DetectionSettings(**settings)), state)
     for at, seen in enumerate(observations):
         when = {"revisions": {"revision": str(at)}, "started_at": datetime(2026, 1, 1) + timedelta(days=at)}
         judge.step(

@@ -215,7 +215,7 @@ class Bisector:
         return trials
 
     def _costs(self, db: Database, finding: Finding, run_ids: Sequence[str]) -> dict[str, float]:
-        meter = Meter(finding.benchmark, self._workspace.settings.detection)
+        meter = Meter(finding.group, self._workspace.settings.detection)
         return subject_costs(db, self._record, meter, finding, run_ids)
 
     def _obstacle(self, db: Database, bisection: Bisection, search: Search, tried: Trials) -> str | None:
