@@ -115,6 +115,11 @@ class Finding(msgspec.Struct, kw_only=True):
         return telling(self.change, self.first_bad_run, self.raised_run)
 
     @property
+    def first_ratio(self) -> float:
+        """What the first bad revision did, which a later partial fix does not change."""
+        return self.peak_ratio or self.ratio
+
+    @property
     def is_open(self) -> bool:
         return self.status in ("open", "acknowledged")
 
