@@ -17,6 +17,7 @@ from kernelwatch.ingest.identity import KernelNamer, Sighting
 from kernelwatch.ingest.merging.statistics import no_scopes
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
 from kernelwatch.ingest.store.guard import last_statement
+from kernelwatch.ingest.store.schema import MATCHING_GROUPS
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.workspace import Workspace
 
@@ -103,10 +104,21 @@ class Store:
             except duckdb.Error as error:
                 raise KernelwatchError(str(error)) from error
 
-    def findings(self, *, closed: bool = False) -> list[dict[str, Any]]:
+    def findings(
+        self,
+        *,
+        closed: bool = False,
+        benchmark: str | None = None,
+        runner: str | None = None,
+        variant: str | None = None,
+    ) -> list[dict[str, Any]]:
         """As `check --format json` prints them, worst first; with `closed`, as `check --all` does."""
+        query = f"SELECT DISTINCT benchmark, runner, variant FROM runs WHERE {MATCHING_GROUPS}"
         with self._workspace.open() as db:
-            return [msgspec.to_builtins(finding) for finding in load_findings(db, closed=closed)]
+            groups = set(db.rows(query, benchmark, runner, variant))
+            return [
+                msgspec.to_builtins(own) for own in load_findings(db, closed=closed) if own.group in groups
+            ]
 
 
 def _paths(paths: PathName | Iterable[PathName]) -> list[Path]:

@@ -3,8 +3,23 @@
 from kernelwatch.ingest.store.database import Table, glob_escape, literal, table
 from kernelwatch.ingest.store.record import Record
 
+
+def matching_groups(among: str) -> str:
+    """A condition that takes a benchmark, a runner and a variant as parameters, each a pattern or null for any.
+
+    As in `ingest.patterns`, only `*` and `?` are special. A name that is in the table `among` means itself alone.
+    """
+    plain = "regexp_replace(wanted, '[!%_]', '!\\0', 'g')"
+    return " AND ".join(
+        f"""{name} LIKE (SELECT CASE WHEN wanted IS NULL THEN '%'
+            WHEN wanted IN (SELECT {name} FROM {among}) THEN {plain} ELSE translate({plain}, '*?', '%_') END
+        FROM (SELECT ?::VARCHAR AS wanted)) ESCAPE '!'"""
+        for name in ("benchmark", "runner", "variant")
+    )
+
+
 RUN_ORDER = "started_at, ingested_at, run_id"
-MATCHING_GROUPS = " AND ".join(f"{name} = coalesce(?, {name})" for name in ("benchmark", "runner", "variant"))
+MATCHING_GROUPS = matching_groups("runs")
 PAIRS = "MAP(VARCHAR,VARCHAR)"
 
 GROUP_COLUMNS = """benchmark VARCHAR The benchmark.

@@ -23,9 +23,11 @@ OutputFormat = Annotated[Format, typer.Option("--format", help="How to print the
 Listen = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Where to serve. [default: 127.0.0.1:9469]")
 ]
-Benchmark = Annotated[str | None, typer.Option("--benchmark", help="Only this benchmark.")]
-Runner = Annotated[str | None, typer.Option("--runner", help="Only this runner.")]
-Variant = Annotated[str | None, typer.Option("--variant", help="Only this variant.")]
+Benchmark = Annotated[
+    str | None, typer.Option("--benchmark", metavar="PATTERN", help="Only these benchmarks, as in 'gemm*'.")
+]
+Runner = Annotated[str | None, typer.Option("--runner", metavar="PATTERN", help="Only these runners.")]
+Variant = Annotated[str | None, typer.Option("--variant", metavar="PATTERN", help="Only these variants.")]
 FindingIds = Annotated[list[str], typer.Argument(metavar="FINDING...", help="Ids, as `check` prints them.")]
 Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")]
 Undo = Annotated[bool, typer.Option("--undo", help="Take the decision back.")]

@@ -14,8 +14,8 @@ MS = 1_000_000
 class History:
     """Runs get the revisions r0, r1 and so on, a day apart."""
 
-    def __init__(self, noise=0.001, runner="gpu", variant="default", seed=1, store=None):
-        self.group = Group("bench", runner, variant)
+    def __init__(self, noise=0.001, runner="gpu", variant="default", seed=1, store=None, benchmark="bench"):
+        self.group = Group(benchmark, runner, variant)
         self.noise = noise
         self.random = random.Random(seed)
         self.run_ids = []
