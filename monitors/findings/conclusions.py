@@ -1,12 +1,13 @@
 """What bisections have concluded. It is part of the record, and joins the findings."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
 
+from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.journal import Journal
 from kernelwatch.ingest.store.record import Record
@@ -26,6 +27,13 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
     bad_run: str | None = None
 
 
+class Unchecked(msgspec.Struct, frozen=True):
+    """A finding of the incident that could not be measured across the culprit. It stays in the incident."""
+
+    anchor: Anchor
+    reason: str  # a clause, to follow "as"
+
+
 class Conclusion(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     anchor: Anchor
@@ -37,23 +45,39 @@ class Conclusion(msgspec.Struct, frozen=True, kw_only=True):
     url: str | None = None
     good_run: str | None = None  # with `bad_run`, a run on each side of the culprit
     bad_run: str | None = None
-    checks: list[Check] = []  # a finding that could not be measured has none
+    checks: list[Check] = []
+    unchecked: list[Unchecked] = []
 
 
 def conclusions(record: Record) -> Journal[Conclusion]:
     return record.journal("conclusions", Conclusion)
 
 
+def store_conclusion(record: Record, conclusion: Conclusion) -> Conclusion:
+    """Returns it with all its checks. If its id is known, what is new goes into a further entry with that id."""
+    journal = conclusions(record)
+    with record.writing():
+        if journal.add(conclusion.id, conclusion):
+            return conclusion
+        known = _whole_conclusions(record)[conclusion.id]
+        checks = [own for own in conclusion.checks if own not in known.checks]
+        unchecked = [own for own in conclusion.unchecked if own not in known.unchecked]
+        addition = replace(conclusion, at=datetime.now(UTC), checks=checks, unchecked=unchecked)
+        if checks or unchecked:
+            journal.add(f"{conclusion.id}-{digest([repr(checks), repr(unchecked)])[:8]}", addition)
+    return _extended(known, addition)
+
+
 def standing_conclusions(record: Record) -> list[Conclusion]:
-    """Oldest first, without those that a later bisection of the same finding has replaced."""
-    entries = sorted(conclusions(record).entries(), key=lambda conclusion: conclusion.at)
-    return list({conclusion.anchor.finding_id: conclusion for conclusion in entries}.values())
+    """Oldest first, with their later checks, and without those that a later bisection of the finding replaced."""
+    latest = {conclusion.anchor.finding_id: conclusion for conclusion in _whole_conclusions(record).values()}
+    return sorted(latest.values(), key=lambda conclusion: conclusion.at)
 
 
 def joined_conclusions(db: Database, record: Record, findings: Sequence[Finding]) -> dict[str, Conclusion]:
     """The latest for each of these findings that has one, by its id: its own, or one that explains it too."""
     entries: list[Conclusion] = []
-    for conclusion in sorted(standing_conclusions(record), key=lambda conclusion: conclusion.at):
+    for conclusion in standing_conclusions(record):
         entries += [conclusion, *(_shared(conclusion, own) for own in conclusion.checks if own.is_explained)]
     located = locate(db, [conclusion.anchor for conclusion in entries], findings)
     return {located[own.anchor].id: own for own in entries if own.anchor in located}
@@ -62,4 +86,18 @@ def joined_conclusions(db: Database, record: Record, findings: Sequence[Finding]
 def _shared(conclusion: Conclusion, check: Check) -> Conclusion:
     sentences = [conclusion.sentences[0], *check.sentences]
     sides = {"good_run": check.good_run, "bad_run": check.bad_run}
-    return replace(conclusion, anchor=check.anchor, sentences=sentences, checks=[], **sides)
+    return replace(conclusion, anchor=check.anchor, sentences=sentences, checks=[], unchecked=[], **sides)
+
+
+def _whole_conclusions(record: Record) -> dict[str, Conclusion]:
+    whole: dict[str, Conclusion] = {}
+    for entry in sorted(conclusions(record).entries(), key=lambda conclusion: conclusion.at):
+        whole[entry.id] = _extended(whole[entry.id], entry) if entry.id in whole else entry
+    return whole
+
+
+def _extended(conclusion: Conclusion, addition: Conclusion) -> Conclusion:
+    checks = {own.anchor: own for own in (*conclusion.checks, *addition.checks)}
+    unchecked = {own.anchor: own for own in (*conclusion.unchecked, *addition.unchecked)}
+    still_unchecked = [own for own in unchecked.values() if own.anchor not in checks]
+    return replace(conclusion, checks=list(checks.values()), unchecked=still_unchecked)
