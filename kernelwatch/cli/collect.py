@@ -11,7 +11,8 @@ from kernelwatch.cli.output import Format, print_rows
 
 def collect(
     jobs: Annotated[
-        list[str] | None, typer.Argument(metavar="[JOB]...", help="All jobs, unless named.")
+        list[str] | None,
+        typer.Argument(metavar="[JOB]...", help="Names, or patterns with * and ?. [default: all]"),
     ] = None,
     runner: options.Runner = None,
     variant: options.Variant = None,

@@ -19,6 +19,7 @@ from kernelwatch.ingest.collecting.schedule import Timetable
 from kernelwatch.ingest.collecting.settings import require_known
 from kernelwatch.ingest.collecting.tasks import Ledger, Order, Outcome, Task, distinct
 from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.patterns import matches
 from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.evidence.formatting import short_revision
 from kernelwatch.workspace import Workspace, log
@@ -62,16 +63,16 @@ class Collector:
         variant: str | None = None,
         by_hand: bool = False,
     ) -> list[Task]:
-        """The tasks for a job's repeats on these runners, in one variant or else in each."""
+        """The tasks for a job's repeats on these runners, in the variants that match or else in each."""
         tasks: list[Task] = []
         for runner in runners:
             for order, number in self.planner.orders(job, runner, origin, commits):
-                if variant in (None, order.variant):
+                if variant is None or matches(variant, order.variant):
                     tasks += self.planner.tasks(order, number, by_hand=by_hand)
         return distinct(tasks)
 
     def plan_by_hand(self, jobs: Sequence[str], runner: str | None, variant: str | None) -> list[Task]:
-        """The tasks of one `collect`: these jobs or else all, on one runner and variant or else on each."""
+        """The tasks of one `collect`: the jobs, runners and variants that match these patterns, or else all."""
         config, origin = self.workspace.config, f"collect {uuid.uuid4().hex[:12]}"
         if not config.jobs:
             raise KernelwatchError(
@@ -80,9 +81,10 @@ class Collector:
         tasks: list[Task] = []
         commits: dict[str, str] = {}
         try:
-            require_known("collect", "job", jobs, config.jobs)
-            for job in jobs or config.jobs:
-                runners = [name for name in config.jobs[job].runners if runner in (None, name)]
+            for job in _jobs_matching(jobs or ["*"], config.jobs):
+                runners = [
+                    name for name in config.jobs[job].runners if runner is None or matches(runner, name)
+                ]
                 self._resolve(job, runners, commits)
                 tasks += self.plan(job, runners, origin, commits, variant, by_hand=True)
         except (ValueError, CommandError, StoppedError) as error:
@@ -173,6 +175,16 @@ class Collector:
         else:
             kept = f" (log: {self.workspace.record.log_path(outcome.id)})" if outcome.has_log else ""
             log.warning(f"{subject}: {outcome.status}: {outcome.cause}{kept}")
+
+
+def _jobs_matching(patterns: Sequence[str], known: Collection[str]) -> list[str]:
+    """In the order of the patterns. Raises a `ValueError` for one that matches no job."""
+    jobs: list[str] = []
+    for pattern in patterns:
+        found = [job for job in known if matches(pattern, job)]
+        require_known("collect", "job", found or [pattern], known)
+        jobs += [job for job in found if job not in jobs]
+    return jobs
 
 
 def _describe(order: Order) -> str:
