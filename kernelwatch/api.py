@@ -11,6 +11,7 @@ import duckdb
 import msgspec
 import polars as pl
 
+from kernelwatch.compare import compare_named
 from kernelwatch.config import Config
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.identity import KernelNamer, Sighting
@@ -18,6 +19,7 @@ from kernelwatch.ingest.merging.statistics import no_scopes
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
 from kernelwatch.ingest.store.guard import last_statement
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS
+from kernelwatch.monitors.comparing.suite import as_records
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.workspace import Workspace
 
@@ -95,6 +97,25 @@ class Store:
         run_id, _ = self._workspace.add(run, provenance)
         self._workspace.refresh()
         return run_id
+
+    def compare(
+        self,
+        before: PathName,
+        after: PathName,
+        *,
+        benchmark: str | None = None,
+        runner: str | None = None,
+        variant: str | None = None,
+    ) -> list[dict[str, Any]]:
+        """As `compare --format json` prints them. It has failed if any has `regression` set.
+
+        If none has, and some runs could not be judged, that is an error.
+        """
+        sides = os.fspath(before), os.fspath(after)
+        standings = compare_named(self._workspace, *sides, (benchmark, runner, variant))
+        if standings[0].verdict == "not judged":
+            raise KernelwatchError(f"{standings[0].group}: {after} could not be judged")
+        return as_records(standings)
 
     def sql(self, query: str) -> pl.DataFrame:
         """The result of a read-only query."""

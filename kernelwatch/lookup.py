@@ -1,7 +1,8 @@
 """Finding the runs, findings and subjects that a person means."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from difflib import get_close_matches
+from typing import Protocol, TypeVar
 
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.identity import demangled_name, symbol_key
@@ -11,7 +12,6 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS
 from kernelwatch.monitors.findings.anchors import locate
 from kernelwatch.monitors.findings.finding import Finding, load_findings
-from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.notifiers.outbox import Outbox
 
 Filters = tuple[str | None, str | None, str | None]  # a benchmark, a runner and a variant; None for any
@@ -20,10 +20,21 @@ _SHORTEST_PREFIX = 7  # as in git; a shorter one could be a revision such as 202
 _MOST_LISTED = 8  # choices that fit a line or two of an error
 
 
-def runs_called(text: str, runs: Sequence[RunInfo]) -> list[RunInfo]:
+class _RunNames(Protocol):
+    @property
+    def run_id(self) -> str: ...
+
+    @property
+    def revisions(self) -> Mapping[str, str]: ...
+
+
+_Run = TypeVar("_Run", bound=_RunNames)
+
+
+def runs_called(text: str, runs: Sequence[_Run]) -> list[_Run]:
     """By id, or by revision with or without its name. An id or a commit hash may be abbreviated."""
 
-    def names(run: RunInfo) -> list[str]:
+    def names(run: _Run) -> list[str]:
         return [run.run_id, *run.revisions.values(), *map("=".join, run.revisions.items())]
 
     if exact := [run for run in runs if text in names(run)]:

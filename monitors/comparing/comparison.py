@@ -12,7 +12,7 @@ from kernelwatch.monitors.evidence.facts import Disturbed, Fact, Remark
 from kernelwatch.monitors.evidence.subjects import Subjects
 from kernelwatch.monitors.measuring.breakdown import Impact, impact_of
 from kernelwatch.monitors.measuring.contrast import Contrast
-from kernelwatch.monitors.measuring.criteria import is_more_iterations
+from kernelwatch.monitors.measuring.criteria import is_more_iterations, iteration_factor
 from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Meter
@@ -29,6 +29,15 @@ class Comparison(NamedTuple):
     differences: list[Difference]  # the total first, then regressions, and then by time lost
     is_judged: bool  # not if the later side was disturbed, or if judging its group failed
     impact: Impact | None = None
+    iterations: float = 1  # by how much more or fewer iterations alone multiply the kernel time
+
+    @property
+    def regressions(self) -> list[Difference]:
+        return [row for row in self.differences if row.regression]
+
+    @property
+    def is_like_for_like(self) -> bool:
+        return self.before[-1].is_comparable_to(self.after[-1])
 
 
 def compare(
@@ -41,9 +50,7 @@ def compare(
     old, new, is_judged = before[-1], after[-1], not all(run.disturbed for run in after)
     if {old.group, new.group} & failures(db).keys():
         return Comparison(before, after, [], [], is_judged=False)
-    observed = load_observations(db, record, [run.run_id for run in (*before, *after)])
-    sides = [[observed[run.run_id] for run in side] for side in (before, after)]
-    contrast = Contrast(Meter(new.group, settings), *sides)
+    contrast = contrast_of(db, record, before, after, settings)
     rows = differences(contrast, noise_is_known=min(len(before), len(after)) >= _ENOUGH_REPEATS)
     subjects = Subjects(db, record, (old, new), [row.subject for row in rows])
     for row in rows:
@@ -58,4 +65,19 @@ def compare(
     context += [Disturbed(run.name) for run in (*before, *after) if run.disturbed]
     if is_more_iterations(contrast.old.speeds, contrast.new.speeds):
         context.append(Remark.MORE_ITERATIONS)
-    return Comparison(before, after, context, rows, is_judged, impact_of(contrast.old, contrast.new))
+    iterations = iteration_factor(contrast.old.speeds, contrast.new.speeds)
+    return Comparison(
+        before, after, context, rows, is_judged, impact_of(contrast.old, contrast.new), iterations
+    )
+
+
+def contrast_of(
+    db: Database,
+    record: Record,
+    before: Sequence[RunInfo],
+    after: Sequence[RunInfo],
+    settings: DetectionSettings,
+) -> Contrast:
+    observed = load_observations(db, record, list({run.run_id: run for run in (*before, *after)}))
+    sides = [[observed[run.run_id] for run in side] for side in (before, after)]
+    return Contrast(Meter(after[-1].group, settings), *sides)

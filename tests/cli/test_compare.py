@@ -1,8 +1,13 @@
+import csv
+import io
 from pathlib import Path
 
 import pytest
 
-from tests.support.histories import MS, History, brief
+import kernelwatch
+from kernelwatch.ingest.run import Group
+from tests.support.histories import MS, History, brief, five_kernels
+from tests.support.sites import Repository
 from tests.support.traces import FUEL, fuel_symbol, write_stats
 
 
@@ -74,3 +79,150 @@ def test_recorded_runs_differ_only_where_something_was_changed(cli, recordings):
     rows = kernels(cli("compare", history / "run074", history / "run075", "--format", "json", expect=1))
     (slower,) = [row for row in rows if row["verdict"] != "same"]
     assert slower["ratio"] == pytest.approx(2, abs=0.02) and "more launches" in slower["evidence"][0]
+
+
+def history_of(*group):
+    history = History(0)
+    history.group = Group(*group)
+    return history
+
+
+def add(benchmark, revision, ms=10, runner="gpu", variant="default", calls=4, **provenance):
+    """A run of `ms` in all: the kernel `main`, and four steady ones that take 4 ms together."""
+    history = history_of(benchmark, runner, variant)
+    steady = [history.kernel(f"steady{n}", 0.25, calls) for n in range(4)]
+    main = history.kernel("main", (ms - 4) / 4, calls)
+    return history.add(main, *steady, revisions={"llvm": revision}, **provenance)
+
+
+def summary(result):
+    """The cells of the first table's rows."""
+    rows = result.out.split("\n\n")[1].splitlines()[2:]
+    return [[cell.strip() for cell in row.split("  ") if cell] for row in rows]
+
+
+def test_a_suite_starts_with_a_row_for_each_benchmark_and_their_geometric_mean(cli):
+    for name, ms in {"a_flat": 10, "b_better": 5, "c_worse": 20, "d_worst": 80}.items():
+        for runner in ("h100", "mi250x"):
+            add(name, "old", runner=runner)
+            add(name, "new", ms if runner == "mi250x" else 10, runner=runner, day=1)
+    result = cli("compare", "old", "new", "--runner", "mi250x", expect=1)
+    assert result.out.startswith("old → new: 2 regressed, in 4 benchmarks\n")
+    assert summary(result) == [
+        ["regression", "d_worst on mi250x", "10 ms", "80 ms", "8.00×", "main 12.7×."],
+        ["regression", "c_worse on mi250x", "10 ms", "20 ms", "2.00×", "main 2.67×."],
+        ["same", "a_flat on mi250x", "10 ms", "10 ms", "1.00×"],
+        ["faster", "b_better on mi250x", "10 ms", "5 ms", "0.50×"],
+    ]
+    _, _, mean, details = result.out.split("\n\n", 3)
+    assert mean == "The geometric mean of kernel time is 1.68×."
+    assert details.startswith("d_worst on mi250x: old → new: 1 regression")
+    assert "c_worse" in details and "a_flat" not in details and "steady0" not in details
+    both = cli("compare", "old", "new", expect=1).out
+    assert "kernel time is 1.30×. By runner: h100 1.00×, mi250x 1.68×." in both
+    assert cli("compare", "old", "new", "--runner", "h100").out.startswith("old → new: no regression, in 4 ")
+    rows = cli("compare", "old", "new", "--format", "json", expect=1).json()
+    assert len(rows) == 8 * 7 and rows[0]["benchmark"] == "d_worst"
+
+
+def test_only_the_worst_of_many_regressions_are_shown_in_detail(cli):
+    for number in range(8):
+        add(f"<b{number}>", "old")
+        add(f"<b{number}>", "new", 20 + number, day=1)
+    comment = cli("compare", "old", "new", "--format", "markdown", expect=1).out
+    assert comment.startswith("### old → new: 8 regressed, in 8 benchmarks\n\n| verdict | benchmark |")
+    assert comment.count("| regression | &lt;b") == 8 and "<b" not in comment
+    headings = [line.split()[1] for line in comment.splitlines() if line.startswith("#### ")]
+    assert headings == [f"&lt;b{number}&gt;" for number in (7, 6, 5, 4, 3)]
+    assert "the details of the worst 5 of 8." in comment
+
+
+def test_more_iterations_and_disturbed_runs_leave_the_mean_alone(cli):
+    add("longer", "r5")
+    add("longer", "r6", calls=8, day=1)
+    history = history_of("shared", "gpu")
+    for shared in (1, 1, 1, 1, 1, 1, 3):
+        five_kernels(history, shared)
+    result = cli("compare", "r5", "r6", expect=2)
+    unjudged, longer = summary(result)
+    assert unjudged[:2] == ["not judged", "shared on gpu"]
+    assert longer[:5] == ["same", "longer on gpu", "20 ms", "20 ms", "1.00×"] and "iterations" in longer[5]
+    assert "kernel time is 1.00×, over the 1 of 2 rows that can be compared." in result.out
+    with pytest.raises(kernelwatch.KernelwatchError, match="shared on gpu: r6 could not be judged"):
+        kernelwatch.Store().compare("r5", "r6")
+
+
+def test_a_benchmark_without_a_usable_run_on_the_new_side_is_named_and_fails(cli):
+    for name in ("fine", "crashed", "miscompiled", "excluded"):
+        add(name, "old")
+    fine = add("fine", "new", day=1)
+    add("added", "new", day=1)
+    add("miscompiled", "new", day=1, wrong_result=True)
+    add("crashed", "new", day=1, purpose="bisect")
+    cli("exclude", add("excluded", "new", day=1))
+    result = cli("compare", "old", "new", expect=1)
+    assert result.out.startswith("old → new: 3 with no usable run, 1 new, in 5 benchmarks\n")
+    assert summary(result) == [
+        ["gone", "crashed on gpu", "10 ms", "It has no run at new."],
+        ["gone", "excluded on gpu", "10 ms", "It has no usable run at new: its run was excluded."],
+        ["gone", "miscompiled on gpu", "10 ms", "It has no usable run at new: its result was wrong."],
+        ["same", "fine on gpu", "10 ms", "10 ms", "1.00×"],
+        ["new", "added on gpu", "10 ms", "It has no run at old."],
+    ]
+
+    rows = cli("compare", "old", "new", "--format", "json", expect=1).json()
+    assert rows == kernelwatch.Store().compare("old", "new")
+    assert len({tuple(row) for row in rows}) == 1
+    assert brief([rows[0], rows[-1]], "benchmark", "kind", "verdict", "before", "after", "regression") == [
+        ("crashed", "total", "gone", pytest.approx(0.01), None, True),
+        ("added", "total", "new", None, pytest.approx(0.01), False),
+    ]
+    table = csv.DictReader(io.StringIO(cli("compare", "old", "new", "--format", "csv", expect=1).out))
+    failing = [row["benchmark"] for row in table if row["regression"] == "True"]
+    assert failing == ["crashed", "excluded", "miscompiled"]
+
+    cli("compare", "old", "new", "--benchmark", "fine")
+    for name in failing:
+        assert summary(cli("compare", "old", "new", "--benchmark", name, expect=1))[0][0] == "gone"
+    assert summary(cli("compare", "old", "new", "--benchmark", "added"))[0][0] == "new"
+    assert "no run of old or new" in cli("compare", "old", "new", "--benchmark", "typo", expect=2).err
+    assert "neither a file" in cli("compare", "old", "typo", "--benchmark", "fine", expect=2).err
+    assert "crashed" not in cli("compare", "old", fine).out
+    assert "added" not in cli("compare", fine, "new").out
+
+
+def test_two_benchmarks_are_not_taken_for_one_because_each_side_has_only_one(cli):
+    first, second = add("a", "old"), add("b", "new", day=1)
+    assert [row[:2] for row in summary(cli("compare", "old", "new", expect=1))] == [
+        ["gone", "a on gpu"],
+        ["new", "b on gpu"],
+    ]
+    assert "a on gpu at old → b on gpu at new: no regression" in cli("compare", first, second).out
+
+
+def test_an_older_run_of_a_variant_does_not_stand_in_for_a_wrong_result(cli):
+    for name in "abc":
+        add(name, "r0", variant="stock")
+    for name in "ab":
+        add(name, "r0", variant="patched")
+    add("b", "r1", variant="patched", day=1, wrong_result=True)
+    assert [(row[0], row[1], row[-1]) for row in summary(cli("compare", "stock", "patched", expect=1))] == [
+        ("gone", "b [patched] on gpu", "It has no usable run as the variant patched: its result was wrong."),
+        ("gone", "c [patched] on gpu", "It has no run as the variant patched."),
+        ("same", "a [patched] on gpu", "Against a [stock] on gpu."),
+    ]
+
+
+@pytest.mark.slow
+def test_a_commit_that_crashes_every_benchmark_fails_with_the_cause(cli, site):
+    repository = Repository(site.folder / "app")
+    builds = {"app": {"repository": repository.folder, "command": "true"}}
+    command = f'sh "$KERNELWATCH_BUILD_APP/start" && {site.replay()}'
+    site.save(builds=builds).runner("gpu").job(command=command, builds="app")
+    good = repository.commit("good", start="true")
+    cli("collect")
+    bad = repository.commit("bad", start="exit 139")
+    cli("collect", expect=2)
+    (row,) = summary(cli("compare", good[:8], bad[:8], expect=1))
+    assert row[:2] == ["gone", "bench on gpu"] and "exited with 139" in row[-1]
+    assert "exited with 139" in cli("compare", bad, good, expect=2).err
