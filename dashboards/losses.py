@@ -20,8 +20,10 @@ def load_losses(db: Database, shown: Sequence[Finding], findings: Sequence[Findi
     by_id = {finding.id: finding for finding in findings}
     losses = {}
     for incident in load_incidents(db):
-        if incident.id in first and incident.impacts:
-            heading, *lines = loss_lines(incident.impacts[0], [by_id[own] for own in incident.findings])
+        impact = incident.impact_on(first[incident.id].group) if incident.id in first else None
+        if impact:
+            members = [by_id[own] for own in incident.findings if by_id[own].group == impact.group]
+            heading, *lines = loss_lines(impact, members)
             rows = [line.partition("  ")[::2] if line[0] in "+-" else ("", line) for line in lines]
             losses[incident.id] = Loss(first[incident.id].id, heading, rows)
     return losses

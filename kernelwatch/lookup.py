@@ -12,6 +12,7 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS
 from kernelwatch.monitors.findings.anchors import locate
 from kernelwatch.monitors.findings.finding import Finding, load_findings
+from kernelwatch.monitors.findings.incidents import leading_first
 from kernelwatch.monitors.notifiers.outbox import Outbox
 
 Filters = tuple[str | None, str | None, str | None]  # a benchmark, a runner and a variant; None for any
@@ -46,6 +47,30 @@ def runs_called(text: str, runs: Sequence[_Run]) -> list[_Run]:
     if len(spelt_out) > 1:
         raise KernelwatchError(f"{text} could be {_choices(sorted(spelt_out))}")
     return [run for run in runs if spelt_out.intersection(names(run))]
+
+
+def findings_called(db: Database, record: Record, text: str) -> list[Finding]:
+    """An incident's findings, the leading one first, or else the one finding with that id.
+
+    An incident's id from an old alert means the incident that the alert's first finding is in today.
+    """
+    if not is_incident_id(text):
+        return [finding_called(db, record, text)]
+    findings = sorted(load_findings(db), key=leading_first)
+    if members := [own for own in findings if own.incident == text]:
+        return members
+    anchors = [
+        a for sent in Outbox(record).envelopes() if sent.message.incident == text for a in sent.anchors
+    ]
+    located = locate(db, anchors, findings)
+    for anchor in anchors:
+        if anchor in located and located[anchor].incident:
+            return [own for own in findings if own.incident == located[anchor].incident]
+    raise KernelwatchError(f"no incident has the id {text}; `kernelwatch incidents --all` lists them")
+
+
+def is_incident_id(text: str) -> bool:
+    return text.startswith("i")
 
 
 def finding_called(db: Database, record: Record, text: str) -> Finding:

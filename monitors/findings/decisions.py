@@ -2,7 +2,7 @@
 
 import getpass
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
@@ -16,8 +16,12 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.anchors import Anchor, locate
 from kernelwatch.monitors.findings.finding import Finding, Status
+from kernelwatch.monitors.measuring.size import SEVERITIES
 
 Action = Literal["ack", "accept", "reopen", "exclude", "include"]
+
+_TIME = "%Y%m%dT%H%M%S.%f"
+_UNTIL = "-until-"
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -27,6 +31,10 @@ class Decision(msgspec.Struct, frozen=True):
     at: datetime
     by: str | None
     note: str | None
+    owner: str | None = None
+    issue: str | None = None
+    until: datetime | None = None  # when an acknowledgement ends
+    is_on_incident: bool = False  # an acknowledgement then holds for findings that join later
 
 
 class Decisions:
@@ -34,16 +42,34 @@ class Decisions:
         self._record = record
         self._journal: Journal[Decision] = record.journal("decisions", Decision)
 
-    def names(self) -> list[str]:
-        return self._journal.names()
+    def fingerprint(self) -> list[str]:
+        """Changes with each decision, and when an acknowledgement ends. It reads no file."""
+        names, now = self._journal.names(), f"{datetime.now(UTC):{_TIME}}"
+        return names + [name for name in names if _UNTIL in name and name.partition(_UNTIL)[2] <= now]
 
-    def add(self, action: Action, run_id: str, anchor: Anchor | None = None, note: str | None = None) -> None:
+    def add(
+        self,
+        action: Action,
+        run_id: str,
+        anchor: Anchor | None = None,
+        note: str | None = None,
+        *,
+        owner: str | None = None,
+        issue: str | None = None,
+        until: datetime | None = None,
+        is_on_incident: bool = False,
+    ) -> None:
         now, user = datetime.now(UTC), None
         with suppress(OSError, KeyError):
             user = getpass.getuser()
         with self._record.writing():
-            name = f"{now:%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:8]}"
-            self._journal.add(name, Decision(action, run_id, anchor, now, user, note))
+            name = f"{now:{_TIME}}-{uuid.uuid4().hex[:8]}" + (f"{_UNTIL}{until:{_TIME}}" if until else "")
+            decision = Decision(action, run_id, anchor, now, user, note, owner, issue, until, is_on_incident)
+            self._journal.add(name, decision)
+
+    def latest_on_findings(self) -> dict[str, Decision]:
+        """By the finding's id, with those that only undo another."""
+        return {own.anchor.finding_id: own for own in self._journal.entries() if own.anchor}
 
     def in_force(self) -> list[Decision]:
         """The latest on each finding and run, oldest first, without those that only undo another."""
@@ -76,9 +102,34 @@ def apply_decisions(db: Database, decisions: Sequence[Decision], findings: Seque
     located = locate(db, [decision.anchor for decision in decisions if decision.anchor], findings)
     for decision in decisions:
         if decision.anchor and (finding := located.get(decision.anchor)):
-            status: Status = "acknowledged" if decision.action == "ack" else "accepted"
             finding.id = decision.anchor.finding_id
-            finding.status = status if finding.is_open else finding.status
-            by = f" by {decision.by}" if decision.by else ""
-            note = f": {decision.note}" if decision.note else "."
-            finding.decision = f"{status.capitalize()}{by} on {decision.at:%Y-%m-%d}{note}"
+            _apply(decision, finding)
+
+
+def share_acknowledgement(findings: Sequence[Finding], decisions: Mapping[str, Decision]) -> None:
+    """An incident's acknowledgement covers a finding that joins later, unless that makes it more severe."""
+    covered = [
+        (decision, own)
+        for own in findings
+        if (decision := decisions.get(own.id)) and decision.action == "ack" and decision.is_on_incident
+    ]
+    if not covered:
+        return
+    latest = max((decision for decision, _ in covered), key=lambda decision: decision.at)
+    known = max(SEVERITIES.index(own.severity) for _, own in covered)
+    for finding in findings:
+        if finding.id not in decisions and SEVERITIES.index(finding.severity) <= known:
+            _apply(latest, finding)
+
+
+def _apply(decision: Decision, finding: Finding) -> None:
+    status: Status = "acknowledged" if decision.action == "ack" else "accepted"
+    has_ended = decision.until is not None and decision.until <= datetime.now(UTC)
+    if finding.is_open:
+        finding.status = "open" if has_ended else status
+    finding.owner, finding.issue = decision.owner, decision.issue
+    finding.acknowledged_until = decision.until and decision.until.replace(tzinfo=None)
+    by = f" by {decision.by}" if decision.by else ""
+    until = f", until {decision.until:%Y-%m-%d %H:%M} UTC" if decision.until else ""
+    note = f": {decision.note}" if decision.note else "."
+    finding.decision = f"{status.capitalize()}{by} on {decision.at:%Y-%m-%d}{until}{note}"

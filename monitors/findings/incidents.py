@@ -1,25 +1,19 @@
 """An incident: the findings of one cause, with what it cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 import msgspec
 
-from kernelwatch.ingest.store.checkpoints import digest
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, table
-from kernelwatch.monitors.evidence import facts
-from kernelwatch.monitors.evidence.formatting import factor, quantity, shortened
-from kernelwatch.monitors.evidence.wording import sentence
-from kernelwatch.monitors.findings.builder import Unworded
+from kernelwatch.monitors.evidence.formatting import factor, quantity
 from kernelwatch.monitors.findings.finding import Finding, Status, worst_first
 from kernelwatch.monitors.measuring.breakdown import EVERYTHING_ELSE, Impact, shortened_to
 from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 
-_STATUSES: tuple[Status, ...] = ("open", "acknowledged", "accepted", "resolved")
-_SUBJECT_LENGTH = 60  # leaves room in a title for the benchmark and the change
-_MOSTLY = 2 / 3  # of all losses: one row or two with more are named in the title
-_SAME_SIZE = 0.1  # a title then gives the breakdown's own ratio, so that the two agree
+STATUSES: tuple[Status, ...] = ("open", "acknowledged", "accepted", "resolved")
 _SHOWN_ROWS = 6  # of a breakdown: what is read at a glance
 _ROW = 'STRUCT("subject"VARCHAR,"kind"VARCHAR,"before"DOUBLE,"after"DOUBLE)'
 _GROUP = '"benchmark"VARCHAR,"runner"VARCHAR,"variant"VARCHAR'
@@ -27,20 +21,39 @@ _IMPACT = f'STRUCT({_GROUP},"before"DOUBLE,"after"DOUBLE,"breakdown"{_ROW}[])'
 
 INCIDENTS = table(
     "incidents",
-    "One row for the warning and critical findings that start in one run.",
-    f"""id VARCHAR Stays the same for as long as the first bad run does.
-    title VARCHAR What slowed, by how much and where.
+    "One row for the warning and critical findings that have one cause.",
+    f"""id VARCHAR Stays the same as findings join it.
+    title VARCHAR What slowed, by how much, where, and where not.
     status VARCHAR The first of open, acknowledged, accepted and resolved that one of its findings has.
     severity VARCHAR The highest of its findings with that status.
     findings VARCHAR[] Their ids, the one that the title names first.
-    last_good_revision VARCHAR The revision of the last good run.
-    first_bad_revision VARCHAR The revision of the first bad run.
+    last_good_revision VARCHAR The latest of its findings' last good revisions.
+    first_bad_revision VARCHAR The earliest of their first bad revisions.
     raised_at TIMESTAMP When the run started that raised its first finding, in UTC.
-    impacts {_IMPACT}[] Seconds of kernel time in the last good and the first bad run, with rows that add up.""",
+    impacts {_IMPACT}[] For each group, seconds of kernel time before and after, with rows that add up.
+    owner VARCHAR Who has taken it on.
+    issue VARCHAR Where it is tracked.
+    acknowledged_until TIMESTAMP When its acknowledgement ends or ended, in UTC.
+    culprit VARCHAR The first bad commit, once a bisection has found it.
+    culprit_subject VARCHAR That commit's subject line.
+    culprit_url VARCHAR A link to it.
+    resolved_at TIMESTAMP Once none of its findings is open, when the run started that resolved the last, in UTC.
+    benchmarks VARCHAR[] Those that have one of its findings.
+    unaffected STRUCT({_GROUP})[] The groups that have measured across its revisions, and have none.""",
 )
 
 
 class GroupImpact(Impact):
+    benchmark: str
+    runner: str
+    variant: str
+
+    @property
+    def group(self) -> Group:
+        return Group(self.benchmark, self.runner, self.variant)
+
+
+class GroupName(msgspec.Struct):
     benchmark: str
     runner: str
     variant: str
@@ -58,32 +71,22 @@ class Incident(msgspec.Struct):
     first_bad_revision: str | None
     raised_at: datetime
     impacts: list[GroupImpact]
+    owner: str | None
+    issue: str | None
+    acknowledged_until: datetime | None
+    culprit: str | None
+    culprit_subject: str | None
+    culprit_url: str | None
+    resolved_at: datetime | None
+    benchmarks: list[str]
+    unaffected: list[GroupName]
 
+    @property
+    def unaffected_groups(self) -> list[Group]:
+        return [Group(own.benchmark, own.runner, own.variant) for own in self.unaffected]
 
-def gather_incidents(built: Sequence[Unworded]) -> Iterator[Incident]:
-    """Also gives each finding that is part of one its id."""
-    by_run: dict[str, list[Unworded]] = {}
-    for own in sorted(built, key=lambda own: leading_first(own.finding)):
-        if own.finding.severity != "info":
-            by_run.setdefault(own.finding.first_bad_run, []).append(own)
-    for run_id, members in by_run.items():
-        lead, findings = members[0], [own.finding for own in members]
-        status = min((finding.status for finding in findings), key=_STATUSES.index)
-        incident_id, group = "i" + digest([run_id])[:7], lead.finding.group
-        for finding in findings:
-            finding.incident = incident_id
-        impacts = [own.impact for own in members if own.impact][:1]
-        yield Incident(
-            id=incident_id,
-            title=f"{group}: {_what(lead, findings)}",
-            status=status,
-            severity=max((f.severity for f in findings if f.status == status), key=SEVERITIES.index),
-            findings=[finding.id for finding in findings],
-            last_good_revision=lead.finding.last_good_revision,
-            first_bad_revision=lead.finding.first_bad_revision,
-            raised_at=min(finding.raised_at for finding in findings),
-            impacts=[GroupImpact(own.before, own.after, own.breakdown, *group) for own in impacts],
-        )
+    def impact_on(self, group: Group) -> GroupImpact | None:
+        return next((impact for impact in self.impacts if impact.group == group), None)
 
 
 def leading_first(finding: Finding) -> tuple[object, ...]:
@@ -96,8 +99,12 @@ def leading_first(finding: Finding) -> tuple[object, ...]:
     )
 
 
-def drop_empty_incidents(db: Database) -> None:
-    db.rows("DELETE FROM incidents WHERE id NOT IN (SELECT incident FROM findings WHERE incident NOTNULL)")
+def leads_by_group(findings: Iterable[Finding]) -> dict[Group, Finding]:
+    """The leading finding of each group, the one that leads them all first."""
+    leads: dict[Group, Finding] = {}
+    for finding in sorted(findings, key=leading_first):
+        leads.setdefault(finding.group, finding)
+    return leads
 
 
 def load_incidents(db: Database, *, closed: bool = True) -> list[Incident]:
@@ -105,12 +112,7 @@ def load_incidents(db: Database, *, closed: bool = True) -> list[Incident]:
     condition = "true" if closed else "status IN ('open', 'acknowledged')"
     rows = db.records(f"FROM incidents WHERE {condition} ORDER BY raised_at DESC, id")
     incidents = msgspec.convert(rows, list[Incident])
-    return sorted(incidents, key=lambda own: (_STATUSES.index(own.status), -SEVERITIES.index(own.severity)))
-
-
-def what_slowed(finding: Finding) -> str:
-    machine = ", as the machine changed" if finding.cause == "machine" else ""
-    return f"{shortened(finding.subject, _SUBJECT_LENGTH)} {finding.summary}{machine}"
+    return sorted(incidents, key=lambda own: (STATUSES.index(own.status), -SEVERITIES.index(own.severity)))
 
 
 def loss_lines(impact: Impact, findings: Sequence[Finding]) -> list[str]:
@@ -143,37 +145,6 @@ def impact_lines(impact: Impact) -> list[str]:
         heading,
         *(f"{_signed(row.loss)}  {row.subject} ({_ends(row.before, row.after)})" for row in shown),
     ]
-
-
-def _what(lead: Unworded, findings: Sequence[Finding]) -> str:
-    finding, impact, what = lead.finding, lead.impact, what_slowed(lead.finding)
-    traits = KINDS[finding.kind]
-    if traits.host_paced and impact:
-        lost = sum(own.time_lost_s or 0 for own in findings if KINDS[own.kind].host_paced)
-        return f"the run loses {quantity(lost, 's')} outside its kernels, with {what}"
-    if not (impact and traits.is_parent) or finding.cause == "machine":
-        return what
-    if finding.kind == "total" and abs(impact.ratio / finding.ratio - 1) < _SAME_SIZE:
-        what = f"{finding.subject} {factor(impact.ratio)} slower" if finding.change == "step" else what
-    elif finding.kind != "total":
-        what = f"kernel time {factor(impact.ratio)}, with {what}"
-    for fact in lead.evidence:
-        if isinstance(fact, facts.Inputs) and fact.operator is None:
-            said = sentence(fact)
-            return f"{what}, as {said[0].lower()}{said[1:-1]}"
-        if isinstance(fact, facts.GridsGrew) and finding.kind == "total":
-            return f"{what}, with grids {factor(fact.ratio)} as large"
-    return what + _mostly(impact) if finding.kind == "total" else what
-
-
-def _mostly(impact: Impact) -> str:
-    losses = [row for row in impact.breakdown if row.loss > 0]
-    for leading in (losses[:1], losses[:2]):
-        names = [shortened(row.subject, _SUBJECT_LENGTH * 2 // (len(leading) + 1)) for row in leading]
-        is_most = sum(row.loss for row in leading) >= _MOSTLY * sum(row.loss for row in losses)
-        if names and is_most and EVERYTHING_ELSE not in names:
-            return f", mostly in {' and '.join(names)}"
-    return ""
 
 
 def _ends(before: float, after: float) -> str:

@@ -6,7 +6,8 @@ import msgspec
 
 from kernelwatch.monitors.evidence.formatting import counted, one_line, short_revision, shortened
 from kernelwatch.monitors.findings.finding import Finding, worst_first
-from kernelwatch.monitors.findings.incidents import Incident, leading_first, loss_lines, what_slowed
+from kernelwatch.monitors.findings.incidents import Incident, leading_first, loss_lines
+from kernelwatch.monitors.findings.titles import what_slowed
 from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 
 MOST_FINDINGS = 8  # a screenful, and well within Slack's 50 blocks
@@ -37,6 +38,7 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
     footer: str | None = None
     link: Link | None = None
     findings: list[Finding] = []
+    incident: str | None = None
 
     def linked(self, url: str | None) -> "Message":
         """With a link to the report, and there to its first finding."""
@@ -61,11 +63,11 @@ def about_regressions(findings: Sequence[Finding], incidents: Mapping[str, Incid
     incident = incidents.get(lead.incident or "")
     title = (
         incident.title
-        if incident and incident.findings[0] == lead.id
+        if incident and incident.findings[0] == lead.id and len(incident.impacts) < 2
         else f"{lead.group}: {what_slowed(lead)}"
     )
     sections = [finding_section(finding) for finding in findings[:MOST_FINDINGS]]
-    for impact in incident.impacts if incident else ():
+    for impact in filter(None, [incident.impact_on(lead.group) if incident else None]):
         heading, *rows = loss_lines(impact, [own for own in findings if own.incident == lead.incident])
         sections.insert(0, section(heading, rows))
     return _about("regression", f"[{severity}] {title}", findings, sections)

@@ -15,11 +15,11 @@ from kernelwatch.monitors.findings.builder import Unworded, build_findings
 from kernelwatch.monitors.findings.conclusions import joined_conclusions
 from kernelwatch.monitors.findings.decisions import Decision, apply_decisions
 from kernelwatch.monitors.findings.finding import FINDINGS
-from kernelwatch.monitors.findings.incidents import INCIDENTS, drop_empty_incidents, gather_incidents
 from kernelwatch.monitors.measuring.contrast import Contrast
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Meter
 from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
+from kernelwatch.monitors.pipeline.gathering import save_members
 from kernelwatch.monitors.pipeline.tables import RAISED, VARIANT_RATIOS
 from kernelwatch.monitors.settings import MonitorSettings, Pair
 
@@ -59,10 +59,8 @@ def publish(
     findings = [own.worded(concluded.get(finding_id)) for finding_id, own in by_id.items()]
     apply_decisions(db, decisions, findings)
     db.rows("DELETE FROM findings WHERE benchmark = ?", benchmark)
-    drop_empty_incidents(db)
-    if incidents := list(gather_incidents(list(by_id.values()))):
-        db.insert(INCIDENTS, incidents)
     db.insert(FINDINGS, findings)
+    save_members(db, benchmark, list(by_id.values()))
 
 
 def _add_further_evidence(

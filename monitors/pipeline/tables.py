@@ -30,6 +30,11 @@ VARIANT_RATIOS = table(
     unit VARCHAR The unit of both.
     ratio DOUBLE Above 1, the variant is worse.""",
 )
+MEMBERS = table(
+    "internal.members",
+    "Each benchmark's warning and critical findings, before they are gathered into incidents.",
+    "benchmark VARCHAR The benchmark.\nmembers BLOB The findings.",
+)
 RAISED = table(
     "internal.raised",
     "Each group's findings, before acknowledgements and other runners are taken into account.",

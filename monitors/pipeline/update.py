@@ -10,10 +10,11 @@ from kernelwatch.monitors.findings.conclusions import conclusions
 from kernelwatch.monitors.findings.decisions import Decisions
 from kernelwatch.monitors.findings.finding import FINDINGS
 from kernelwatch.monitors.findings.gains import GAINS
-from kernelwatch.monitors.findings.incidents import INCIDENTS, drop_empty_incidents
+from kernelwatch.monitors.findings.incidents import INCIDENTS
+from kernelwatch.monitors.pipeline.gathering import gather_incidents
 from kernelwatch.monitors.pipeline.publishing import publish
 from kernelwatch.monitors.pipeline.replay import Due, replay
-from kernelwatch.monitors.pipeline.tables import HISTORY, RAISED, SERIES, VARIANT_RATIOS
+from kernelwatch.monitors.pipeline.tables import HISTORY, MEMBERS, RAISED, SERIES, VARIANT_RATIOS
 from kernelwatch.monitors.settings import MonitorSettings
 
 JUDGING_VERSION = 5
@@ -21,13 +22,13 @@ JUDGING_VERSION = 5
 
 
 class Pipeline:
-    tables: Sequence[Table] = (FINDINGS, INCIDENTS, GAINS, HISTORY, SERIES, VARIANT_RATIOS, RAISED)
+    tables: Sequence[Table] = (FINDINGS, INCIDENTS, GAINS, HISTORY, SERIES, VARIANT_RATIOS, RAISED, MEMBERS)
 
     def __init__(self, record: Record, settings: MonitorSettings) -> None:
         self._record, self._settings, self._decisions = record, settings, Decisions(record)
 
     def fingerprint(self) -> str:
-        said = [*self._decisions.names(), *conclusions(self._record).names()]
+        said = [*self._decisions.fingerprint(), *conclusions(self._record).names()]
         return digest([str(JUDGING_VERSION), repr(self._settings), *said])
 
     def update(self, db: Database, naming: str) -> None:
@@ -56,4 +57,5 @@ class Pipeline:
                 with contained(db, *siblings):
                     publish(db, self._record, self._settings, benchmark, decisions, rules)
                     checkpoint.save(b"")
-        drop_empty_incidents(db)
+        with contained(db, *groups):
+            gather_incidents(db, self._record)

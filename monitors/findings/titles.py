@@ -1,0 +1,139 @@
+"""An incident in one line: what slowed, by how much, where, and where not."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from kernelwatch.ingest.run import DEFAULT_NAME, Group
+from kernelwatch.monitors.evidence import facts
+from kernelwatch.monitors.evidence.formatting import counted, factor, quantity, shortened
+from kernelwatch.monitors.evidence.wording import sentence
+from kernelwatch.monitors.findings.builder import Unworded
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.findings.incidents import leads_by_group
+from kernelwatch.monitors.measuring.breakdown import EVERYTHING_ELSE, Impact
+from kernelwatch.monitors.measuring.kinds import KINDS
+
+_SUBJECT_LENGTH = 60  # leaves room in a title for the benchmark and the change
+_MOSTLY = 2 / 3  # of all losses: one row or two with more are named in the title
+_SAME_SIZE = 0.1  # a title then gives the breakdown's own ratio, so that the two agree
+_MOST_NAMES = 3  # of runners or variants: more would push the rest out of a mail's subject
+
+
+def title(findings: Sequence[Finding], summaries: Mapping[str, str], measured: Collection[Group]) -> str:
+    """It speaks of the open findings, if there are any. `summaries` has each one's `run_summary`, by id."""
+    leads = leads_by_group([own for own in findings if own.is_open] or findings)
+    slowed, every = set(leads), {*measured, *(own.group for own in findings)}
+    what = _what(list(leads.values()), summaries)
+    benchmarks = {group.benchmark for group in slowed}
+    if len(benchmarks) > 1:
+        return f"{what} in {_shares(slowed, every)}{_only_variants(slowed, every)}"
+    siblings = {group for group in every if group.benchmark in benchmarks}
+    runners = {group.runner for group in siblings} - {group.runner for group in slowed}
+    variants = {group.variant for group in siblings} - {group.variant for group in slowed}
+    others = {group.benchmark for group in every} - benchmarks
+    spared = [f"on {_names(runners, 'or')}"] if runners else []
+    spared += [f"in [{_names(variants, 'or')}]"] if variants else []
+    spared += [f"in {counted(len(others), 'other benchmark')}"] if others else []
+    return f"{place(slowed)}: {what}" + (f"; not {', nor '.join(spared)}" if spared else "")
+
+
+def place(groups: Collection[Group]) -> str:
+    """Any number of groups in a few words, and one group as it is always called."""
+    benchmarks, runners, variants = map(set, zip(*groups, strict=True))
+    if len(benchmarks) > 1:
+        return str(Group(counted(len(benchmarks), "benchmark"), _names(runners)))
+    return str(Group(benchmarks.pop(), _names(runners), _names(variants)))
+
+
+def what_slowed(finding: Finding) -> str:
+    return f"{shortened(finding.subject, _SUBJECT_LENGTH)} {finding.summary}{_machine([finding])}"
+
+
+def run_summary(lead: Unworded, findings: Sequence[Finding]) -> str:
+    """What slowed in a run, if `lead` stands for these findings of it."""
+    finding, impact, what = lead.finding, lead.impact, what_slowed(lead.finding)
+    traits = KINDS[finding.kind]
+    if traits.host_paced and impact:
+        lost = sum(own.time_lost_s or 0 for own in findings if KINDS[own.kind].host_paced)
+        return f"the run loses {quantity(lost, 's')} outside its kernels, with {what}"
+    if not (impact and traits.is_parent) or finding.cause == "machine":
+        return what
+    if finding.kind == "total" and abs(impact.ratio / finding.ratio - 1) < _SAME_SIZE:
+        what = f"{finding.subject} {factor(impact.ratio)} slower" if finding.change == "step" else what
+    elif finding.kind != "total":
+        what = f"kernel time {factor(impact.ratio)}, with {what}"
+    for fact in lead.evidence:
+        if isinstance(fact, facts.Inputs) and fact.operator is None:
+            said = sentence(fact)
+            return f"{what}, as {said[0].lower()}{said[1:-1]}"
+        if isinstance(fact, facts.GridsGrew) and finding.kind == "total":
+            return f"{what}, with grids {factor(fact.ratio)} as large"
+    return what + _mostly(impact) if finding.kind == "total" else what
+
+
+def _what(leads: Sequence[Finding], summaries: Mapping[str, str]) -> str:
+    first = leads[0]
+    if len(leads) == 1:
+        return summaries.get(first.id) or what_slowed(first)
+    others = len({own.subject for own in leads}) - 1
+    subjects = shortened(first.subject, _SUBJECT_LENGTH) + (
+        f" and {counted(others, 'other')}" if others else ""
+    )
+    sized = [own for own in leads if own.after and own.change not in ("vanished", "new")]
+    if len({own.summary for own in leads}) == 1 or not sized:
+        return f"{subjects} {first.summary}{_machine(leads)}"
+    ratios = [own.ratio for own in sized]
+    span = " to ".join(dict.fromkeys([factor(min(ratios)), factor(max(ratios))]))
+    is_time = all(own.unit == "s" for own in sized)
+    return f"{subjects} {span} {'slower' if is_time else 'worse'}{_machine(leads)}"
+
+
+def _shares(slowed: set[Group], every: set[Group]) -> str:
+    """As "12 of 30 benchmarks on mi250x, none on h100". Runners with the same counts are named together."""
+    runners: dict[tuple[int, int], list[str]] = {}
+    for runner in {group.runner for group in every}:
+        count, total = (
+            len({own.benchmark for own in side if own.runner == runner}) for side in (slowed, every)
+        )
+        runners.setdefault((count, total if count else 0), []).append(runner)
+    if len(runners) > _MOST_NAMES:
+        runners = {(0, 0): runners[0, 0]} if (0, 0) in runners else {}
+        counts = (len({own.benchmark for own in side}) for side in (slowed, every))
+        runners[next(counts), next(counts)] = list({group.runner for group in slowed})
+    parts: list[str] = []
+    for (count, total), names in sorted(runners.items(), reverse=True):
+        share = "none" if not count else str(count) if count == total else f"{count} of {total}"
+        noun = "" if parts else " benchmarks" if total > 1 else " benchmark"
+        on = (
+            ""
+            if names == [DEFAULT_NAME] and len(runners) == 1
+            else f" on {_names(names, 'and' if count else 'or')}"
+        )
+        parts.append(share + noun + on)
+    return ", ".join(parts)
+
+
+def _only_variants(slowed: set[Group], every: set[Group]) -> str:
+    variants, places = {group.variant for group in slowed}, {group[:2] for group in slowed}
+    spares_one = any(group.variant not in variants for group in every if group[:2] in places)
+    return f", only in [{_names(variants)}]" if spares_one else ""
+
+
+def _names(names: Iterable[str], conjunction: str = "and") -> str:
+    listed = sorted(names)
+    if len(listed) > _MOST_NAMES:
+        listed[_MOST_NAMES - 1 :] = [f"{len(listed) - _MOST_NAMES + 1} more"]
+    return f" {conjunction} ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
+
+
+def _machine(findings: Sequence[Finding]) -> str:
+    return ", as the machine changed" if all(own.cause == "machine" for own in findings) else ""
+
+
+def _mostly(impact: Impact) -> str:
+    losses = [row for row in impact.breakdown if row.loss > 0]
+    for leading in (losses[:1], losses[:2]):
+        names = [shortened(row.subject, _SUBJECT_LENGTH * 2 // (len(leading) + 1)) for row in leading]
+        is_most = sum(row.loss for row in leading) >= _MOSTLY * sum(row.loss for row in losses)
+        if names and is_most and EVERYTHING_ELSE not in names:
+            return f", mostly in {' and '.join(names)}"
+    return ""

@@ -1,0 +1,153 @@
+"""Gathering all benchmarks' findings into incidents."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import msgspec
+
+from kernelwatch.ingest.store.database import Database, listed, table
+from kernelwatch.ingest.store.record import Record
+from kernelwatch.monitors.findings.anchors import locate
+from kernelwatch.monitors.findings.builder import Unworded
+from kernelwatch.monitors.findings.conclusions import standing_conclusions
+from kernelwatch.monitors.findings.decisions import Decisions, share_acknowledgement
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.findings.grouping import Cause, Culprit, Grouping, told_apart
+from kernelwatch.monitors.findings.incidents import (
+    INCIDENTS,
+    STATUSES,
+    GroupImpact,
+    GroupName,
+    Incident,
+    leading_first,
+    leads_by_group,
+)
+from kernelwatch.monitors.findings.revisions import RevisionOrder
+from kernelwatch.monitors.findings.titles import run_summary, title
+from kernelwatch.monitors.measuring.breakdown import Impact
+from kernelwatch.monitors.measuring.runs import load_runs
+from kernelwatch.monitors.measuring.size import SEVERITIES
+from kernelwatch.monitors.pipeline.tables import MEMBERS
+
+_FROM_THE_INCIDENT = table(
+    "from_the_incident",
+    "",
+    """id VARCHAR -
+    incident VARCHAR -
+    status VARCHAR -
+    decision VARCHAR -
+    owner VARCHAR -
+    issue VARCHAR -
+    acknowledged_until TIMESTAMP -""",
+)
+
+
+class _Member(msgspec.Struct):
+    finding: Finding
+    summary: str
+    impact: Impact | None
+
+
+def save_members(db: Database, benchmark: str, built: Sequence[Unworded]) -> None:
+    """Keep a benchmark's warning and critical findings for `gather_incidents`."""
+    serious = [own for own in built if own.finding.severity != "info"]
+    by_run: dict[str, list[Finding]] = {}
+    for own in serious:
+        by_run.setdefault(own.finding.first_bad_run, []).append(own.finding)
+    members = [
+        _Member(own.finding, run_summary(own, by_run[own.finding.first_bad_run]), own.impact)
+        for own in serious
+    ]
+    db.rows(f"DELETE FROM {MEMBERS.name} WHERE benchmark = ?", benchmark)
+    if members:
+        db.rows(f"INSERT INTO {MEMBERS.name} VALUES (?, ?)", benchmark, msgspec.msgpack.encode(members))
+
+
+def load_summaries(db: Database) -> dict[str, str]:
+    """What a title says for each finding, by its id."""
+    return {finding_id: member.summary for finding_id, member in _load_members(db).items()}
+
+
+def gather_incidents(db: Database, record: Record) -> None:
+    """Rewrite `incidents`, and give each finding what follows from its incident."""
+    db.rows("DELETE FROM incidents")
+    members = _load_members(db)
+    if not members:
+        return
+    findings = [member.finding for member in members.values()]
+    ends = ((own.last_good_run, own.first_bad_run, own.raised_run, own.resolved_run) for own in findings)
+    named = f"run_id IN {listed({run_id for own in ends for run_id in own if run_id})}"
+    runs = {run.run_id: run for run in load_runs(db, named)}
+    arrived: dict[str, datetime] = dict(db.rows(f"SELECT run_id, ingested_at FROM runs WHERE {named}"))
+    findings.sort(key=lambda own: (arrived[own.raised_run], own.raised_at, own.id))
+
+    grouping, decisions = Grouping(RevisionOrder(db), runs), Decisions(record).latest_on_findings()
+    causes = grouping.causes(findings)
+    for cause in causes:
+        share_acknowledgement(cause.findings, decisions)
+    causes = told_apart(causes, list(_culprits(db, record, findings)))
+    db.insert(INCIDENTS, [_incident(cause, members, grouping) for cause in causes])
+
+    columns = _FROM_THE_INCIDENT.column_names
+    with db.staged(
+        _FROM_THE_INCIDENT, [{key: getattr(own, key) for key in columns} for own in findings]
+    ) as staged:
+        changes = ", ".join(f"{key} = own.{key}" for key in columns[1:])
+        db.rows(f"UPDATE findings SET {changes} FROM {staged} own WHERE findings.id = own.id")
+
+
+def _load_members(db: Database) -> dict[str, _Member]:
+    saved = db.column(f"SELECT members FROM {MEMBERS.name}")
+    return {
+        own.finding.id: own
+        for content in saved
+        for own in msgspec.msgpack.decode(content, type=list[_Member])
+    }
+
+
+def _culprits(db: Database, record: Record, findings: Sequence[Finding]) -> Iterator[Culprit]:
+    conclusions = sorted(standing_conclusions(record), key=lambda conclusion: conclusion.at)
+    anchors = [own.anchor for own in conclusions] + [
+        check.anchor for own in conclusions for check in own.checks
+    ]
+    located = locate(db, anchors, findings)
+    for conclusion in conclusions:
+        if conclusion.commit and conclusion.anchor in located:
+            refuted = [check.anchor for check in conclusion.checks if not check.is_explained]
+            unexplained = frozenset(located[anchor].id for anchor in refuted if anchor in located)
+            yield Culprit(conclusion.commit, located[conclusion.anchor].id, unexplained)
+
+
+def _incident(cause: Cause, members: dict[str, _Member], grouping: Grouping) -> Incident:
+    findings = sorted(cause.findings, key=leading_first)
+    for finding in findings:
+        finding.incident = cause.id
+    status = min((own.status for own in findings), key=STATUSES.index)
+    ends, groups = grouping.ends(findings), {own.group for own in findings}
+    bisected = next((own for own in findings if own.culprit), findings[0])
+    decided = next((own for own in findings if own.owner or own.issue or own.acknowledged_until), findings[0])
+    leads = leads_by_group(own for own in findings if members[own.id].impact)
+    impacts = {group: members[own.id].impact for group, own in leads.items()}
+    resolutions = [own.resolved_at for own in findings if own.resolved_at]
+    return Incident(
+        id=cause.id,
+        title=title(findings, {own.id: members[own.id].summary for own in findings}, ends.measured),
+        status=status,
+        severity=max((own.severity for own in findings if own.status == status), key=SEVERITIES.index),
+        findings=[own.id for own in findings],
+        last_good_revision=ends.last_good_revision,
+        first_bad_revision=ends.first_bad_revision,
+        raised_at=min(own.raised_at for own in findings),
+        impacts=[
+            GroupImpact(own.before, own.after, own.breakdown, *group) for group, own in impacts.items() if own
+        ],
+        owner=decided.owner,
+        issue=decided.issue,
+        acknowledged_until=decided.acknowledged_until,
+        culprit=bisected.culprit,
+        culprit_subject=bisected.culprit_subject,
+        culprit_url=bisected.culprit_url,
+        resolved_at=max(resolutions) if resolutions and not findings[0].is_open else None,
+        benchmarks=sorted({group.benchmark for group in groups}),
+        unaffected=[GroupName(*group) for group in sorted(ends.measured - groups)],
+    )
