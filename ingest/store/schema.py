@@ -74,6 +74,7 @@ RUNS = table(
     wrong_result BOOLEAN The job's validation failed, which keeps the run out of baselines.
     excluded BOOLEAN Someone took the run out of baselines and findings.
     disturbed BOOLEAN Many kernels were slower at once with nothing else changed; the run is out of baselines.
+    set_aside VARCHAR Why the run is not judged, if it is taken for a retry of an older revision.
     note VARCHAR Why a new baseline starts with this run.
     suspects VARCHAR[] Subjects that looked slower in this run, on which a rerun would shed light.
     collection_id VARCHAR The collection that made the run; null for an ingested one.
@@ -182,7 +183,7 @@ COPIED = {
     "metrics": METRICS,
     "code": KERNEL_CODE,
 }
-_DERIVED = ("kernel", "line", "former_name", "excluded", "disturbed", "note", "suspects")
+_DERIVED = ("kernel", "line", "former_name", "excluded", "disturbed", "set_aside", "note", "suspects")
 VIEWS = {"launches": LAUNCHES, "shapes": SHAPE_STATS, "scopes": SCOPE_STATS}
 _NOT_IN_FILES = {"kernel": "k.kernel", "raw_name": "k.raw_name", "range": "f.ranges[-1]"}
 

@@ -26,6 +26,7 @@ _HEIGHT = 12  # rows: a plot and its findings fit a small terminal
 _LABEL_WIDTH = 22  # a revision or a date under each end
 _SMALLEST_RANGE = 0.05  # of the level, or the noise of a steady series would fill the plot
 _MOST_OPERATORS = 3  # that fit a line
+_MOST_RETRIES = 3  # the latest; `runs` lists them all
 
 Point = Mapping[str, Any]
 Series = tuple[Kind, str]
@@ -51,6 +52,7 @@ def history(
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS, RUN_ORDER
     from kernelwatch.monitors.findings.finding import load_findings
     from kernelwatch.monitors.findings.gains import load_gains
+    from kernelwatch.monitors.measuring.runs import load_runs
 
     filters = (benchmark, runner, variant)
     source = f"history JOIN runs USING (run_id) WHERE {MATCHING_GROUPS}"
@@ -78,6 +80,7 @@ def history(
         origins = _origins(db, workspace.record, subject, latest) if kind == "kernel" else {}
         findings = [finding for finding in load_findings(db) if series_of(finding) == (kind, subject)]
         gains = [gain for gain in load_gains(db) if (gain.kind, gain.subject) == (kind, subject)]
+        retries = load_runs(db, f"{MATCHING_GROUPS} AND set_aside NOTNULL", *filters)
     for group, series in histories.items():
         related = [finding for finding in findings if finding.group == group]
         say(f"{with_kind(kind, subject)} in {group}, {counted(len(series), 'run')}")
@@ -91,6 +94,8 @@ def history(
         for gain in gains:
             if gain.group == group:
                 say(f"gain  {gain.headline}")
+        for run in [run for run in retries if run.group == group][-_MOST_RETRIES:]:
+            say(f"run {run.run_id} of {run.started_at:%Y-%m-%d}: {run.set_aside}")
         print()
     for namesake in namesakes:
         say(f"See also: kernelwatch history {shlex.quote(key_of(*namesake))}")

@@ -75,8 +75,10 @@ def _other_runners(finding: Finding, runs: Mapping[Group, Sequence[RunInfo]]) ->
 
     end = position.get(finding.resolved_run or "")
     # Each list starts with the finding's own end, and moves away from it.
-    good_versions = [version(own[good]), *(version(run) for run in reversed(own[:good]) if run.is_regular)]
-    bad_versions = [version(own[bad]), *(version(run) for run in own[bad + 1 : end] if run.is_regular)]
+    good_versions, bad_versions = (
+        [version(own[at]), *(version(run) for run in further if run.is_regular and not run.set_aside)]
+        for at, further in ((good, own[:good][::-1]), (bad, own[bad + 1 : end]))
+    )
     others = [g for g in sorted(runs) if g.runner != finding.runner and g.variant == finding.variant]
     for other in others[:_MOST_RUNNERS] if names else ():
         by_version: dict[tuple[str | None, ...], list[RunInfo]] = {}

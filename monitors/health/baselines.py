@@ -29,9 +29,18 @@ def recent_restarts(db: Database) -> list[Restart]:
 
 
 def latest_disturbed(db: Database) -> list[Group]:
-    query = f"""SELECT benchmark, runner, variant FROM runs WHERE {IS_CURRENT}
+    query = f"""SELECT benchmark, runner, variant FROM runs WHERE {IS_CURRENT} AND set_aside IS NULL
         GROUP BY ALL HAVING last(disturbed ORDER BY {RUN_ORDER}) ORDER BY ALL"""
     return [Group(*row) for row in db.rows(query)]
+
+
+def latest_set_aside(db: Database) -> list[tuple[Group, str]]:
+    """The groups whose latest run was taken for a retry, each with a sentence."""
+    rows = db.rows(
+        f"""SELECT benchmark, runner, variant, last(set_aside ORDER BY {RUN_ORDER}) AS reason FROM runs
+        WHERE {IS_CURRENT} AND NOT excluded GROUP BY ALL HAVING reason NOTNULL ORDER BY ALL"""
+    )
+    return [(Group(*row[:3]), f"The latest run is not judged. {row[3]}") for row in rows]
 
 
 def runs_from_the_future(db: Database, now: datetime) -> list[tuple[Group, str]]:

@@ -33,6 +33,7 @@ class Outcome(msgspec.Struct):
     disturbed: bool = False
     note: str | None = None
     suspects: list[str] = []
+    set_aside: str | None = None
 
 
 def points(step: Step, run_id: str) -> Iterator[Point]:

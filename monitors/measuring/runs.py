@@ -43,6 +43,7 @@ class RunInfo:
     disturbed: bool | None  # None until the run has been judged
     command: str | None
     collection_id: str | None
+    set_aside: str | None = None  # why, once it has been taken for a retry of an older revision
 
     @property
     def group(self) -> Group:
@@ -70,7 +71,7 @@ class RunInfo:
 
     @property
     def is_sound(self) -> bool:
-        return self.is_judged and not self.disturbed
+        return self.is_judged and not (self.disturbed or self.set_aside)
 
     def is_comparable_to(self, other: "RunInfo") -> bool:
         return self.timing == other.timing and not self.gpu.differs_from(other.gpu)

@@ -20,7 +20,9 @@ from kernelwatch.monitors.pipeline.workers import judge_in_workers
 from kernelwatch.monitors.settings import MonitorSettings
 
 _OUTCOMES = table(
-    "outcomes", "", "run_id VARCHAR -\ndisturbed BOOLEAN -\nnote VARCHAR -\nsuspects VARCHAR[] -"
+    "outcomes",
+    "",
+    "run_id VARCHAR -\ndisturbed BOOLEAN -\nnote VARCHAR -\nsuspects VARCHAR[] -\nset_aside VARCHAR -",
 )
 
 
@@ -63,7 +65,8 @@ def _store(
     group, state = runs[0].group, judged.state
     with db.staged(_OUTCOMES, judged.outcomes) as staged:
         db.rows(
-            f"""UPDATE runs r SET disturbed = o.disturbed, note = o.note, suspects = o.suspects
+            f"""UPDATE runs r SET disturbed = o.disturbed, note = o.note, suspects = o.suspects,
+                set_aside = o.set_aside
             FROM {staged} o WHERE r.run_id = o.run_id"""
         )
     findings = build_findings(db, record, state.findings(), runs, settings.repositories)

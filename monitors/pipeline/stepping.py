@@ -11,6 +11,7 @@ from kernelwatch.monitors.judging.outcome import Outcome, Point
 from kernelwatch.monitors.judging.state import GroupState
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Meter
+from kernelwatch.monitors.measuring.retries import set_aside
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.pipeline.tables import HISTORY
 from kernelwatch.monitors.settings import DetectionSettings
@@ -37,11 +38,14 @@ def judge_in_order(
     """`state` has seen the runs before position `first`, and is updated with the rest."""
     runs, judged = history.runs, Judged(state, [])
     judge = Judge(Meter(runs[0].group, settings), state, history.acceptances)
+    retries = set_aside(runs)
     for batch in batches(range(first, len(runs))):
-        observations = load_observations(db, record, [runs[at].run_id for at in batch if runs[at].is_judged])
+        wanted = {runs[at].run_id for at in batch if runs[at].is_judged} - retries.keys()
+        observations = load_observations(db, record, wanted)
         points: list[Point] = []
         for at in batch:
             outcome, own_points = judge.step(at, runs[at], observations.get(runs[at].run_id))
+            outcome.set_aside = retries.get(outcome.run_id)
             judged.outcomes.append(outcome)
             points += own_points
         db.insert(HISTORY, points)
