@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from kernelwatch.dashboards.losses import Loss, load_losses
 from kernelwatch.dashboards.naming import with_kind
 from kernelwatch.ingest.store.database import Database, listed
@@ -19,14 +21,17 @@ _MEASURED = {"shapes": ", at the launch shapes that slowed", "ranks": ", on the 
 
 
 def bug_report(db: Database, record: Record, finding: Finding) -> str:
-    """Its two sides are those of the culprit, once there is one."""
-    sides = [finding.last_good_run, finding.telling_run]
+    """Its two sides are those of the culprit, once there is one. Its figures are those of the two sides."""
+    first, sides = finding.at_first, [finding.last_good_run, finding.telling_run]
     conclusion = joined_conclusions(db, record, [finding]).get(finding.id)
     if conclusion and conclusion.good_run:
         sides = [conclusion.good_run, conclusion.bad_run]
     if finding.change == "gap":
-        query = "SELECT reference_run_id FROM variant_ratios WHERE run_id = ? AND kind = ? AND subject = ?"
-        sides[0] = db.column(query, finding.first_bad_run, finding.kind, finding.subject)[0]
+        query = """SELECT reference_run_id, reference_value, value, ratio FROM variant_ratios
+            WHERE run_id = ? AND kind = ? AND subject = ?"""
+        rows_then = db.rows(query, finding.first_bad_run, finding.kind, finding.subject)
+        sides[0], before, after, ratio = rows_then[0]
+        first = replace(finding, before=before, after=after, ratio=ratio)
     by_id = {run.run_id: run for run in load_runs(db, f"run_id IN {listed(filter(None, sides))}")}
     runs = [by_id[run_id] for run_id in sides if run_id in by_id]
     subjects = Subjects(db, record, runs, [finding.subject])
@@ -35,17 +40,19 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
 
     name = with_kind(finding.kind, finding.subject)
     on = f" on {runs[-1].gpu}" if runs[-1].gpu.is_known else ""
-    parts = [f"# {markdown_text(f'{name}: {finding.headline}{on}')}"]
+    parts = [f"# {markdown_text(f'{name}: {first.headline}{on}')}"]
     parts.append(markdown_text(f"Measured in {finding.group}, first on {finding.raised_at:%Y-%m-%d}."))
     if finding.culprit:
         commit = _link(finding.culprit, finding.culprit_url)
         parts.append(f"**First bad commit:** {commit} {markdown_text(finding.culprit_subject or '')}")
     elif finding.compare_url:
         parts.append(f"**Not bisected yet.** It is among {_link('these commits', finding.compare_url)}.")
-    for loss in load_losses(db, [finding], load_findings(db)).values():
+    if finding.since_then:
+        parts.append(_since_then(finding))
+    for loss in load_losses(db, [first], [own.at_first for own in load_findings(db)]).values():
         parts += _cost(loss)
     measured = name + _MEASURED.get(finding.change, "")
-    rows = [(measured, quantity(finding.before, finding.unit), quantity(finding.after, finding.unit))]
+    rows = [(measured, quantity(first.before, first.unit), quantity(first.after, first.unit))]
     parts += ["## Before and after", markdown_table(("", "Before", "After"), [*rows, *_rows(runs, kernels)])]
     if finding.evidence:
         parts += ["## Evidence", "\n".join(f"- {markdown_text(sentence)}" for sentence in finding.evidence)]
@@ -56,6 +63,12 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
     if kept := _artifacts(record, runs):
         parts += ["## Artifacts", "\n".join(kept)]
     return "\n\n".join(parts) + "\n"
+
+
+def _since_then(finding: Finding) -> str:
+    label = "Partly fixed" if finding.eased_run else "Changed since"
+    said = f"{finding.since_then} ({quantity(finding.after, finding.unit)})"
+    return f"**{label}:** {markdown_text(said)}. The tables show it as it was before that."
 
 
 def _cost(loss: Loss) -> list[str]:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
 
 import msgspec
 
@@ -11,6 +12,7 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.comparing.differences import differences
 from kernelwatch.monitors.evidence import facts
 from kernelwatch.monitors.evidence.subjects import Subjects
+from kernelwatch.monitors.findings.course import Course, Reading, Stage
 from kernelwatch.monitors.findings.state import FindingState
 from kernelwatch.monitors.judging.series import judge_figures, judge_launches, judge_speeds
 from kernelwatch.monitors.measuring.contrast import Contrast
@@ -105,6 +107,7 @@ def judge_gaps(
                 closed=places[end] if is_over else None,
                 resolution="The gap is within its limit again." if is_over else None,
                 reference=pair.reference,
+                course=_course(series[:end], places[:end], start, limits.min_change),
                 notes=list(_explain(db, record, pair, series, last, runs)),
             )
 
@@ -119,6 +122,16 @@ def _stretches(gaps: Sequence[Gap], limit: float, recovered: float) -> Iterator[
             start = None
     if start is not None:
         yield start, len(gaps)
+
+
+def _course(gaps: Sequence[Gap], places: Sequence[int], start: int, min_change: float) -> Course:
+    """That of the stretch from `start` on. The runs before it show the noise."""
+    readings = [Reading(at, gap.ratio) for at, gap in zip(places, gaps, strict=True)]
+    course = Course([Stage(*readings[start])], readings[: start + 1])
+    for index in range(start + 1, len(readings)):
+        level = median(gap.ratio for gap in gaps[max(start, index - 2) : index + 1])
+        course = course.after(readings[index], level, min_change)
+    return course
 
 
 def _explain(

@@ -1,7 +1,7 @@
 """A causal change detector for one series of times."""
 
 from collections.abc import Iterable
-from math import inf, log, log1p
+from math import exp, inf, log, log1p
 
 from kernelwatch.monitors.detector import drift, steps, warm_up
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
@@ -21,6 +21,11 @@ class Detector(Baseline):
     def noise(self) -> float:
         """Sigma, as a fraction of the level."""
         return warm_up.known_noise(self).sigma / UNIT
+
+    @property
+    def latest(self) -> float:
+        """The value that it was last given."""
+        return exp(self.values[-1] / UNIT)
 
     def is_unusual(self, value: float) -> bool:
         """Whether a value is slower than the level by well more than the noise."""

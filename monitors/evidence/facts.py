@@ -46,6 +46,10 @@ class Drift(_Fact):
     clear_by: str
 
 
+class Stages(_Fact):
+    levels: list[tuple[float, str | None]]  # a ratio and when it began, which a drift's first does not say
+
+
 class Companion(_Fact):
     subject: str  # of a finding on the GPU, from the same run as a printed figure's
     headline: str
@@ -248,5 +252,5 @@ Fact = (
     | KernelTime | Transfers | Resource | SameResources | Occupancies | UnknownOccupancy | Instructions | Atomics
     | Changed | TornTrace | Disturbed | Rerun | OtherRunner | Gap | FirstGap | Symbols | Against | Succession
     | Alike | SlowShapes | SlowRanks | Waited | LargestLosses | ByRange | Inputs | SlowInputs | GridsGrew | RunsIn
-    | SourceLine
+    | SourceLine | Stages
 )  # fmt: skip

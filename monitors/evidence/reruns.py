@@ -20,7 +20,7 @@ def explain_reruns(
 ) -> Rerun | None:
     """`runs` are those of the finding's group. None if the last good build has not been run again."""
     position = {run.run_id: index for index, run in enumerate(runs)}
-    if finding.last_good_run is None or finding.ratio <= 1:
+    if finding.last_good_run is None or finding.first_ratio <= 1:
         return None
     good = runs[position[finding.last_good_run]]
     since = runs[position[finding.first_bad_run] + 1 : position.get(finding.resolved_run or "")]
@@ -31,6 +31,6 @@ def explain_reruns(
     if not costs:
         return None
     now = median_low(costs.values())
-    if now >= finding.ratio**_SLOW_TOO:
+    if now >= finding.first_ratio**_SLOW_TOO:
         return Rerun(len(costs), now, "machine")
-    return Rerun(len(costs), now, "code" if now <= finding.ratio**_STILL_FAST else None)
+    return Rerun(len(costs), now, "code" if now <= finding.first_ratio**_STILL_FAST else None)

@@ -54,7 +54,7 @@ def explain_other_runners(
         min_change = meter.limits(finding.kind, finding.subject).min_change
         if ratio is None:
             return OtherRunner(sides.runner, "not measured" if sides.after else "not run")
-        if ratio - 1 >= max(min_change, (finding.ratio - 1) * _MOVED_SHARE):
+        if ratio - 1 >= max(min_change, (finding.first_ratio - 1) * _MOVED_SHARE):
             return OtherRunner(sides.runner, "moved", ratio, sides.ends)
         is_unmoved = abs(ratio - 1) < min_change
         return OtherRunner(sides.runner, "unmoved" if is_unmoved else "unclear", ratio, sides.ends)

@@ -1,6 +1,7 @@
 """Facts in, English sentences out. Nothing reads these sentences back."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from math import prod
 
 from kernelwatch.monitors.evidence import facts
@@ -53,6 +54,8 @@ def sentence(fact: facts.Fact) -> str:
             return f"Each run loses {quantity(seconds, 's')}, {part} of {whole}."
         case facts.Drift(good, clear):
             return f"It is a drift: the change built up over the runs after {good}, and was clear by {clear}."
+        case facts.Stages(levels):
+            return _stages(levels)
         case facts.Companion(subject, headline):
             return f"From the same run on, {subject}: {headline}."
         case facts.LostGain(runs, counts=True):
@@ -173,6 +176,18 @@ def sentence(fact: facts.Fact) -> str:
             return f"The symbols are {own} and, in {reference}, {theirs}."
         case facts.Against(other_variant, inner):
             return f"{f'Against {other_variant}' if other_variant else 'Across it'}: {sentence(inner)}"
+
+
+def _stages(levels: Sequence[tuple[float, str | None]]) -> str:
+    first, when = levels[0]
+    moves = [
+        f"{'eased' if new < old else 'grew'} to {factor(new)} {since}"
+        for (old, _), (new, since) in pairwise(levels)
+    ]
+    if len(moves) > _MOST_LISTED:
+        moves[:-2] = [f"changed {len(moves) - 2} times"]
+    began = f"It was {factor(first)} {when}" if when else f"It drifted to {factor(first)}"
+    return f"{_joined([began, *moves])}."
 
 
 def _named(names: Sequence[str]) -> str:

@@ -14,6 +14,7 @@ from kernelwatch.monitors.evidence.subjects import Subjects
 from kernelwatch.monitors.evidence.wording import sentence, sentences
 from kernelwatch.monitors.findings.anchors import aspect
 from kernelwatch.monitors.findings.conclusions import Conclusion
+from kernelwatch.monitors.findings.course import Stage
 from kernelwatch.monitors.findings.finding import Finding, telling
 from kernelwatch.monitors.findings.state import FindingState
 from kernelwatch.monitors.measuring.breakdown import Impact, impact_of
@@ -57,7 +58,7 @@ def build_findings(
     for own in built:
         worst = worst_of_run.get(own.finding.first_bad_run)
         if worst and KINDS[own.finding.kind].printed:
-            own.evidence.insert(0, facts.Companion(worst.subject, worst.headline))
+            own.evidence.insert(0, facts.Companion(worst.subject, worst.at_first.headline))
     return built
 
 
@@ -128,4 +129,36 @@ def _build(state: FindingState, runs: Sequence[RunInfo], repositories: Repositor
         summary.append(facts.Loss(size.time_lost, size.share, KINDS[state.kind].is_kernel_time))
     if good and state.change == "drift":
         summary.append(facts.Drift(good.name, raised.name))
+    stages = _stages(state, runs)
+    if len(stages) > 1:
+        _add_stages(finding, stages, runs)
+        summary.insert(0, _explain_stages(state, stages, runs))
     return Unworded(finding, [*summary, *state.notes, *state.evidence], state.impact)
+
+
+def _stages(state: FindingState, runs: Sequence[RunInfo]) -> list[Stage]:
+    """Where repeats of the first bad revision correct its one run, no fix has come in between."""
+    first, *later = state.course_so_far.stages
+    revisions = runs[first.start].revisions
+    if later and first.runs == 1 and revisions and revisions == runs[later[0].start].revisions:
+        return [later[0]._replace(start=first.start), *later[1:]]
+    return [first, *later]
+
+
+def _add_stages(finding: Finding, stages: Sequence[Stage], runs: Sequence[RunInfo]) -> None:
+    if stages[-1].ratio < stages[-2].ratio:
+        eased = runs[stages[-1].start]
+        finding.peak_ratio = max(stage.ratio for stage in stages)
+        finding.eased_revision, finding.eased_run = eased.revision, eased.run_id
+    if finding.peak_ratio != stages[0].ratio:
+        finding.grew_from = stages[0].ratio
+
+
+def _explain_stages(state: FindingState, stages: Sequence[Stage], runs: Sequence[RunInfo]) -> facts.Stages:
+    starts = [runs[stage.start] for stage in stages]
+    are_distinct = len({run.name for run in starts}) == len(starts)
+    when = [f"at {run.name}" if are_distinct else f"in run {run.run_id}" for run in starts]
+    ratios = [*(stage.ratio for stage in stages[:-1]), state.size.ratio]
+    return facts.Stages(
+        list(zip(ratios, [None if state.change == "drift" else when[0], *when[1:]], strict=True))
+    )

@@ -26,7 +26,9 @@ def subject_costs(
         finding.kind,
         finding.subject,
         finding.change,
-        Contrast(meter, [good], [bad]).extent(finding.subject, finding.change, finding.ratio, finding.before),
+        Contrast(meter, [good], [bad]).extent(
+            finding.subject, finding.change, finding.first_ratio, finding.before
+        ),
     )
     stored = [run for run in run_ids if run in observed]
     costs = {run: Contrast(meter, [good], [observed[run]]).ratio(*asked) for run in stored}

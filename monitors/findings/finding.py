@@ -9,7 +9,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, table
 from kernelwatch.ingest.store.schema import GROUP_COLUMNS
 from kernelwatch.monitors.evidence.facts import Cause
-from kernelwatch.monitors.evidence.formatting import factor, quantity
+from kernelwatch.monitors.evidence.formatting import factor, quantity, short_revision
 from kernelwatch.monitors.measuring.kinds import KIND_NAMES, KINDS, ChangeType, Kind
 from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 
@@ -55,9 +55,10 @@ FINDINGS = table(
     owner VARCHAR Who has taken it on.
     issue VARCHAR Where it is tracked.
     acknowledged_until TIMESTAMP When its acknowledgement ends or ended, in UTC.
-    peak_ratio DOUBLE After a partial fix, the ratio before that fix. ratio is then what is left.
+    peak_ratio DOUBLE After a partial fix, the highest ratio before it. ratio is then what is left.
     eased_revision VARCHAR The revision of the latest partial fix.
-    eased_run VARCHAR The first run with that fix.""",
+    eased_run VARCHAR The first run with that fix.
+    grew_from DOUBLE The ratio at the first bad revision, if it has got worse since without a further finding.""",
 )
 
 
@@ -105,6 +106,7 @@ class Finding(msgspec.Struct, kw_only=True):
     peak_ratio: float | None = None
     eased_revision: str | None = None
     eased_run: str | None = None
+    grew_from: float | None = None
 
     @property
     def group(self) -> Group:
@@ -116,8 +118,30 @@ class Finding(msgspec.Struct, kw_only=True):
 
     @property
     def first_ratio(self) -> float:
-        """What the first bad revision did, which a later partial fix does not change."""
-        return self.peak_ratio or self.ratio
+        """What the first bad revision did, whatever has made it better or worse since."""
+        return self.grew_from or self.peak_ratio or self.ratio
+
+    @property
+    def at_first(self) -> "Finding":
+        """With the values of the first bad revision, for whatever speaks of that revision."""
+        if self.first_ratio == self.ratio:
+            return self
+        is_rate = (self.after < self.before) == (self.ratio > 1)
+        after = self.before / self.first_ratio if is_rate else self.before * self.first_ratio
+        more = (self.first_ratio - 1) / (self.ratio - 1) if self.ratio > 1 else 1
+        lost = self.time_lost_s and self.time_lost_s * more
+        share = self.share and self.share * more / (1 + self.share * (more - 1))
+        return msgspec.structs.replace(
+            self, ratio=self.first_ratio, after=after, time_lost_s=lost, share=share
+        )
+
+    @property
+    def since_then(self) -> str | None:
+        """What has become of `at_first`, if its level has changed."""
+        if self.eased_run:
+            at = short_revision(self.eased_revision) if self.eased_revision else f"run {self.eased_run}"
+            return f"eased to {factor(self.ratio)} at {at}"
+        return f"later {factor(self.ratio)}" if self.grew_from else None
 
     @property
     def is_open(self) -> bool:

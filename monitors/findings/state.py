@@ -5,6 +5,7 @@ from typing import NamedTuple
 import msgspec
 
 from kernelwatch.monitors.evidence.facts import Fact, Remark
+from kernelwatch.monitors.findings.course import Course
 from kernelwatch.monitors.measuring.breakdown import Impact
 from kernelwatch.monitors.measuring.kinds import ChangeType, Kind
 from kernelwatch.monitors.measuring.size import Severity, Size
@@ -53,6 +54,7 @@ class FindingState(msgspec.Struct, kw_only=True, eq=False):
     predecessor: str | None = None  # the kernel that the subject replaced
     reference: str | None = None  # the variant that it is held against
     portion: Portion | None = None
+    course: Course | None = None  # None until a run after `raised` has measured it
     members: dict[str, tuple[float, int]] = {}  # kernels that it stands for: earlier level and resources
     notes: list[Fact] = []  # what the rules saw
     raw_name: str | None = None  # None until this and `evidence` have been looked up in the store
@@ -62,6 +64,10 @@ class FindingState(msgspec.Struct, kw_only=True, eq=False):
     @property
     def is_about_iterations(self) -> bool:
         return Remark.MORE_ITERATIONS in self.notes
+
+    @property
+    def course_so_far(self) -> Course:
+        return self.course or Course.starting(self.first_bad, self.raised, self.size.ratio)
 
     @property
     def severity(self) -> Severity:

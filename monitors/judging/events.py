@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.evidence import facts
+from kernelwatch.monitors.findings.course import Course
 from kernelwatch.monitors.findings.state import FindingState, GainState, Portion
 from kernelwatch.monitors.judging.state import Cohort, GroupState, Holder, LaunchSeries, Series
 from kernelwatch.monitors.measuring.size import Size
@@ -20,6 +21,7 @@ class Resized(NamedTuple):
     finding: FindingState
     size: Size
     as_drift: bool = False
+    course: Course | None = None
 
 
 class Noted(NamedTuple):
@@ -87,8 +89,8 @@ def apply(events: Iterable[Event], state: GroupState, at: int) -> None:
         match event:
             case Opened(holder, finding):
                 holder.open.append(finding)
-            case Resized(finding, size, as_drift):
-                finding.size = size
+            case Resized(finding, size, as_drift, course):
+                finding.size, finding.course = size, course or finding.course
                 if as_drift:
                     finding.change, finding.grew = "drift", at
             case Noted(finding, fact, is_note):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.evidence.facts import Fact, Remark
+from kernelwatch.monitors.findings.course import Course, Reading
 from kernelwatch.monitors.findings.state import FindingState
 from kernelwatch.monitors.judging.events import Closed, Event, Gained, Opened, Resized
 from kernelwatch.monitors.judging.gains import recorded_gain
@@ -38,14 +39,27 @@ def follow(signal: Signal[Series], step: Step, notes: Sequence[Fact] | None = ()
         if notes is not None:
             yield from open_finding(signal, step, [Remark.ON_TOP, *notes] if still_open else notes)
     elif still_open:
-        newest, improved = still_open[-1], change is not None and change.ratio < 1
-        size = gauge.size(newest.level_before, level)
-        yield Resized(newest, size if improved else no_milder(size, newest), bool(change) and not improved)
+        yield _resized(still_open[-1], signal, step.at)
     elif change and not series.open and series.is_gain(change):
         is_comparable = isinstance(series, FigureSeries) or (
             isinstance(series, KernelSeries) and is_steady(gauge.subject, change.last_good, step)
         )
         yield Gained(series, change, recorded_gain(change, gauge) if is_comparable else None)
+
+
+def _resized(finding: FindingState, signal: Signal[Series], at: int) -> Resized:
+    series, change, gauge = signal
+    detector, course = series.detector, finding.course_so_far
+    size = gauge.size(finding.level_before, detector.level)
+    gain = change if change and change.ratio < 1 else None
+    is_drifting = bool(change) and not gain
+    reading = Reading(at, detector.latest / finding.level_before)
+    if is_drifting or finding.change == "drift":
+        course = course.drifted(reading, size.ratio)
+    since = gain.index if gain and not gain.drift else None
+    course = course.after(reading, size.ratio, gauge.limits.min_change, detector.noise, since)
+    is_milder = gain or has_eased(finding, course)
+    return Resized(finding, size if is_milder else no_milder(size, finding), is_drifting, course)
 
 
 def open_finding(signal: Signal[Series], step: Step, notes: Sequence[Fact] = ()) -> Iterator[Opened]:
@@ -84,6 +98,12 @@ def has_recovered(finding: FindingState, ratio: float, limits: Limits, noise: fl
 
 def has_lapsed(finding: FindingState, at: int) -> bool:
     return finding.is_note and at - finding.raised >= _NOTE_RUNS
+
+
+def has_eased(finding: FindingState, course: Course) -> bool:
+    """Whether this run's course has added a lower stage to the finding's."""
+    stages = finding.course_so_far.stages
+    return len(course.stages) > len(stages) and course.stages[-1].ratio < stages[-1].ratio
 
 
 def no_milder(size: Size, finding: FindingState) -> Size:

@@ -1,21 +1,23 @@
 """The rules that follow findings which no one series holds, through any change of names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from math import sqrt
 from statistics import median
 
 from msgspec.structs import replace
 
 from kernelwatch.monitors.evidence.facts import Renamed, Turnover
+from kernelwatch.monitors.findings.course import Reading
 from kernelwatch.monitors.findings.state import FindingState, Member, Portion
 from kernelwatch.monitors.judging.disturbance import reopen_members
 from kernelwatch.monitors.judging.endings import close_all
 from kernelwatch.monitors.judging.events import Closed, Event, Followed, Moved, Noted, Opened, Resized
-from kernelwatch.monitors.judging.lifecycle import has_recovered, no_milder
+from kernelwatch.monitors.judging.lifecycle import has_eased, has_recovered, no_milder
 from kernelwatch.monitors.judging.mix import Move, joined, moves_since, paired
 from kernelwatch.monitors.judging.state import NEVER, Holder
 from kernelwatch.monitors.judging.step import Step
-from kernelwatch.monitors.measuring.kinds import key_of, split_key
+from kernelwatch.monitors.measuring.kinds import KINDS, TOTAL, key_of, split_key
+from kernelwatch.monitors.measuring.meter import unit_of
 from kernelwatch.monitors.measuring.size import Size
 
 _GONE_RUNS = 3  # without a kernel before its findings close, so that one odd run closes nothing
@@ -90,7 +92,10 @@ def _follow(finding: FindingState, portion: Portion, step: Step) -> Iterator[Eve
         for own, value in zip(members, values, strict=True)
         if value is not None
     )
-    recent = [*portion.recent, portion.before + lost][-_RECENT_VALUES:]
+    now, own_level = portion.before + lost, portion.before * finding.course_so_far.stages[-1].ratio
+    if now > own_level and _is_overlaid(finding, members, step):
+        now = own_level
+    recent = [*portion.recent, now][-_RECENT_VALUES:]
     limits, ratios = step.limits(finding.kind, finding.subject), [own / portion.before for own in recent]
     is_clear = finding.size.ratio - 1 >= _CLEAR_SIGMAS * portion.noise
     # The level before is one run's too, so the difference has the noise of two.
@@ -100,13 +105,41 @@ def _follow(finding: FindingState, portion: Portion, step: Step) -> Iterator[Eve
         return
     yield Followed(finding, replace(portion, members=members, seen=step.at, recent=recent))
     if finding.size.unit == "s" and median(recent) > portion.before:
-        scale = 1 if portion.is_of_parts else step.mix.iterations
-        size = step.gauge(finding.kind, finding.subject, scale=scale).size(portion.before, median(recent))
-        yield Resized(finding, no_milder(size, finding))
+        yield _resized(finding, portion, recent, step)
     if finding.kind == "kernel":
         known = {own.key for own in portion.members}
         added = [own for own in members if own.key not in known and own.key in step.mix.seconds]
         yield from (Noted(finding, Renamed(split_key(own.key)[1]), is_note=False) for own in added[-1:])
+
+
+def _resized(finding: FindingState, portion: Portion, recent: Sequence[float], step: Step) -> Resized:
+    scale = 1 if portion.is_of_parts else step.mix.iterations
+    gauge, course = step.gauge(finding.kind, finding.subject, scale=scale), finding.course_so_far
+    size, min_change = gauge.size(portion.before, median(recent)), gauge.limits.min_change
+    reading = Reading(step.at, max(recent[-1] / portion.before, 1))
+    if finding.change == "drift":
+        course = course.drifted(reading, size.ratio)
+    course = course.after(reading, size.ratio, min_change, portion.noise)
+    if course.is_in_doubt(size.ratio, min_change):
+        return Resized(finding, finding.size, course=course)
+    return Resized(finding, size if has_eased(finding, course) else no_milder(size, finding), course=course)
+
+
+def _is_overlaid(finding: FindingState, members: Sequence[Member], step: Step) -> bool:
+    """Whether a later finding on some of the same time is open, and answers for any further loss."""
+    own = _units({member.key for member in members}, step)
+    for later in (other for holder in step.cohort.holders() for other in holder.open):
+        if later.first_bad > finding.raised and KINDS[later.kind].is_kernel_time and not later.is_note:
+            followed = [member.key for member in later.portion.members] if later.portion else []
+            theirs = _units(followed or [key_of(later.kind, later.subject)], step)
+            if TOTAL in own | theirs or own & theirs:
+                return True
+    return False
+
+
+def _units(keys: Collection[str], step: Step) -> set[str]:
+    """The keys, and for a kernel's also those of its operators."""
+    return {*keys, *(unit_of(own) for own in step.run.scopes if key_of("kernel", own.kernel) in keys)}
 
 
 def _value(member: Member, step: Step) -> float | None:
