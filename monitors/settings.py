@@ -66,9 +66,6 @@ class Pair(Settings):
     runner: Patterns = ("*",)
     limit: float = Field(default=1.1, gt=0)
 
-    def applies_to(self, group: Group) -> bool:
-        return group.variant == self.variant and _covers(self, group)
-
 
 def _covers(rule: Override | Pair, group: Group) -> bool:
     return matches_any(rule.benchmark, group.benchmark) and matches_any(rule.runner, group.runner)
@@ -82,3 +79,8 @@ class MonitorSettings:
     detection: DetectionSettings
     pairs: tuple[Pair, ...]
     repositories: Repositories
+
+    def pairs_of(self, group: Group) -> list[Pair]:
+        """Those that hold this group against another. Of several with one reference and subject, the last counts."""
+        own = (pair for pair in self.pairs if pair.variant == group.variant and _covers(pair, group))
+        return list({(pair.reference, pair.subject): pair for pair in own}.values())

@@ -45,14 +45,13 @@ def publish(
     _add_further_evidence(db, record, meters, built, runs)
 
     db.rows(f"DELETE FROM {VARIANT_RATIOS.name} WHERE benchmark = ?", benchmark)
-    for pair in settings.pairs:
-        for group, own in runs.items():
-            if pair.applies_to(group):
-                meter, references = meters[group], runs.get(group._replace(variant=pair.reference), [])
-                gaps = _gaps(db, record, meter, pair, own, references, rules)
-                db.insert(VARIANT_RATIOS, gaps)
-                states = list(judge_gaps(db, record, pair, gaps, own, references, meter.limits))
-                built += build_findings(db, record, states, own, settings.repositories)
+    for group, own in runs.items():
+        for pair in settings.pairs_of(group):
+            meter, references = meters[group], runs.get(group._replace(variant=pair.reference), [])
+            gaps = _gaps(db, record, meter, pair, own, references, rules)
+            db.insert(VARIANT_RATIOS, gaps)
+            states = list(judge_gaps(db, record, pair, gaps, own, references, meter.limits))
+            built += build_findings(db, record, states, own, settings.repositories)
 
     by_id = {own.finding.id: own for own in sorted(built, key=lambda own: own.finding.is_open)}
     concluded = joined_conclusions(db, record, [own.finding for own in by_id.values()])
