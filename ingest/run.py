@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from kernelwatch.ingest.errors import KernelwatchError
@@ -92,3 +92,8 @@ class Provenance:
         for name, revision in self.revisions.items():
             if not name or not revision.strip():
                 raise KernelwatchError(f"the revision '{name}={revision}' has an empty name or value")
+
+
+def in_utc(time: datetime) -> datetime:
+    """Without a zone, as times are stored. A time that has none is UTC already."""
+    return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

@@ -11,19 +11,23 @@ import duckdb
 import msgspec
 import polars as pl
 
+from kernelwatch import repairs
 from kernelwatch.compare import compare_named
 from kernelwatch.config import Config
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.identity import KernelNamer, Sighting
 from kernelwatch.ingest.merging.statistics import no_scopes
-from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
+from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance, in_utc
 from kernelwatch.ingest.store.guard import last_statement
+from kernelwatch.ingest.store.repairs import Correction, Item
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS
 from kernelwatch.monitors.comparing.suite import as_records
 from kernelwatch.monitors.findings.finding import load_findings
+from kernelwatch.selection import Selection
 from kernelwatch.workspace import Workspace
 
 PathName = str | os.PathLike[str]
+Texts = str | Iterable[str]
 
 
 @dataclass(frozen=True)
@@ -91,8 +95,7 @@ class Store:
         code: PathName | Iterable[PathName] = (),
     ) -> str:
         """Store the paths as one run, and return its id."""
-        revisions = {UNNAMED_REVISION: revision} if isinstance(revision, str) else revision or {}
-        provenance = Provenance(Group(benchmark, runner, variant), revisions, labels or {}, time)
+        provenance = Provenance(Group(benchmark, runner, variant), _revisions(revision), labels or {}, time)
         run = self._workspace.read(_paths(paths), benchmark, _paths(log or ()), _paths(code))
         run_id, _ = self._workspace.add(run, provenance)
         self._workspace.refresh()
@@ -140,6 +143,82 @@ class Store:
             return [
                 msgspec.to_builtins(own) for own in load_findings(db, closed=closed) if own.group in groups
             ]
+
+    def exclude(
+        self,
+        runs: Texts = (),
+        *,
+        revision: Texts = (),
+        benchmark: str | None = None,
+        runner: str | None = None,
+        variant: str | None = None,
+        note: str | None = None,
+        undo: bool = False,
+    ) -> list[str]:
+        """As the command does. Returns the runs' ids."""
+        selection = Selection(_texts(runs), _texts(revision), (benchmark, runner, variant))
+        return _run_ids(repairs.exclude(self._workspace, selection, note, undo=undo))
+
+    def remove(
+        self,
+        runs: Texts = (),
+        *,
+        revision: Texts = (),
+        benchmark: str | None = None,
+        runner: str | None = None,
+        variant: str | None = None,
+        note: str | None = None,
+        undo: bool = False,
+    ) -> list[str]:
+        """As the command does. Returns the runs' ids."""
+        selection = Selection(_texts(runs), _texts(revision), (benchmark, runner, variant))
+        return _run_ids(repairs.remove(self._workspace, selection, note, undo=undo))
+
+    def removed(
+        self, *, benchmark: str | None = None, runner: str | None = None, variant: str | None = None
+    ) -> list[dict[str, Any]]:
+        """As `runs --removed --format json` prints them."""
+        runs = repairs.removed_runs(self._workspace, (benchmark, runner, variant))
+        return [msgspec.to_builtins(run._asdict()) for run in runs]
+
+    def amend(
+        self,
+        runs: Texts = (),
+        *,
+        benchmark: str | None = None,
+        runner: str | None = None,
+        variant: str | None = None,
+        revision: str | Mapping[str, str] | None = None,
+        time: datetime | None = None,
+        from_benchmark: str | None = None,
+        from_runner: str | None = None,
+        from_variant: str | None = None,
+        from_revision: Texts = (),
+        note: str | None = None,
+        undo: bool = False,
+    ) -> list[str]:
+        """As the command does. Returns the ids of the runs that changed."""
+        selection = Selection(
+            _texts(runs), _texts(from_revision), (from_benchmark, from_runner, from_variant)
+        )
+        revisions, time = _revisions(revision), time and in_utc(time)
+        right = Correction(
+            benchmark=benchmark, runner=runner, variant=variant, revisions=revisions, started_at=time
+        )
+        changes = repairs.amend(self._workspace, selection, right, note, undo=undo)
+        return _run_ids(change.after for change in changes)
+
+
+def _revisions(revision: str | Mapping[str, str] | None) -> dict[str, str]:
+    return {UNNAMED_REVISION: revision} if isinstance(revision, str) else dict(revision or {})
+
+
+def _texts(texts: Texts) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts)
+
+
+def _run_ids(items: Iterable[Item]) -> list[str]:
+    return [item.run_id for item in items if item.run_id]
 
 
 def _paths(paths: PathName | Iterable[PathName]) -> list[Path]:

@@ -11,6 +11,7 @@ from kernelwatch.config import Config
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
 from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.repairs import REPAIRS
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS
 from kernelwatch.lookup import Filters, runs_called
 from kernelwatch.monitors.comparing.comparison import Comparison, compare, contrast_of
@@ -139,6 +140,7 @@ def _compare_with_files(
                 run_ids.append([run.run_id for run in side])
                 with scratch.record.writing():
                     scratch.record.files.folder("runs")
+                    (scratch.record.root / REPAIRS).symlink_to(workspace.record.root / REPAIRS)
                     for run_id in run_ids[-1]:
                         scratch.record.run_folder(run_id).symlink_to(workspace.record.run_folder(run_id))
         with scratch.open() as db:

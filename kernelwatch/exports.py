@@ -7,7 +7,6 @@ from pathlib import Path
 
 from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.errors import InputError
-from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.exporter.families import exposition
 from kernelwatch.monitors.exporter.operations import collection_families, notification_families, run_families
@@ -41,7 +40,7 @@ def annotate_grafana(workspace: Workspace) -> None:
     from kernelwatch.dashboards.grafana.api import sync_annotations
 
     with workspace.open() as db:
-        findings, groups = load_findings(db), list(runs_by_group(db))
+        findings, groups = load_findings(db), workspace.groups_ever(db)
     sync_annotations(workspace.config.grafana, findings, groups)
 
 

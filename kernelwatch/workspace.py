@@ -16,8 +16,10 @@ from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.errors import StoreError
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.catalog import Catalog
+from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
+from kernelwatch.ingest.store.repairs import Repairs
 from kernelwatch.monitors.health.arrivals import Expectation, Streak, expectations, failure_streaks
 from kernelwatch.monitors.pipeline.update import Pipeline
 from kernelwatch.monitors.settings import MonitorSettings
@@ -73,8 +75,10 @@ class Workspace:
         if self._given is None:
             return
         given, remembered = self._given.model_dump(mode="json", exclude_unset=True), None
-        with suppress(StoreError):
+        with suppress(StoreError, ValidationError):
             remembered = self._remembered.get("last") or {}
+            # An earlier release may have written the same settings in another way.
+            remembered = StoreSettings.model_validate(remembered).model_dump(mode="json", exclude_unset=True)
         # Someone who may only read the store gets tables of their own, and changes nothing for others.
         if given != remembered:
             with suppress(StoreError), self.record.writing():
@@ -87,19 +91,26 @@ class Workspace:
             pass
 
     def expectations(self, db: Database, now: datetime) -> list[Expectation]:
-        timetable = Timetable(self.record, self.config)
-        return list(expectations(db, self.config, timetable, self.config.notify.stale_after, now))
+        timetable, repaired = Timetable(self.record, self.config), Repairs(self.record).groups()
+        return list(expectations(db, self.config, timetable, self.config.notify.stale_after, now, repaired))
 
     def failure_streaks(self, db: Database) -> list[Streak]:
         """Of the jobs that are still configured, since a retired one would seem to fail for ever."""
-        jobs = self.config.jobs
-        live = {
-            Group(self.config.benchmark_of(name), runner, variant)
-            for name, job in jobs.items()
+        live = self.collected_groups()
+        return [streak for streak in failure_streaks(db) if streak.group in live]
+
+    def collected_groups(self) -> dict[Group, str]:
+        """Each with a job that is configured to collect it."""
+        return {
+            Group(self.config.benchmark_of(name), runner, variant): name
+            for name, job in self.config.jobs.items()
             for runner in job.runners
             for variant in job.on_runner(runner).variants()
         }
-        return [streak for streak in failure_streaks(db) if streak.group in live]
+
+    def groups_ever(self, db: Database) -> set[Group]:
+        """Those that have runs, and those that had some before they were removed or amended."""
+        return {*runs_by_group(db), *Repairs(self.record).groups()}
 
     def read(
         self,
@@ -127,9 +138,18 @@ class Workspace:
 
     def add(self, run: "Run", provenance: "Provenance") -> tuple[str, bool]:
         """The run's id, and whether it is new. The catalog catches up when it is next opened."""
-        from kernelwatch.ingest.store.run_tables import identify, run_tables
+        from kernelwatch.ingest.store.run_tables import amended_as, identify, run_tables
 
         run_id, now = identify(run, provenance), datetime.now(UTC)
+        states = Repairs(self.record).in_force() if self.record.exists() else {}
+        amended = amended_as(run, provenance, states.values())
+        if amended and self.record.run_folder(amended).exists():
+            return amended, False
+        if state := states.get(run_id):
+            done, command = ("removed", "remove") if state.removal else ("amended", "amend")
+            log.warning(
+                f"{run_id} was {done}, and stays so; `kernelwatch {command} {run_id} --undo` takes that back"
+            )
         if is_new := self.record.add(run_id, run_tables(run, provenance, now)):
             self._arrivals[run_id] = now.replace(tzinfo=None)
         return run_id, is_new

@@ -7,6 +7,7 @@ import msgspec
 from kernelwatch.ingest.collecting.tasks import Ledger, Outcome
 from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.ingest.store.database import Database, Table, listed, table
+from kernelwatch.ingest.store.repairing import REPAIRED
 
 COLLECTIONS = table(
     "collections",
@@ -29,10 +30,18 @@ COLLECTIONS = table(
     seconds BIGINT How long it ran on the runner.
     log VARCHAR Its log, relative to the store.""",
 )
+OUTCOMES = Table(
+    "internal.outcomes", "The collections and builds, before any was removed or amended.", COLLECTIONS.columns
+)
+
+_AS_REPAIRED = f"""SELECT o.* REPLACE (coalesce(names[1], benchmark) AS benchmark,
+        coalesce(names[2], runner) AS runner, coalesce(names[3], variant) AS variant)
+    FROM {OUTCOMES.name} o LEFT JOIN {REPAIRED.name} r ON r.id = coalesce(o.run_id, o.id)
+    WHERE is_removed IS NOT TRUE"""
 
 
 class Collections:
-    tables: Sequence[Table] = (COLLECTIONS,)
+    tables: Sequence[Table] = (COLLECTIONS, OUTCOMES)
 
     def __init__(self, ledger: Ledger) -> None:
         self._outcomes = ledger.outcomes
@@ -41,11 +50,15 @@ class Collections:
         return digest(self._outcomes.names())
 
     def update(self, db: Database, naming: str) -> None:
-        recorded, known = set(self._outcomes.names()), set(db.column("SELECT id FROM collections"))
+        recorded, known = set(self._outcomes.names()), set(db.column(f"SELECT id FROM {OUTCOMES.name}"))
         if known - recorded:
-            db.rows(f"DELETE FROM collections WHERE id IN {listed(known - recorded)}")
+            db.rows(f"DELETE FROM {OUTCOMES.name} WHERE id IN {listed(known - recorded)}")
         if recorded - known:
-            db.insert(COLLECTIONS, map(_row, filter(None, map(self._outcomes.get, sorted(recorded - known)))))
+            db.insert(OUTCOMES, map(_row, filter(None, map(self._outcomes.get, sorted(recorded - known)))))
+        names = "SELECT id, benchmark, runner, variant FROM"
+        outdated = f"SELECT id FROM ({names} collections EXCEPT {names} ({_AS_REPAIRED}))"
+        db.rows(f"DELETE FROM collections WHERE id IN ({outdated})")
+        db.rows(f"INSERT INTO collections FROM ({_AS_REPAIRED}) ANTI JOIN collections USING (id) ORDER BY id")
 
 
 def _row(outcome: Outcome) -> dict[str, object]:

@@ -25,6 +25,8 @@ from kernelwatch.ingest.store.files import sync
 from kernelwatch.ingest.store.frames import run_files
 from kernelwatch.ingest.store.naming import name_kernels, naming_settings
 from kernelwatch.ingest.store.record import RESTORE_RUN, SCOPES_FILE, Record, explain
+from kernelwatch.ingest.store.repairing import HEIRS, REPAIRED, amend_runs, note_repairs, removed_ids
+from kernelwatch.ingest.store.repairs import Repairs
 from kernelwatch.ingest.store.scratch import scratch_folder
 
 CATALOG_FILE = "kernelwatch.duckdb"
@@ -79,11 +81,11 @@ class Catalog:
     ) -> None:
         """`arrivals` are runs that this process has stored. One that was deleted first has its old id, not its time."""
         self._record, self._aliases, self._arrivals = record, aliases, arrivals
-        self._derivations = derivations
+        self._derivations, self._repairs = derivations, Repairs(record)
         self.path = record.root / CATALOG_FILE
         self._wal = record.root / f"{CATALOG_FILE}.wal"
         derived = [own for derivation in derivations for own in derivation.tables]
-        self._tables = [_STATE, CHECKPOINTS, FAILURES, *schema.COPIED.values(), *derived]
+        self._tables = [_STATE, CHECKPOINTS, FAILURES, REPAIRED, HEIRS, *schema.COPIED.values(), *derived]
         self._layout = digest(map(repr, [*self._tables, *schema.VIEWS.values()]))
 
     @contextmanager
@@ -114,7 +116,8 @@ class Catalog:
     def stamp(self) -> str:
         """Changes whenever the catalog would, unless through the repair of a damaged run."""
         settings = [naming_settings(self._aliases), *(own.fingerprint() for own in self._derivations)]
-        return digest([str(self._record.root), self._layout, *settings, *self._record.run_ids()])
+        recorded = [*self._repairs.journal.names(), *self._record.run_ids()]
+        return digest([str(self._record.root), self._layout, *settings, *recorded])
 
     def _discard(self) -> str:
         try:
@@ -212,8 +215,10 @@ class Catalog:
     def _update(self, db: Database) -> None:
         # Taken first: whatever arrives during the update then leaves the stamp stale, and is not missed.
         stamp = self.stamp()
-        recorded, known = set(self._record.run_ids()), set(db.column("SELECT run_id FROM runs"))
-        if gone := known - recorded | self._replaced(db):
+        repaired = note_repairs(db, self._repairs)
+        recorded = set(self._record.run_ids()) - removed_ids(db)
+        known = set(db.column("SELECT run_id FROM runs"))
+        if gone := known - recorded | known & repaired | self._replaced(db):
             known -= self._forget_benchmarks_of(db, gone)
         new = sorted(recorded - known)
         unreadable = {run: cause for run in new if (cause := self._record.damage(run, launches=False))}
@@ -249,6 +254,7 @@ class Catalog:
                 with run_files(db, self._record, file, batch) as source:
                     db.rows(schema.copy_query(target, source))
             if target is schema.RUNS:
+                amend_runs(db, run_ids)
                 # Rows that are read together lie together.
                 order = f"ORDER BY benchmark, runner, variant, {schema.RUN_ORDER}"
                 run_ids = db.column(f"SELECT run_id FROM runs WHERE run_id IN {listed(run_ids)} {order}")

@@ -1,6 +1,8 @@
 """A folder of small JSON documents in the record: decisions, messages, collections."""
 
 import os
+import uuid
+from datetime import datetime
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -52,6 +54,11 @@ class Journal(Generic[T]):
 
     def remove(self, name: str) -> None:
         (self._folder / (name + _SUFFIX)).unlink(missing_ok=True)
+
+
+def name_by_time(at: datetime) -> str:
+    """A name for a new entry, which sorts after those of earlier ones."""
+    return f"{at:%Y%m%dT%H%M%S.%f}-{uuid.uuid4().hex[:8]}"
 
 
 def unreadable(path: Path, error: OSError) -> StoreError:

@@ -1,5 +1,6 @@
 """The process that has claimed a piece of work in a store that several hosts may share."""
 
+import getpass
 import os
 import socket
 from contextlib import suppress
@@ -31,6 +32,12 @@ class Owner(msgspec.Struct, frozen=True):
         except PermissionError:
             pass
         return _birth(self.pid) not in (None, self.born)
+
+
+def user_name() -> str | None:
+    with suppress(OSError, KeyError):
+        return getpass.getuser()
+    return None
 
 
 def _birth(pid: int) -> str | None:

@@ -10,6 +10,7 @@ import polars as pl
 
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import LAUNCHES_FILE, PRUNED_MARK, Record
+from kernelwatch.ingest.store.repairing import REPAIRED
 from kernelwatch.ingest.trace import LAUNCHES, empty
 
 
@@ -21,10 +22,12 @@ class Pruned(NamedTuple):
 
 def prune(record: Record, db: Database, before: datetime, *, dry_run: bool) -> Pruned:
     """`before` is in UTC, without a zone."""
-    run_ids, nothing = db.column("SELECT run_id FROM runs WHERE started_at < ?", before), _no_launches()
+    query = f"""SELECT run_id FROM runs WHERE started_at < $1
+        UNION SELECT id FROM {REPAIRED.name} WHERE is_removed AND started_at < $1"""
+    run_ids, nothing = db.column(query, before), _no_launches()
     launches = [record.run_folder(run_id) / LAUNCHES_FILE for run_id in run_ids]
     launches = [path for path in launches if path.exists() and not _is_pruned(path, nothing)]
-    old = db.column("SELECT id FROM collections WHERE finished_at < ?", before)
+    old = db.column("SELECT id FROM internal.outcomes WHERE finished_at < ?", before)
     kept = [
         path for own in old for path in (record.log_path(own), record.artifacts_path(own)) if path.exists()
     ]

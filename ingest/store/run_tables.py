@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from datetime import UTC, datetime
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import polars as pl
 
-from kernelwatch.ingest.run import Provenance, Run
+from kernelwatch.ingest.run import Provenance, Run, in_utc
+from kernelwatch.ingest.store.repairs import Repaired
 
 _TIME = pl.Datetime("us")
 _PAIRS = pl.List(pl.Struct({"key": pl.String(), "value": pl.String()}))
@@ -21,7 +23,7 @@ def identify(run: Run, provenance: Provenance) -> str:
         provenance.group,
         sorted(provenance.revisions.items()),
         sorted(provenance.labels.items()),
-        provenance.time and _utc(provenance.time).isoformat(),
+        provenance.time and in_utc(provenance.time).isoformat(),
         provenance.collection_id,
     ]
     data = [
@@ -36,6 +38,21 @@ def identify(run: Run, provenance: Provenance) -> str:
     return "r" + hashlib.sha256(json.dumps([names, data]).encode()).hexdigest()[:15]
 
 
+def amended_as(run: Run, provenance: Provenance, states: Iterable[Repaired]) -> str | None:
+    """The id of a run with this data, if it was stored under other names and then amended to these."""
+    time = provenance.time and in_utc(provenance.time)
+    for state in states:
+        original, present = state.original, state.present
+        has_names = (present.group, present.revisions) == (provenance.group, provenance.revisions)
+        if has_names and not state.removal and time in (None, present.started_at):
+            # The record does not say whether a time was given or came from the trace.
+            for given in original.started_at, None:
+                former = replace(provenance, group=original.group, revisions=original.revisions, time=given)
+                if identify(run, former) == original.run_id:
+                    return original.run_id
+    return None
+
+
 def run_tables(run: Run, provenance: Provenance, arrival: datetime) -> dict[str, pl.DataFrame]:
     cells: dict[str, tuple[Any, pl.DataType]] = {
         **{name: (value, _TEXT) for name, value in provenance.group._asdict().items()},
@@ -47,8 +64,8 @@ def run_tables(run: Run, provenance: Provenance, arrival: datetime) -> dict[str,
         "revisions": (_pairs(provenance.revisions), _PAIRS),
         "labels": (_pairs(provenance.labels), _PAIRS),
         "versions": (_pairs(run.versions), _PAIRS),
-        "started_at": (_utc(provenance.time or run.started_at or arrival), _TIME),
-        "ingested_at": (_utc(arrival), _TIME),
+        "started_at": (in_utc(provenance.time or run.started_at or arrival), _TIME),
+        "ingested_at": (in_utc(arrival), _TIME),
         "purpose": (provenance.purpose, _TEXT),
         "wrong_result": (provenance.wrong_result, _FLAG),
         "collection_id": (provenance.collection_id, _TEXT),
@@ -80,8 +97,3 @@ def run_tables(run: Run, provenance: Provenance, arrival: datetime) -> dict[str,
 
 def _pairs(mapping: Mapping[str, str]) -> list[dict[str, str]]:
     return [{"key": key, "value": value} for key, value in mapping.items()]
-
-
-def _utc(time: datetime) -> datetime:
-    """A time without a zone is UTC already."""
-    return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time

@@ -3,23 +3,15 @@
 from kernelwatch.ingest.store.database import Table, glob_escape, literal, table
 from kernelwatch.ingest.store.record import Record
 
-
-def matching_groups(among: str) -> str:
-    """A condition that takes a benchmark, a runner and a variant as parameters, each a pattern or null for any.
-
-    As in `ingest.patterns`, only `*` and `?` are special. A name that is in the table `among` means itself alone.
-    """
-    plain = "regexp_replace(wanted, '[!%_]', '!\\0', 'g')"
-    return " AND ".join(
-        f"""{name} LIKE (SELECT CASE WHEN wanted IS NULL THEN '%'
-            WHEN wanted IN (SELECT {name} FROM {among}) THEN {plain} ELSE translate({plain}, '*?', '%_') END
-        FROM (SELECT ?::VARCHAR AS wanted)) ESCAPE '!'"""
-        for name in ("benchmark", "runner", "variant")
-    )
-
-
 RUN_ORDER = "started_at, ingested_at, run_id"
-MATCHING_GROUPS = matching_groups("runs")
+_ESCAPED = r"regexp_replace(wanted, '[!%_]', '!\0', 'g')"
+MATCHING_GROUPS = " AND ".join(
+    f"""{name} LIKE (SELECT CASE WHEN wanted IS NULL THEN '%'
+        WHEN wanted IN (SELECT {name} FROM runs) THEN {_ESCAPED} ELSE translate({_ESCAPED}, '*?', '%_') END
+    FROM (SELECT ?::VARCHAR AS wanted)) ESCAPE '!'"""
+    for name in ("benchmark", "runner", "variant")
+)
+"""Takes three parameters, each null for any, a stored name, or else a pattern as in `ingest.patterns`."""
 PAIRS = "MAP(VARCHAR,VARCHAR)"
 
 GROUP_COLUMNS = """benchmark VARCHAR The benchmark.
@@ -90,7 +82,8 @@ RUNS = table(
     graph_ns BIGINT Time inside CUDA graphs whose kernels the trace hides.
     rejected_rows BIGINT Rows of the trace that were left out as impossible.
     warnings VARCHAR[] What was reported when the files were read.
-    ingested_at TIMESTAMP When the run was stored, in UTC.""",
+    ingested_at TIMESTAMP When the run was stored, in UTC.
+    amended {PAIRS} What was amended, each with its value as ingested; null if nothing.""",
 )
 KERNEL_STATS = table(
     "kernel_stats",
@@ -183,7 +176,17 @@ COPIED = {
     "metrics": METRICS,
     "code": KERNEL_CODE,
 }
-_DERIVED = ("kernel", "line", "former_name", "excluded", "disturbed", "set_aside", "note", "suspects")
+_DERIVED = (
+    "kernel",
+    "line",
+    "former_name",
+    "excluded",
+    "disturbed",
+    "set_aside",
+    "note",
+    "suspects",
+    "amended",
+)
 VIEWS = {"launches": LAUNCHES, "shapes": SHAPE_STATS, "scopes": SCOPE_STATS}
 _NOT_IN_FILES = {"kernel": "k.kernel", "raw_name": "k.raw_name", "range": "f.ranges[-1]"}
 

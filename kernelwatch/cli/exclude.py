@@ -1,16 +1,13 @@
 """`exclude`."""
 
-from typing import Annotated
-
-import typer
-
 from kernelwatch.cli import options
+from kernelwatch.cli.changed_runs import say_changed
 from kernelwatch.cli.options import open_workspace
-from kernelwatch.cli.output import say
 
 
 def exclude(
-    run: Annotated[str, typer.Argument(help="A run id, or a revision that only one run has.")],
+    runs: options.Runs = None,
+    revision: options.Revisions = None,
     note: options.Note = None,
     undo: options.Undo = False,
     benchmark: options.Benchmark = None,
@@ -19,9 +16,13 @@ def exclude(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Take a run out of baselines and findings. Its data stays."""
-    from kernelwatch.repairs import decide_on_run
+    """Take runs out of baselines and findings. Their data stays.
 
-    workspace, filters = open_workspace(store, config), (benchmark, runner, variant)
-    found = decide_on_run(workspace, "include" if undo else "exclude", run, filters, note)
-    say(f"{found.run_id} {'included' if undo else 'excluded'}: {found.group} at {found.name}")
+    kernelwatch exclude --revision 7dbd6cd --runner 'mi*' --note "a fan had failed"
+    """
+    from kernelwatch import repairs
+    from kernelwatch.selection import Selection
+
+    selection = Selection(runs or (), revision or (), (benchmark, runner, variant))
+    found = repairs.exclude(open_workspace(store, config), selection, note, undo=undo)
+    say_changed("included" if undo else "excluded", [(run, "") for run in found])

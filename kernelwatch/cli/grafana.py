@@ -26,7 +26,6 @@ def push(
     import logging
 
     from kernelwatch.dashboards.grafana import api
-    from kernelwatch.ingest.run import Group
     from kernelwatch.monitors.findings.finding import load_findings
 
     workspace = open_workspace(store, config)
@@ -39,7 +38,7 @@ def push(
     if annotations_only or workspace.record.exists():
         with workspace.open() as db:
             findings = load_findings(db)
-            groups = [Group(*row) for row in db.rows("SELECT DISTINCT benchmark, runner, variant FROM runs")]
+            groups = list(workspace.groups_ever(db))
     if annotations_only:
         pushed = api.Pushed([], api.sync_annotations(settings, findings or [], groups))
     else:

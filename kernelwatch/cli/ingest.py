@@ -1,14 +1,13 @@
 """`ingest`."""
 
 import os
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kernelwatch.cli import options
-from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace, parse_pairs
+from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace, parse_pairs, parse_time
 from kernelwatch.cli.output import say
 from kernelwatch.cli.terminal import progress_bar
 from kernelwatch.ingest.errors import InputError, KernelwatchError
@@ -45,7 +44,7 @@ def ingest(
 
     if each and len(paths) > 1 and log:
         raise KernelwatchError("--log belongs to one run; with --each, put a *.log file in each run's folder")
-    group, started_at = Group(benchmark, runner, variant), _parse_time(time)
+    group, started_at = Group(benchmark, runner, variant), parse_time(time)
     revisions, labels = parse_pairs("--revision", revision, UNNAMED_REVISION), parse_pairs("--label", label)
     workspace = open_workspace(store, config)
     stored: list[str] = []
@@ -73,10 +72,3 @@ def ingest(
                 messages.warning(f"{run_id}: {note}")
     if failed:
         raise typer.Exit(EXIT_BAD_INPUT)
-
-
-def _parse_time(text: str | None) -> datetime | None:
-    try:
-        return None if text is None else datetime.fromisoformat(text)
-    except ValueError:
-        raise KernelwatchError(f"--time {text}: not an ISO time such as 2026-03-01T02:00:00+01:00") from None

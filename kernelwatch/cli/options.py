@@ -1,5 +1,6 @@
 """What all commands share: options, exit statuses, and the way to the store."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from kernelwatch.cli.output import Format
 from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.run import in_utc
 
 if TYPE_CHECKING:
     from kernelwatch.workspace import Workspace
@@ -29,6 +31,12 @@ Benchmark = Annotated[
 Runner = Annotated[str | None, typer.Option("--runner", metavar="PATTERN", help="Only these runners.")]
 Variant = Annotated[str | None, typer.Option("--variant", metavar="PATTERN", help="Only these variants.")]
 FindingIds = Annotated[list[str], typer.Argument(metavar="FINDING...", help="Ids, as `check` prints them.")]
+Runs = Annotated[
+    list[str] | None, typer.Argument(metavar="[RUN]...", help="Run ids, or revisions that only one run has.")
+]
+Revisions = Annotated[
+    list[str] | None, typer.Option("--revision", metavar="REV", help="All runs of this revision. Repeatable.")
+]
 Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")]
 Undo = Annotated[bool, typer.Option("--undo", help="Take the decision back.")]
 OutputFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write this file, atomically.")]
@@ -52,3 +60,10 @@ def parse_pairs(option: str, texts: list[str] | None, default_name: str | None =
             )
         pairs[name] = value
     return pairs
+
+
+def parse_time(text: str | None) -> datetime | None:
+    try:
+        return None if text is None else in_utc(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
+        raise KernelwatchError(f"--time {text}: not an ISO time such as 2026-03-01T02:00:00+01:00") from None

@@ -1,5 +1,9 @@
 """`runs`."""
 
+from typing import Annotated
+
+import typer
+
 from kernelwatch.cli import options
 from kernelwatch.cli.options import open_workspace
 from kernelwatch.cli.output import Format, print_rows
@@ -7,10 +11,11 @@ from kernelwatch.cli.output import Format, print_rows
 _COLUMNS = """run_id, started_at, benchmark, runner, variant, revision, gpu, launch_count, kernel_ns,
     concat_ws(', ', nullif(purpose, 'regular'), if(excluded, 'excluded', NULL),
     if(disturbed, 'disturbed', NULL), if(wrong_result, 'wrong result', NULL),
-    if(note IS NULL, NULL, 'new baseline')) AS remarks"""
+    if(note IS NULL, NULL, 'new baseline'), if(amended IS NULL, NULL, 'amended')) AS remarks"""
 
 
 def runs(
+    removed: Annotated[bool, typer.Option("--removed", help="List the removed runs instead.")] = False,
     benchmark: options.Benchmark = None,
     runner: options.Runner = None,
     variant: options.Variant = None,
@@ -20,8 +25,13 @@ def runs(
 ) -> None:
     """List the stored runs, oldest first."""
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS, RUN_ORDER
+    from kernelwatch.repairs import RemovedRun, removed_runs
 
+    workspace = open_workspace(store, config)
+    if removed:
+        print_rows(RemovedRun._fields, removed_runs(workspace, (benchmark, runner, variant)), output)
+        return
     columns = "*" if output is Format.JSON else _COLUMNS
     query = f"SELECT {columns} FROM runs WHERE {MATCHING_GROUPS} ORDER BY {RUN_ORDER}"
-    with open_workspace(store, config).open() as db:
+    with workspace.open() as db:
         print_rows(*db.result(query, benchmark, runner, variant), output)

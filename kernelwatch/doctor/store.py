@@ -12,6 +12,7 @@ from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.store.catalog import CATALOG_FILE, NOT_JUDGED
 from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.record import RESTORE_RUN
+from kernelwatch.ingest.store.repairs import Repairs
 from kernelwatch.monitors.evidence.formatting import counted
 from kernelwatch.monitors.findings.decisions import Decisions
 from kernelwatch.workspace import Workspace
@@ -42,6 +43,8 @@ def check_store(workspace: Workspace) -> Iterator[Check]:
     sound = counted(len(run_ids) - len(damaged), "run")
     yield Check("store", f"{record.root}: {sound} match their checksums")
     yield from _check_journals(record.root)
+    if removed := {key for key, state in Repairs(record).in_force().items() if state.removal} & set(run_ids):
+        yield Check("store", f"{counted(len(removed), 'run')} removed; see `kernelwatch runs --removed`")
     Decisions(record).in_force()
     workspace.catalog.verify()
     if queued := Ledger(record).unfinished():

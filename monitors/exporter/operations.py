@@ -6,6 +6,7 @@ from typing import get_args
 
 from prometheus_client import Metric
 
+from kernelwatch.ingest.collecting.table import OUTCOMES
 from kernelwatch.ingest.collecting.tasks import Status, Task
 from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
@@ -38,7 +39,9 @@ def run_families(db: Database, expectations: Sequence[Expectation]) -> Iterator[
 def collection_families(
     db: Database, streaks: Sequence[Streak], runners: Collection[str], queued: Sequence[Task]
 ) -> Iterator[Metric]:
-    query = f"SELECT kind, name, runner, status, count(*) FROM collections WHERE {IS_CURRENT} GROUP BY ALL"
+    # Prometheus takes a counter that falls for one that was reset, so a repair changes none that stays.
+    query = f"""SELECT kind, name, runner, status, count(*) FROM {OUTCOMES.name}
+        SEMI JOIN collections USING (kind, name, runner) WHERE {IS_CURRENT} GROUP BY ALL"""
     counts = Counter({row[:4]: row[4] for row in db.rows(query)})
     keys = sorted({(*key[:3], status) for key in counts for status in get_args(Status)})
     help = "Collections and builds that have ended, apart from those of bisections."

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.repairing import Heirs
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.measuring.kinds import KINDS, ChangeType, Kind
@@ -63,9 +65,13 @@ def locate(db: Database, anchors: Sequence[Anchor], findings: Sequence[Finding])
     runs = db.rows(f"SELECT run_id, benchmark, runner, variant FROM runs ORDER BY {RUN_ORDER}")
     position = {row[0]: index for index, row in enumerate(runs)}
     groups = {finding.group for finding in findings}
-    moved = [a for a in moved if a.run_id in position and runs[position[a.run_id]][1:] in groups]
-    subjects = subjects_now(db, moved)
-    for anchor in moved:
+    heirs = Heirs(db)
+    placed = {a: a if a.run_id in position else replace(a, run_id=heirs.holder(a.run_id)) for a in moved}
+    placed = {
+        key: a for key, a in placed.items() if a.run_id in position and runs[position[a.run_id]][1:] in groups
+    }
+    subjects = subjects_now(db, list(placed.values()))
+    for given, anchor in placed.items():
         at, asked = position[anchor.run_id], (runs[position[anchor.run_id]][1:], anchor.kind)
         spanning = [
             finding
@@ -78,5 +84,5 @@ def locate(db: Database, anchors: Sequence[Anchor], findings: Sequence[Finding])
             same_run = (finding for finding in findings if finding.first_bad_run == anchor.run_id)
             spanning = [own for own in same_run if stands_for_kernels(own.kind, own.change)]
         if spanning:
-            located[anchor] = max(spanning, key=lambda finding: position[finding.first_bad_run])
+            located[given] = max(spanning, key=lambda finding: position[finding.first_bad_run])
     return located

@@ -1,9 +1,6 @@
 """What people have said about findings and runs. It is part of the record."""
 
-import getpass
-import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -11,8 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from kernelwatch.ingest.store.database import Database, listed
-from kernelwatch.ingest.store.journal import Journal
+from kernelwatch.ingest.store.journal import Journal, name_by_time
+from kernelwatch.ingest.store.owner import user_name
 from kernelwatch.ingest.store.record import Record
+from kernelwatch.ingest.store.repairing import Heirs
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.anchors import Anchor, locate
 from kernelwatch.monitors.findings.finding import Finding, Status
@@ -59,11 +58,9 @@ class Decisions:
         until: datetime | None = None,
         is_on_incident: bool = False,
     ) -> None:
-        now, user = datetime.now(UTC), None
-        with suppress(OSError, KeyError):
-            user = getpass.getuser()
+        now, user = datetime.now(UTC), user_name()
         with self._record.writing():
-            name = f"{now:{_TIME}}-{uuid.uuid4().hex[:8]}" + (f"{_UNTIL}{until:{_TIME}}" if until else "")
+            name = name_by_time(now) + (f"{_UNTIL}{until:{_TIME}}" if until else "")
             decision = Decision(action, run_id, anchor, now, user, note, owner, issue, until, is_on_incident)
             self._journal.add(name, decision)
 
@@ -81,10 +78,15 @@ class Decisions:
         return [decision for decision in latest.values() if decision.action not in ("reopen", "include")]
 
     def on_stored_runs(self, db: Database) -> list[Decision]:
-        """Those in force. One on a finding names two runs, and if one is deleted, another stands in for it."""
-        decisions = self.in_force()
+        """Those in force. One on a finding names two runs of a group. If one has left, another stands in for it."""
+        decisions, heirs = self.in_force(), Heirs(db)
+        for index, decision in enumerate(decisions):
+            if decision.anchor:
+                first = heirs.holder(decision.anchor.run_id, decision.at)
+                decisions[index] = replace(decision, anchor=replace(decision.anchor, run_id=first))
         named = {d.run_id for d in decisions} | {d.anchor.run_id for d in decisions if d.anchor}
-        stored = set(db.column(f"SELECT run_id FROM runs WHERE run_id IN {listed(named)}"))
+        query = f"SELECT run_id, benchmark, runner, variant FROM runs WHERE run_id IN {listed(named)}"
+        stored = {row[0]: row[1:] for row in db.rows(query)}
         latest_then = f"""SELECT last(run_id ORDER BY {RUN_ORDER}) FROM runs
             SEMI JOIN (FROM runs WHERE run_id = $1) USING (benchmark, runner, variant)
             WHERE ingested_at <= $2 OR run_id = $1"""
@@ -92,7 +94,7 @@ class Decisions:
             anchor, at = decision.anchor, decision.at.astimezone(UTC).replace(tzinfo=None)
             if anchor and anchor.run_id not in stored:
                 decisions[index] = replace(decision, anchor=replace(anchor, run_id=decision.run_id))
-            elif anchor and decision.run_id not in stored:
+            elif anchor and stored.get(decision.run_id) != stored[anchor.run_id]:
                 decisions[index] = replace(decision, run_id=db.column(latest_then, anchor.run_id, at)[0])
         return decisions
 

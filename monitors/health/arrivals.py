@@ -1,6 +1,6 @@
 """Whether the measuring itself still works: failing collections, and benchmarks that have gone quiet."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -53,9 +53,17 @@ def failure_streaks(db: Database) -> list[Streak]:
 
 
 def expectations(
-    db: Database, settings: CollectionSettings, timetable: Timetable, stale_after: float | None, now: datetime
+    db: Database,
+    settings: CollectionSettings,
+    timetable: Timetable,
+    stale_after: float | None,
+    now: datetime,
+    repaired: Mapping[Group, datetime],
 ) -> Iterator[Expectation]:
-    """When each group will count as stale. Arrival is what counts, so loading old history alarms nobody."""
+    """When each group will count as stale. Arrival is what counts, so loading old history alarms nobody.
+
+    A scheduled group whose runs were all removed or amended starts anew at its time in `repaired`.
+    """
     arrivals = {
         Group(*row[:3]): [time.replace(tzinfo=UTC) for time in row[3]]
         for row in db.rows(
@@ -74,7 +82,11 @@ def expectations(
             for variant in steps.variants():
                 group = Group(settings.benchmark_of(job), runner, variant)
                 last_run = arrivals[group][-1] if group in arrivals else None
-                known = list(filter(None, [last_run, timetable.first_seen(job, runner, variant)]))
+                known = list(
+                    filter(
+                        None, [last_run or repaired.get(group), timetable.first_seen(job, runner, variant)]
+                    )
+                )
                 if group in scheduled or not known:
                     continue
                 scheduled.add(group)

@@ -51,5 +51,5 @@ def runs_from_the_future(db: Database, now: datetime) -> list[tuple[Group, str]]
         QUALIFY started_at > ? AND started_at = max(started_at) OVER own AND ingested_at < max(ingested_at) OVER own""",
         now.astimezone(UTC).replace(tzinfo=None) + _CLOCK_SKEW,
     )
-    remedy = "so newer runs are judged as if they came before it; `kernelwatch exclude` it if that is wrong."
+    remedy = "so newer runs are judged as if they came before it; `kernelwatch amend --time` corrects that."
     return [(Group(*row[:3]), f"Run {row[3]} is dated {row[4]:%Y-%m-%d}, {remedy}") for row in rows]

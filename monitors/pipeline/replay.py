@@ -39,10 +39,11 @@ def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequenc
         group, runs = checkpoint.group, load_runs(db, IN_GROUP, *checkpoint.group)
         position = {run.run_id: index for index, run in enumerate(runs)}
         subjects = subjects_now(db, [anchor for anchor, _ in accepted])
-        acceptances = [
-            Acceptance(own.kind, subjects[own], aspect(own.change), position[own.run_id], position[latest])
-            for own, latest in accepted
-        ]
+        acceptances = []
+        for own, latest in accepted:
+            bad = position[own.run_id]
+            decided = max(position[latest], bad)  # an amended time can put the two in another order
+            acceptances.append(Acceptance(own.kind, subjects[own], aspect(own.change), bad, decided))
         histories[checkpoint] = WholeHistory(runs, acceptances)
         if not checkpoint.resumable:
             db.rows(f"DELETE FROM history WHERE run_id IN (SELECT run_id FROM runs WHERE {IN_GROUP})", *group)

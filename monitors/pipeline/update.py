@@ -35,6 +35,8 @@ class Pipeline:
         fingerprint = naming + self.fingerprint()
         rules = repr([JUDGING_VERSION, naming, self._settings.detection, self._settings.repositories])
         decisions = self._decisions.on_stored_runs(db)
+        # What stands in for a run can change with the runs of another benchmark.
+        fingerprint += digest(f"{own.run_id} {own.anchor.run_id}" for own in decisions if own.anchor)
         excluded = {decision.run_id for decision in decisions if decision.action == "exclude"}
         acceptances = [decision for decision in decisions if decision.action == "accept"]
         is_excluded = f"run_id IN {listed(excluded)} IS TRUE"

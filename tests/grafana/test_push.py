@@ -64,6 +64,18 @@ def test_a_findings_annotation_follows_it_until_its_run_is_excluded(cli, grafana
     assert not grafana.annotations
 
 
+def test_annotations_follow_an_amended_benchmark_and_go_with_a_removed_one(cli, grafana):
+    def push():
+        return cli("grafana", "push", "--url", grafana.url, "--annotations-only").out
+
+    History(benchmark="typo").levels(10, 20)
+    push()
+    cli("amend", "--from-benchmark", "typo", "--benchmark", "right")
+    assert "0 added, 1 updated, 0 removed" in push() and grafana.find(["benchmark:right"])
+    cli("remove", "--benchmark", "right")
+    assert "1 removed" in push() and not grafana.annotations
+
+
 @pytest.mark.parametrize("name", ["ns::k<a::b, 'c'>", " a: b ", "長" * 300, ":", "x" * 5000, "a\nb"])
 def test_any_name_is_accepted_and_not_written_twice(grafana, name):
     finding = replace(FINDING, benchmark=name, runner=name, variant=name, subject=name)

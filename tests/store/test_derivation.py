@@ -2,13 +2,14 @@
 
 import random
 import shutil
+from contextlib import suppress
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import duckdb
 import pytest
 
 import kernelwatch
-from kernelwatch.repairs import decide_on_run
 from kernelwatch.triage import decide_on_findings
 from kernelwatch.workspace import Workspace
 from tests.support.histories import History, alerts, brief
@@ -61,7 +62,7 @@ class Walk:
         kernel = history.kernel(chance.choice(["k", "k", "k", "k2"]), chance.choice([10, 20, 20, 40]))
         history.add(kernel, history.kernel("steady", 5), day=chance.choice([None, None, chance.random() * 3]))
 
-    def remove(self):
+    def lose(self):
         stored = ids_in(STORE / "runs")
         whole_group = set(self.chance.choice(self.histories).run_ids).intersection(stored)
         some = self.chance.sample(stored, min(len(stored), 2))
@@ -78,26 +79,60 @@ class Walk:
             action = self.chance.choice(["ack", "accept"]) if is_open else "reopen"
             decide_on_findings(Workspace(None, STORE), action, [finding["id"]], None)
 
+    def some_runs(self):
+        stored = kernelwatch.Store().sql("SELECT run_id FROM runs ORDER BY 1")["run_id"].to_list()
+        return self.chance.sample(stored, min(len(stored), self.chance.choice([1, 1, 2])))
+
     def exclude(self):
-        stored, action = ids_in(STORE / "runs"), self.chance.choice(["exclude", "exclude", "include"])
-        for run_id in self.chance.sample(stored, min(len(stored), 1)):
-            decide_on_run(Workspace(None, STORE), action, run_id, (None, None, None), None)
+        if run_ids := self.some_runs():
+            kernelwatch.Store().exclude(run_ids, undo=self.chance.random() < 1 / 3)
 
     def configure(self):
         Path("own.toml").write_text(self.chance.choice([PAIR, PAIR + ALIAS, ALIAS]))
         Workspace.load(STORE, Path("own.toml")).refresh()
 
     def step(self):
-        steps = [self.add, self.remove, self.restore, self.decide, self.exclude, self.configure]
+        steps = [self.add, self.lose, self.restore, self.decide, self.exclude, self.configure]
         (chosen,) = self.chance.choices(steps, weights=[4, 3, 3, 4, 1, 1])
         chosen()
         return chosen.__name__
 
 
+class WalkWithRepairs(Walk):
+    def remove(self):
+        chosen = self.chance.choice(
+            [{"runs": self.some_runs()}] * 3 + [{"runner": "else*"}, {"revision": "r2"}]
+        )
+        kernelwatch.Store().remove(**chosen)
+
+    def amend(self):
+        chance = self.chance
+        chosen = chance.choice(
+            [{"runs": self.some_runs()}] * 2 + [{"from_benchmark": "bench"}, {"from_runner": "gpu"}]
+        )
+        time = datetime(2026, 1, 1) + timedelta(days=chance.random() * 5)
+        names = {"benchmark": "second"}, {"runner": "elsewhere"}, {"variant": "other"}, {"revision": "r1"}
+        kernelwatch.Store().amend(**chosen, **chance.choice([*names, {"time": time}]))
+
+    def undo(self):
+        store = kernelwatch.Store()
+        store.remove(benchmark="*", undo=True) if store.removed() else store.amend(
+            from_benchmark="*", undo=True
+        )
+
+    def step(self):
+        steps = [self.add, self.lose, self.restore, self.decide, self.remove, self.amend, self.undo]
+        (chosen,) = self.chance.choices(steps, weights=[3, 1, 1, 4, 2, 5, 3])
+        with suppress(kernelwatch.KernelwatchError):  # there may be nothing to repair
+            chosen()
+        return chosen.__name__
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
-def test_after_any_steps_the_catalog_equals_one_rebuilt_from_nothing(caplog, seed):
-    walk, taken, had_findings = Walk(seed), [], False
+@pytest.mark.parametrize("kind", [Walk, WalkWithRepairs])
+def test_after_any_steps_the_catalog_equals_one_rebuilt_from_nothing(caplog, kind, seed):
+    walk, taken, had_findings = kind(seed), [], False
     for _ in range(8):
         for _ in range(2):
             taken.append(walk.step())
@@ -106,6 +141,8 @@ def test_after_any_steps_the_catalog_equals_one_rebuilt_from_nothing(caplog, see
         had_findings |= bool(kept["findings"])
     with Workspace(None, STORE).open() as db:
         assert had_findings and db.rows("FROM internal.failures") == []
+    assert any(STORE.glob("repairs/*.json")) == (kind is WalkWithRepairs)
+    assert "internal error" not in caplog.text
 
 
 def test_runs_that_were_away_for_a_while_come_back_with_their_finding(cli):
