@@ -61,6 +61,11 @@ def main(arguments: list[str] | None = None) -> None:
         log.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         sys.exit(EXIT_BAD_INPUT)
     except Exception:
+        # Such bytes are fine in a path, so they are not refused beforehand. No name or note can hold them.
+        for argument in sys.argv[1:] if arguments is None else arguments:
+            if (shown := argument.encode(errors="replace").decode()) != argument:
+                log.error(f"{shown}: this argument is not valid UTF-8")
+                sys.exit(EXIT_BAD_INPUT)
         # Python's own status for a crash is 1, which a CI gate would take for a regression.
         traceback.print_exc()
         sys.exit(os.EX_SOFTWARE)

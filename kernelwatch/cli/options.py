@@ -32,7 +32,7 @@ Runner = Annotated[str | None, typer.Option("--runner", metavar="PATTERN", help=
 Variant = Annotated[str | None, typer.Option("--variant", metavar="PATTERN", help="Only these variants.")]
 FindingIds = Annotated[list[str], typer.Argument(metavar="FINDING...", help="Ids, as `check` prints them.")]
 Runs = Annotated[
-    list[str] | None, typer.Argument(metavar="[RUN]...", help="Run ids, or revisions that only one run has.")
+    list[str] | None, typer.Argument(metavar="RUN", help="Run ids, or revisions that only one run has.")
 ]
 Revisions = Annotated[
     list[str] | None, typer.Option("--revision", metavar="REV", help="All runs of this revision. Repeatable.")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from kernelwatch.ingest.collecting.planning import Planner
+from kernelwatch.ingest.collecting.table import OUTCOMES
 from kernelwatch.ingest.collecting.tasks import Ledger, Task, distinct
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
@@ -59,7 +60,7 @@ def plan_reruns(
     With `by_hand`, only the runs of those origins count, and a critical finding needs no rerun.
     """
     findings = load_findings(db, closed=False)
-    rerun_already = set(db.column(f"SELECT DISTINCT origin FROM collections WHERE NOT {IS_REGULAR}"))
+    rerun_already = set(db.column(f"SELECT DISTINCT origin FROM {OUTCOMES.name} WHERE NOT {IS_REGULAR}"))
     tasks: list[Task] = []
     for occasion in _occasions(db):
         group, latest = occasion.group, occasion.runs[-1]

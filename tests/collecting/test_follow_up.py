@@ -59,6 +59,17 @@ def test_a_warning_waits_for_its_reruns_though_no_bisection_can_be_started(cli, 
     assert (posted(collector), queued(collector)) == ([], ["confirmation"])
 
 
+def test_a_warning_does_not_wait_for_a_rerun_that_was_removed(cli, lab):
+    lab.site.config["jobs"]["bench"]["bisect"] = False
+    collector = lab.site.save().collector()
+    Path("machine").write_text("1.2")
+    cli("collect")
+    ((rerun,),) = cli.sql("SELECT run_id FROM runs WHERE purpose = 'confirmation'")
+    cli("remove", rerun)
+    evaluation.evaluate(collector)
+    assert len(posted(collector)) == 1
+
+
 def test_tick_sends_alerts_though_the_follow_up_fails(cli, lab, slack, monkeypatch):
     Path("once").write_text("1.2")
     cli("collect", "--no-confirm")

@@ -191,6 +191,7 @@ def test_a_damaged_run_can_be_removed(cli):
         ("remove r2", "r2 is removed already"),
         ("remove r1 --undo", "r1 is not removed"),
         ("remove --runner other --undo", "other is not removed"),
+        ("remove r1 --note caf\udce9", "caf?: this argument is not valid UTF-8"),
         ("exclude --benchmark bench", "name a run"),
         ("exclude r1 r2", "r2 is removed"),
         ("exclude --revision r9", "no runs are called r9"),
