@@ -95,7 +95,7 @@ def test_real_models_are_quiet_in_any_order_and_each_change_is_one_incident(cli,
     for case in expected:
         for day, run in enumerate([*baseline, workspace.read([min((folder / case).iterdir())])], 1):
             run_id = workspace.add(
-                run, Provenance(Group(case), {"revision": f"r{day}"}, time=datetime(2026, 1, day))
+                run, Provenance(Group(case), {"revision": f"{case}-{day}"}, time=datetime(2026, 1, day))
             )[0]
     incidents = {
         own["impacts"][0]["benchmark"]: own for own in cli("incidents", "--all", "--format", "json").json()

@@ -133,6 +133,13 @@ def test_a_run_counts_again_when_what_superseded_it_is_excluded(cli):
     assert cli.sql("SELECT count(set_aside) FROM runs") == [(0,)]
 
 
+def test_a_run_counts_once_its_mistyped_revision_is_amended(cli):
+    mistyped = run_at(History().levels(*GOOD), "r1", 20)
+    assert alerts(cli) == []
+    cli("amend", mistyped, "--revision", "r10")
+    assert brief(alerts(cli), "first_bad_revision") == [("r10",)]
+
+
 def test_labels_that_take_turns_hide_no_regression(cli):
     history = History()
     for label, ms in zip("ABABABABA", [*GOOD, 20], strict=True):
