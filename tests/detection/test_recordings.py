@@ -112,7 +112,10 @@ def test_real_models_are_quiet_in_any_order_and_each_change_is_one_incident(cli,
         leading = " ".join(row["subject"] for row in impact["breakdown"][:3]).lower()
         assert any(word in leading for word in right.get("breakdown_names_one_of", [""]))
         assert right.get("says", "") in incident["title"]
-    compared = cli("compare", f"r{day - 1}", f"r{day}", "--format", "json", expect=1).json()
+    compared = []
+    for name in expected:
+        sides = f"{name}-{day - 1}", f"{name}-{day}"
+        compared += cli("compare", *sides, "--format", "json", expect=int(name in incidents)).json()
     assert sorted(row["benchmark"] for row in compared if row["regression"]) == sorted(incidents)
 
     with workspace.open() as db:
