@@ -20,7 +20,7 @@ from kernelwatch.ingest.merging.statistics import no_scopes
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance, in_utc
 from kernelwatch.ingest.store.guard import last_statement
 from kernelwatch.ingest.store.repairs import Correction, Item
-from kernelwatch.ingest.store.schema import MATCHING_GROUPS
+from kernelwatch.lookup import groups_matching
 from kernelwatch.monitors.comparing.suite import as_records
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.selection import Selection
@@ -137,9 +137,8 @@ class Store:
         variant: str | None = None,
     ) -> list[dict[str, Any]]:
         """As `check --format json` prints them, worst first; with `closed`, as `check --all` does."""
-        query = f"SELECT DISTINCT benchmark, runner, variant FROM runs WHERE {MATCHING_GROUPS}"
         with self._workspace.open() as db:
-            groups = set(db.rows(query, benchmark, runner, variant))
+            groups = groups_matching(db, (benchmark, runner, variant))
             return [
                 msgspec.to_builtins(own) for own in load_findings(db, closed=closed) if own.group in groups
             ]

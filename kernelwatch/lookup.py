@@ -7,12 +7,16 @@ from typing import Protocol, TypeVar
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.identity import demangled_name, symbol_key
 from kernelwatch.ingest.patterns import matches
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS
 from kernelwatch.monitors.findings.anchors import locate
 from kernelwatch.monitors.findings.finding import Finding, load_findings
+from kernelwatch.monitors.findings.grouping import Grouping
 from kernelwatch.monitors.findings.incidents import leading_first
+from kernelwatch.monitors.findings.revisions import RevisionOrder
+from kernelwatch.monitors.measuring.runs import load_runs
 from kernelwatch.monitors.notifiers.outbox import Outbox
 
 Filters = tuple[str | None, str | None, str | None]  # a benchmark, a runner and a variant; None for any
@@ -67,6 +71,24 @@ def findings_called(db: Database, record: Record, text: str) -> list[Finding]:
         if anchor in located and located[anchor].incident:
             return [own for own in findings if own.incident == located[anchor].incident]
     raise KernelwatchError(f"no incident has the id {text}; `kernelwatch incidents --all` lists them")
+
+
+def findings_at(db: Database, text: str) -> list[Finding]:
+    """Those that began with a revision, also in a benchmark that skipped it, and those whose culprit it is."""
+    runs, findings = load_runs(db, "true"), sorted(load_findings(db), key=leading_first)
+    revisions = {named for run in runs_called(text, runs) for named in run.revisions.items()}
+    exact = {named for named in revisions if text in (named[1], "=".join(named))}
+    meant = exact or {named for named in revisions if named[1].startswith(text.rpartition("=")[2])}
+    if not meant:
+        raise KernelwatchError(f"no run has the revision {text}; `kernelwatch runs` lists what there is")
+    grouping = Grouping(RevisionOrder(db), {run.run_id: run for run in runs})
+    commits = {revision for _, revision in meant}
+    return [own for own in findings if own.culprit in commits or meant & grouping.revisions_behind(own)]
+
+
+def groups_matching(db: Database, filters: Filters) -> set[Group]:
+    query = f"SELECT DISTINCT benchmark, runner, variant FROM runs WHERE {MATCHING_GROUPS}"
+    return {Group(*row) for row in db.rows(query, *filters)}
 
 
 def is_incident_id(text: str) -> bool:

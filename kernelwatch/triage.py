@@ -1,26 +1,70 @@
-"""Recording what people decide about findings."""
+"""Recording what people decide about incidents and findings."""
 
 from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.store.checkpoints import runs_by_group
-from kernelwatch.lookup import finding_called
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.lookup import Filters, findings_at, findings_called, groups_matching, is_incident_id
 from kernelwatch.monitors.findings.anchors import Anchor
 from kernelwatch.monitors.findings.decisions import Action, Decisions
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.workspace import Workspace
 
 
+class Choice(NamedTuple):
+    """The findings that a person has named."""
+
+    ids: Sequence[str]  # of incidents and findings
+    revision: str | None = None  # all that it touched
+    filters: Filters = (None, None, None)
+
+
+class Terms(NamedTuple):
+    """An owner or an issue that is None stays as it was."""
+
+    note: str | None = None
+    owner: str | None = None
+    issue: str | None = None
+    until: datetime | None = None
+
+
 def decide_on_findings(
-    workspace: Workspace, action: Action, ids: Sequence[str], note: str | None
-) -> list[Finding]:
-    """Acknowledges, accepts or reopens the findings, and returns them. If one cannot be, none is."""
+    workspace: Workspace, action: Action, choice: Choice, terms: Terms
+) -> dict[str, list[Finding]]:
+    """Acknowledges, accepts or reopens the findings, and returns them by their names. If one cannot be, none is."""
     with workspace.open() as db:
-        findings, runs = [finding_called(db, workspace.record, text) for text in ids], runs_by_group(db)
-    for finding in findings:
-        if action != "reopen" and not finding.is_open:
-            raise KernelwatchError(f"{finding.id} is {finding.status} already")
-    for finding in findings:
-        Decisions(workspace.record).add(action, runs[finding.group][-1], Anchor.of(finding), note)
+        chosen, runs = _chosen(workspace, db, action, choice), runs_by_group(db)
+    for name, findings in chosen.items():
+        for finding in findings:
+            Decisions(workspace.record).add(
+                action,
+                runs[finding.group][-1],
+                Anchor.of(finding),
+                terms.note,
+                owner=finding.owner if terms.owner is None else terms.owner or None,
+                issue=finding.issue if terms.issue is None else terms.issue or None,
+                until=terms.until,
+                is_on_incident=name in choice.ids and is_incident_id(name),
+            )
     workspace.refresh()
-    return findings
+    return chosen
+
+
+def _chosen(workspace: Workspace, db: Database, action: Action, choice: Choice) -> dict[str, list[Finding]]:
+    named = {text: findings_called(db, workspace.record, text) for text in choice.ids}
+    if choice.revision:
+        named[choice.revision] = findings_at(db, choice.revision)
+    groups, chosen = groups_matching(db, choice.filters), {}
+    for name, findings in named.items():
+        matching = [own for own in findings if own.group in groups]
+        if not matching:
+            raise KernelwatchError(f"{name} has no finding" + (" within these filters" if findings else ""))
+        chosen[name] = [own for own in matching if own.is_open or action == "reopen"]
+        if not chosen[name]:
+            raise KernelwatchError(
+                f"{name} is {' or '.join(sorted({own.status for own in matching}))} already"
+            )
+    return chosen

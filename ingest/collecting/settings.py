@@ -52,6 +52,7 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
 Command = Annotated[str, matching(r"\s*\S.*", "should not be empty")]
 NoOption = Annotated[Command, matching(r"[^-].*", "should not start with '-'")]
+Schedule = Annotated[str, AfterValidator(_schedule)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Environment = dict[VariableName, Text]
 _FILLED = Field(min_length=1)
@@ -140,7 +141,7 @@ class Steps(Settings):
 class Job(Steps):
     runners: Annotated[Texts, Field(min_length=1)]
     benchmark: Command | None = None
-    schedule: Annotated[str, AfterValidator(_schedule)] | None = None
+    schedule: Schedule | None = None
     timezone: Zone | None = None
     on: dict[str, Steps] = Field(default_factory=dict)
 

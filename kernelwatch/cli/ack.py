@@ -1,33 +1,66 @@
 """`ack`."""
 
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from kernelwatch.cli import options
-from kernelwatch.cli.options import open_workspace
+from kernelwatch.cli.options import open_workspace, parse_period
 from kernelwatch.cli.output import say
+from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.monitors.evidence.formatting import counted
 
 if TYPE_CHECKING:
     from kernelwatch.monitors.findings.decisions import Action
+    from kernelwatch.triage import Choice, Terms
     from kernelwatch.workspace import Workspace
 
 
 def ack(
-    findings: options.FindingIds,
+    findings: Annotated[list[str], typer.Argument(metavar="ID...", help="Incidents or findings.")],
+    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Who takes it on.")] = None,
+    issue: Annotated[str | None, typer.Option(metavar="URL", help="Where it is tracked.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="When it comes back: a period such as 14d, or a date.")
+    ] = None,
     note: options.Note = None,
     undo: options.Undo = False,
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Say that a finding is known. It stays listed, but no longer fails check.
+    """Say that an incident or a finding is known. It stays listed, but no longer fails check.
 
-    kernelwatch ack f8a28fc9 --note "reported upstream"
+    kernelwatch ack i3f9c2ab --owner ana --issue https://example.org/issues/12 --until 14d
     """
-    decide(open_workspace(store, config), "reopen" if undo else "ack", findings, note)
+    from kernelwatch.triage import Choice, Terms
+
+    if undo and (owner or issue or until):
+        raise KernelwatchError("--undo takes no --owner, --issue or --until")
+    if issue and not issue.startswith(("http://", "https://")):
+        raise KernelwatchError(f"--issue {issue}: should start with http:// or https://")
+    terms = Terms(note, owner and owner.strip(), issue, _end(until) if until else None)
+    decide(open_workspace(store, config), "reopen" if undo else "ack", Choice(findings), terms)
 
 
-def decide(workspace: "Workspace", action: "Action", ids: list[str], note: str | None) -> None:
+def decide(workspace: "Workspace", action: "Action", choice: "Choice", terms: "Terms") -> None:
+    from kernelwatch.monitors.findings.titles import place, subjects
     from kernelwatch.triage import decide_on_findings
 
     done = {"ack": "acknowledged", "accept": "accepted", "reopen": "reopened"}[action]
-    for finding in decide_on_findings(workspace, action, ids, note):
-        say(f"{finding.id} {done}: {finding.subject} in {finding.group}")
+    done += f" until {terms.until:%Y-%m-%d %H:%M} UTC" if terms.until else ""
+    for name, findings in decide_on_findings(workspace, action, choice, terms).items():
+        count = f" ({counted(len(findings), 'finding')})" if findings[1:] else ""
+        say(f"{name} {done}: {subjects(findings)} in {place({own.group for own in findings})}{count}")
+
+
+def _end(text: str) -> datetime:
+    now = datetime.now(UTC)
+    with suppress(ValueError, OverflowError):
+        given = datetime.fromisoformat(text)
+        end = given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC)
+        if end <= now:
+            raise KernelwatchError(f"--until {text}: that time has passed")
+        return end
+    return now + parse_period("--until", text)

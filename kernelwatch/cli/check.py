@@ -31,7 +31,7 @@ def check(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """List open findings, and exit 1 if one needs attention.
+    """List open incidents and their findings, and exit 1 if one needs attention.
 
     kernelwatch check --notify
     """
@@ -63,7 +63,8 @@ def check(
             log.warning(f"{group}: {note}")
     if output is Format.TABLE:
         _print_incidents(incidents, findings)
-    print_findings(findings, output)
+    else:
+        print_findings(findings, output)
     if output is Format.TABLE and gains:
         say("Gains:", *(f"  {gain.group}: {gain.subject}, {gain.headline}" for gain in gains), "")
     if output is Format.TABLE and not (damaged or unjudged):
@@ -86,25 +87,52 @@ def check(
 
 def _notes(db: "Database") -> list[tuple["Group", str]]:
     """Why a group may have no finding though something has changed."""
-    from kernelwatch.monitors.health.baselines import latest_disturbed, recent_restarts, runs_from_the_future
+    from kernelwatch.monitors.health.baselines import (
+        latest_disturbed,
+        latest_set_aside,
+        recent_restarts,
+        runs_from_the_future,
+    )
 
     notes = [(restart.group, restart.note) for restart in recent_restarts(db)]
+    notes += latest_set_aside(db)
     notes += runs_from_the_future(db, datetime.now(UTC))
     disturbed = "The latest run was disturbed, as on a shared GPU, and is not judged."
     return notes + [(group, disturbed) for group in latest_disturbed(db)]
 
 
 def _print_incidents(incidents: Sequence["Incident"], findings: Sequence["Finding"]) -> None:
-    """Those that have one of these findings. One that is still open comes with what the run lost."""
-    from kernelwatch.monitors.findings.incidents import loss_lines
+    """A line for each that has one of these findings, then each one's findings, and last the notes."""
+    members: dict[str | None, list[Finding]] = {}
+    for finding in findings:
+        members.setdefault(finding.incident, []).append(finding)
+    shown = [incident for incident in incidents if incident.id in members]
+    for incident in shown:
+        owner = f"  [{incident.owner}]" if incident.owner else ""
+        say(f"{incident.id}  {incident.severity}  {incident.status}  {incident.title}{owner}")
+    if shown:
+        print()
+    for incident in shown:
+        _print_members(incident, members.pop(incident.id))
+    print_findings([finding for own in members.values() for finding in own], Format.TABLE)
 
-    for incident in incidents:
-        if own := [finding for finding in findings if finding.incident == incident.id]:
-            say(f"{incident.id}  {incident.severity}  {incident.status}  {incident.title}")
-            for impact in incident.impacts if any(finding.is_open for finding in own) else ():
-                heading, *rows = loss_lines(impact, own)
-                say(f"  {heading}", *(f"    {row}" for row in rows))
-            print()
+
+def _print_members(incident: "Incident", findings: Sequence["Finding"]) -> None:
+    """Its leading group in full, and a line for each finding elsewhere."""
+    from kernelwatch.monitors.findings.incidents import leading_first, loss_lines
+
+    lead = min(findings, key=leading_first)
+    leading = [own for own in findings if own.group == lead.group]
+    say(f"Incident {incident.id}" + (f", tracked at {incident.issue}" if incident.issue else ""))
+    impact = incident.impact_on(lead.group)
+    if impact and lead.is_open:
+        heading, *rows = loss_lines(impact, leading)
+        say(f"  {heading}", *(f"    {row}" for row in rows))
+    print()
+    print_findings(leading, Format.TABLE)
+    if others := [own for own in findings if own.group != lead.group]:
+        say("Its other findings, whose evidence --benchmark and --runner show:")
+        say(*(f"{f.id}  {f.severity}  {f.status}  {f.group}  {f.subject}: {f.headline}" for f in others), "")
 
 
 def print_findings(findings: Sequence["Finding"], output: Format) -> None:

@@ -8,26 +8,40 @@ from kernelwatch.cli import options
 from kernelwatch.cli.options import open_workspace
 from kernelwatch.cli.output import Format, print_json, print_rows
 
-_COLUMNS = ("id", "severity", "status", "last_good_revision", "first_bad_revision", "title", "findings")
+_COLUMNS = ("id", "severity", "status", "last_good_revision", "first_bad_revision", "title", "owner", "issue")
 
 
 def incidents(
     closed: Annotated[bool, typer.Option("--all", help="Also list resolved and accepted incidents.")] = False,
+    owner: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Only those of this owner, or of those that fit a pattern."),
+    ] = None,
+    benchmark: options.Benchmark = None,
+    runner: options.Runner = None,
+    variant: options.Variant = None,
     output: options.OutputFormat = Format.TABLE,
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """List open incidents: the findings that start in one run.
+    """List open incidents, a line each. An incident is the findings of one cause.
 
     kernelwatch incidents --format json
     """
     import msgspec
 
+    from kernelwatch.ingest.patterns import matches
+    from kernelwatch.lookup import groups_matching
+    from kernelwatch.monitors.findings.finding import load_findings
     from kernelwatch.monitors.findings.incidents import load_incidents
 
     with open_workspace(store, config).open() as db:
-        found = load_incidents(db, closed=closed)
+        groups = groups_matching(db, (benchmark, runner, variant))
+        findings = [own for own in load_findings(db, closed=closed) if own.group in groups]
+        chosen = {own.incident for own in findings if owner is None or matches(owner, own.owner or "")}
+        found = [incident for incident in load_incidents(db, closed=closed) if incident.id in chosen]
     if output is Format.JSON:
         print_json(msgspec.to_builtins(found))
     else:
-        print_rows(_COLUMNS, [[getattr(incident, key) for key in _COLUMNS] for incident in found], output)
+        columns = (*_COLUMNS, "findings") if output is Format.CSV else _COLUMNS
+        print_rows(columns, [[getattr(incident, key) for key in columns] for incident in found], output)

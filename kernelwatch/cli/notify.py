@@ -23,7 +23,8 @@ def test(store: options.Store = None, config: options.Config = None) -> None:
     settings.require_a_channel()
     failed = False
     for channel in settings.channels:
-        route = f"It carries {channel.min_severity} and worse, for the benchmarks {', '.join(channel.benchmarks)}."
+        where = f"the benchmarks {', '.join(channel.benchmarks)} on the runners {', '.join(channel.runners)}"
+        route = f"It carries {channel.min_severity} and worse, for {where}."
         details = section(f"The channel {channel.label} works.", [route])
         message = plain_alert("test", "warning", "[test] Kernelwatch", details).linked(settings.url)
         try:

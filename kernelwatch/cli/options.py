@@ -1,6 +1,6 @@
 """What all commands share: options, exit statuses, and the way to the store."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 EXIT_REGRESSION = 1
 EXIT_BAD_INPUT = 2
+_LONGEST_PERIOD = timedelta(days=36500)  # keeps every date within the calendar
 
 
 Store = Annotated[Path | None, typer.Option(metavar="DIR", help="The store. [default: .kernelwatch]")]
@@ -30,7 +31,6 @@ Benchmark = Annotated[
 ]
 Runner = Annotated[str | None, typer.Option("--runner", metavar="PATTERN", help="Only these runners.")]
 Variant = Annotated[str | None, typer.Option("--variant", metavar="PATTERN", help="Only these variants.")]
-FindingIds = Annotated[list[str], typer.Argument(metavar="FINDING...", help="Ids, as `check` prints them.")]
 Runs = Annotated[
     list[str] | None, typer.Argument(metavar="RUN", help="Run ids, or revisions that only one run has.")
 ]
@@ -46,6 +46,18 @@ def open_workspace(store: Path | None, config: Path | None) -> "Workspace":
     from kernelwatch.workspace import Workspace
 
     return Workspace.load(store, config)
+
+
+def parse_period(option: str, text: str) -> timedelta:
+    from kernelwatch.ingest.settings import parse_duration
+
+    try:
+        seconds = parse_duration(text)
+    except ValueError:
+        raise KernelwatchError(f"{option} {text}: should be a period such as 14d or 12h") from None
+    if not 0 < seconds <= _LONGEST_PERIOD.total_seconds():
+        raise KernelwatchError(f"{option} {text}: should be above 0, and at most {_LONGEST_PERIOD.days}d")
+    return timedelta(seconds=seconds)
 
 
 def parse_pairs(option: str, texts: list[str] | None, default_name: str | None = None) -> dict[str, str]:

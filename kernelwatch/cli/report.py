@@ -22,29 +22,35 @@ class ReportFormat(StrEnum):
 
 def report(
     finding: Annotated[
-        str | None, typer.Argument(help="Print a bug report on this finding, in Markdown.")
+        str | None,
+        typer.Argument(metavar="[ID]", help="Print a bug report on this incident or finding, in Markdown."),
     ] = None,
     output: options.OutputFile = None,
     wanted: Annotated[
-        ReportFormat | None, typer.Option("--format", help="html, or markdown for a finding.")
+        ReportFormat | None, typer.Option("--format", help="html, or markdown for a bug report.")
     ] = None,
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Write the report, one HTML file that works offline; or print a finding's bug report.
+    """Write the report, one HTML file that works offline; or print a bug report.
 
-    kernelwatch report f8a28fc9
+    kernelwatch report i3f9c2ab
     """
-    from kernelwatch.dashboards.bug_report import bug_report
+    from kernelwatch.dashboards.incident_report import incident_report
     from kernelwatch.exports import report_page
-    from kernelwatch.lookup import finding_called
+    from kernelwatch.lookup import findings_called
 
     if wanted not in (None, ReportFormat.MARKDOWN if finding else ReportFormat.HTML):
-        raise KernelwatchError("the whole report is HTML, and the report on one finding is Markdown")
+        raise KernelwatchError(
+            "the whole report is HTML, and the report on an incident or a finding is Markdown"
+        )
     workspace = open_workspace(store, config)
     if finding:
         with workspace.open() as db:
-            emit([bug_report(db, workspace.record, finding_called(db, workspace.record, finding))], output)
+            emit(
+                [incident_report(db, workspace.record, findings_called(db, workspace.record, finding))],
+                output,
+            )
     else:
         emit([report_page(workspace)], output or DEFAULT_REPORT)
         print(f"Wrote {output or DEFAULT_REPORT}", file=sys.stderr)

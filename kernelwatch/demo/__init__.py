@@ -16,7 +16,8 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import UNNAMED_REVISION, Group, Provenance
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.monitors.findings.incidents import load_incidents
-from kernelwatch.monitors.notifiers.message import about_regressions
+from kernelwatch.monitors.notifiers.incident_messages import Part, about_regression
+from kernelwatch.monitors.pipeline.gathering import load_summaries
 from kernelwatch.workspace import Workspace
 
 DEFAULT_STORE = Path("kernelwatch-demo")
@@ -40,15 +41,16 @@ def run_demo(store: Path | None, config_file: Path | None) -> Workspace:
     workspace = Workspace(load_config(config_file) if config_file else None, store or DEFAULT_STORE)
     runs = _ingest_history(workspace)
     with workspace.open() as db:
-        findings = [f for f in load_findings(db) if f.group == _GROUP and f.is_open and f.severity != "info"]
-        incidents = {incident.id: incident for incident in load_incidents(db)}
+        findings = [f for f in load_findings(db) if f.group == _GROUP and f.is_open and f.incident]
+        incidents, summaries = {incident.id: incident for incident in load_incidents(db)}, load_summaries(db)
     if not findings:
         raise KernelwatchError(
             f"{workspace.record.root}: the demo's finding is closed; give the demo a new --store"
         )
     print(_ABOUT.format(runs=runs), end="\n\n")
     print("The alert, as it arrives by email or in Slack:", end="\n\n")
-    print(textwrap.indent(about_regressions(findings, incidents).as_text(), "    "))
+    part = Part.of(incidents[findings[0].incident or ""], findings, [], summaries)
+    print(textwrap.indent(about_regression(part).as_text(), "    "))
     report = (store or DEFAULT_STORE) / "report.html"
     write_whole(report, [report_page(workspace)])
     print(f"The report, with plots: {report}", end="\n\n")

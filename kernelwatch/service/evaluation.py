@@ -8,9 +8,9 @@ from kernelwatch.notify import open_state, post_alerts
 def evaluate(collector: Collector) -> None:
     """Queue reruns and start bisections, and then post the alerts, even if that failed."""
     # Both steps see one snapshot. A run that arrived between two would be alerted on before it had its reruns.
-    with open_state(collector.workspace) as (db, awaiting):
+    with open_state(collector.workspace) as state:
         try:
-            awaiting |= queue_reruns(collector, db, awaiting)
-            start_bisections(collector, db, awaiting)
+            state.awaiting.update(queue_reruns(collector, state.db, state.awaiting))
+            start_bisections(collector, state.db, state.awaiting)
         finally:
-            post_alerts(collector.workspace, (db, awaiting))
+            post_alerts(collector.workspace, state)

@@ -110,6 +110,11 @@ class Grouping:
         }
         return Ends(good.last_good_revision, bad.first_bad_revision, measured)
 
+    def revisions_behind(self, finding: Finding) -> set[tuple[str, str]]:
+        """The revisions that could have caused it in one step, each with its name."""
+        suspects = () if finding.change == "drift" else self._range(finding).suspects
+        return {(own.name, own.revision) for own in suspects}
+
     def _changes(self, finding: Finding) -> Changes:
         if finding.last_good_run is None:
             return {}

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.measuring.runs import IS_CURRENT, RunInfo
+from kernelwatch.monitors.measuring.runs import IS_SOUND, RunInfo
 
 Changes = dict[str, tuple[str, str]]  # an earlier and a later revision, by name
 
-_ONE_NIGHT = timedelta(hours=12)  # holds a run's repeats and reruns, and not the next night's run
+ONE_NIGHT = timedelta(hours=12)  # holds a run's repeats and reruns, and not the next night's run
 
 
 class _Line(NamedTuple):
@@ -33,7 +33,7 @@ class RevisionOrder:
             f"""WITH sound AS (
                 SELECT benchmark, runner, variant, started_at, suspects, revisions AS named,
                     row_number() OVER (ORDER BY {RUN_ORDER}) AS number
-                FROM runs WHERE {IS_CURRENT} AND NOT excluded AND NOT wrong_result AND disturbed IS NOT TRUE
+                FROM runs WHERE {IS_SOUND}
             ), firsts AS (
                 SELECT benchmark, runner, variant, key, value, min(number) AS number, min(started_at) AS started,
                     arg_max(len(suspects) > 0, number) AS in_doubt
@@ -65,7 +65,7 @@ class RevisionOrder:
         for name, revision in run.revisions.items():
             line = self._lines.get(name, {}).get(run.group)
             at = line.position.get(revision, 0) if line else 0
-            if line and at and run.started_at - line.started[at] < _ONE_NIGHT:
+            if line and at and run.started_at - line.started[at] < ONE_NIGHT:
                 changes[name] = line.revisions[at - 1], revision
         return changes
 

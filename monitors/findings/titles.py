@@ -44,6 +44,13 @@ def place(groups: Collection[Group]) -> str:
     return str(Group(benchmarks.pop(), _names(runners), _names(variants)))
 
 
+def subjects(findings: Sequence[Finding]) -> str:
+    """The first one's subject, and how many others there are."""
+    others = len({own.subject for own in findings}) - 1
+    first = shortened(findings[0].subject, _SUBJECT_LENGTH)
+    return f"{first} and {counted(others, 'other')}" if others else first
+
+
 def what_slowed(finding: Finding) -> str:
     return f"{shortened(finding.subject, _SUBJECT_LENGTH)} {finding.summary}{_machine([finding])}"
 
@@ -74,17 +81,13 @@ def _what(leads: Sequence[Finding], summaries: Mapping[str, str]) -> str:
     first = leads[0]
     if len(leads) == 1:
         return summaries.get(first.id) or what_slowed(first)
-    others = len({own.subject for own in leads}) - 1
-    subjects = shortened(first.subject, _SUBJECT_LENGTH) + (
-        f" and {counted(others, 'other')}" if others else ""
-    )
     sized = [own for own in leads if own.after and own.change not in ("vanished", "new")]
     if len({own.summary for own in leads}) == 1 or not sized:
-        return f"{subjects} {first.summary}{_machine(leads)}"
+        return f"{subjects(leads)} {first.summary}{_machine(leads)}"
     ratios = [own.ratio for own in sized]
     span = " to ".join(dict.fromkeys([factor(min(ratios)), factor(max(ratios))]))
     is_time = all(own.unit == "s" for own in sized)
-    return f"{subjects} {span} {'slower' if is_time else 'worse'}{_machine(leads)}"
+    return f"{subjects(leads)} {span} {'slower' if is_time else 'worse'}{_machine(leads)}"
 
 
 def _shares(slowed: set[Group], every: set[Group]) -> str:

@@ -14,6 +14,7 @@ from kernelwatch.monitors.evidence.formatting import short_revision
 _CURRENT: tuple[Purpose, ...] = ("regular", "confirmation")
 IS_REGULAR = "purpose = 'regular'"
 IS_CURRENT = f"purpose IN {listed(_CURRENT)}"
+IS_SOUND = f"{IS_CURRENT} AND NOT (excluded OR wrong_result) AND disturbed IS NOT TRUE AND set_aside IS NULL"
 
 
 @dataclass(frozen=True)

@@ -1,111 +1,79 @@
-"""Deciding what each channel has yet to hear."""
+"""Alerts about something other than findings. All of a kind that are due at once share a message."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from kernelwatch.ingest.run import Group
-from kernelwatch.ingest.store.checkpoints import digest
-from kernelwatch.ingest.store.database import Database
-from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.findings.anchors import Anchor, locate
-from kernelwatch.monitors.findings.conclusions import joined_conclusions
-from kernelwatch.monitors.findings.finding import Finding, load_findings
-from kernelwatch.monitors.findings.incidents import load_incidents
-from kernelwatch.monitors.health.baselines import recent_restarts
-from kernelwatch.monitors.notifiers.message import (
-    Message,
-    about_bisection,
-    about_regressions,
-    about_resolutions,
-    plain_alert,
-    section,
-)
-from kernelwatch.monitors.notifiers.outbox import Outbox
-from kernelwatch.monitors.notifiers.settings import NotifySettings
+from kernelwatch.monitors.evidence.formatting import counted
+from kernelwatch.monitors.findings.titles import place
+from kernelwatch.monitors.measuring.size import Severity
+from kernelwatch.monitors.notifiers.audience import Audience
+from kernelwatch.monitors.notifiers.message import Message, Section, plain_alert, section
+
+_MOST_CAUSES = 8  # a screenful, and well within Slack's 50 blocks
+_MOST_NAMED = 8  # other groups that fit one line of an alert
+
+
+class Event(NamedTuple):
+    name: str
+    severity: Severity
+    title: str  # with {} for where it happened
 
 
 class Alert(NamedTuple):
-    """A message about something other than a finding. It is sent once for each key."""
+    """It is told once for each key."""
 
     key: str
-    benchmarks: Sequence[str]
-    message: Message
+    event: Event
+    groups: Sequence[Group]
+    details: Section
+    cause: str = ""  # alerts with the same one share a section
+    is_settled: bool = True  # False while more of its kind may be on their way
+    title: str | None = None  # for a message of its own, if it is not about its groups
 
 
-def post_findings(
-    db: Database, outbox: Outbox, settings: NotifySettings, awaiting: Collection[Group]
+def post_alerts(
+    alerts: Iterable[Alert], audience: Audience, now: datetime, wait: timedelta, *, is_repeated: bool
 ) -> None:
-    """One message for all that a run broke, and one for all that a run mended.
-
-    In `awaiting` groups, reruns are awaited unless the run has a critical finding.
-    """
-    findings = load_findings(db)
-    incidents = {incident.id: incident for incident in load_incidents(db, closed=False)}
-    envelopes = outbox.envelopes()
-    located = locate(db, [anchor for envelope in envelopes for anchor in envelope.anchors], findings)
-    heard = {
-        (envelope.channel, envelope.message.event, located[anchor].id)
-        for envelope in envelopes
-        for anchor in envelope.anchors
-        if anchor in located
-    }
-    unattended = [finding for finding in findings if finding.needs_attention]
-    urgent = {finding.raised_run for finding in unattended if finding.severity == "critical"}
-    for channel in settings.channels:
-        label = channel.label
-        broken = [
-            finding
-            for finding in unattended
-            if (finding.group not in awaiting or finding.raised_run in urgent)
-            and channel.carries(finding.benchmark, finding.severity)
-            and (label, "regression", finding.id) not in heard
-        ]
-        mended = [
-            finding
-            for finding in findings
-            if finding.status == "resolved"
-            and (label, "regression", finding.id) in heard
-            and (label, "resolved", finding.id) not in heard
-        ]
-        due = [(about_resolutions(same), same) for same in _by_run(mended, lambda own: own.resolved_run)]
-        due += [
-            (about_regressions(same, incidents), same) for same in _by_run(broken, lambda own: own.raised_run)
-        ]
-        for unlinked, same in due:
-            message = unlinked.linked(settings.url)
-            message_id = _message_id(label, message.event, *sorted(finding.id for finding in same))
-            outbox.post(message_id, label, message, [Anchor.of(finding) for finding in same])
+    """Unsettled alerts wait. The first of an event does so only if it is a warning and this `is_repeated` soon."""
+    by_event: dict[Event, list[Alert]] = {}
+    for alert in alerts:
+        carried = [group for group in alert.groups if audience.channel.carries(group, alert.event.severity)]
+        if carried and not audience.has_heard(alert.key):
+            by_event.setdefault(alert.event, []).append(alert._replace(groups=carried))
+    for event, untold in by_event.items():
+        is_first = (audience.last_told(event.name) or 0) < (now - wait).timestamp()
+        is_urgent = is_first and (event.severity == "critical" or not is_repeated)
+        if is_urgent or any(alert.is_settled for alert in untold):
+            audience.tell(_message(event, untold), [alert.key for alert in untold])
 
 
-def baseline_alerts(db: Database) -> Iterator[Alert]:
-    for group, run_id, note in recent_restarts(db):
-        details = section(note, ["Later runs are compared with this one, and not with those before it."])
-        message = plain_alert("baseline", "warning", f"[notice] {group}: a new baseline starts", details)
-        yield Alert(f"baseline {run_id}", [group.benchmark], message)
+def _message(event: Event, alerts: Sequence[Alert]) -> Message:
+    by_cause: dict[str, list[Alert]] = {}
+    for alert in alerts:
+        by_cause.setdefault(alert.cause, []).append(alert)
+    sections = []
+    for first, *alike in sorted(by_cause.values(), key=len, reverse=True):
+        lead, *others = (group for own in (first, *alike) for group in own.groups)
+        named = [] if first.title else [str(group) for group in others]
+        heading = (
+            f"{lead}: {first.details.heading}" if alerts[1:] and not first.title else first.details.heading
+        )
+        sections.append(
+            section(heading, [*first.details.lines, *_likewise(named)], command=first.details.command)
+        )
+    title = event.title.format(place({group for alert in alerts for group in alert.groups}))
+    message = plain_alert(
+        event.name, event.severity, title if alerts[1:] else alerts[0].title or title, sections[0]
+    )
+    left_out = len(sections) - _MOST_CAUSES
+    footer = f"And {counted(left_out, 'more cause')}: see `kernelwatch doctor`." if left_out > 0 else None
+    return replace(message, sections=sections[:_MOST_CAUSES], footer=footer)
 
 
-def conclusion_alerts(db: Database, record: Record) -> Iterator[Alert]:
-    findings = {finding.id: finding for finding in load_findings(db, closed=False)}
-    for finding_id, conclusion in joined_conclusions(db, record, list(findings.values())).items():
-        finding = findings[finding_id]
-        message = about_bisection(finding, conclusion.sentences[0])
-        yield Alert(f"conclusion {conclusion.id}", [finding.benchmark], message)
-
-
-def post_once(alerts: Iterable[Alert], outbox: Outbox, settings: NotifySettings) -> None:
-    for key, benchmarks, message in alerts:
-        for channel in settings.channels:
-            if any(channel.carries(benchmark, message.severity) for benchmark in benchmarks):
-                outbox.post(_message_id(channel.label, key), channel.label, message.linked(settings.url))
-
-
-def _by_run(findings: Sequence[Finding], run_of: Callable[[Finding], str | None]) -> list[list[Finding]]:
-    by_run: dict[str | None, list[Finding]] = {}
-    for finding in sorted(findings, key=lambda finding: finding.raised_at):
-        by_run.setdefault(run_of(finding), []).append(finding)
-    return list(by_run.values())
-
-
-def _message_id(*parts: str) -> str:
-    """Two processes with the same alert arrive at the same id, so only one posts it."""
-    return digest(parts)[:20]
+def _likewise(names: Sequence[str]) -> list[str]:
+    more = f", and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return [f"Likewise: {', '.join(names[:_MOST_NAMED])}{more}."] if names else []

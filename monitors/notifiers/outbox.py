@@ -24,6 +24,7 @@ class Envelope(msgspec.Struct, frozen=True):
     created_at: float
     message: Message
     anchors: list[Anchor] = []
+    keys: list[str] = []  # of all that it tells
 
 
 class _Attempt(msgspec.Struct, frozen=True):
@@ -62,10 +63,17 @@ class Outbox:
     def envelopes(self) -> list[Envelope]:
         return self._envelopes.entries()
 
-    def post(self, message_id: str, channel: str, message: Message, anchors: Sequence[Anchor] = ()) -> None:
+    def post(
+        self,
+        message_id: str,
+        channel: str,
+        message: Message,
+        anchors: Sequence[Anchor] = (),
+        keys: Sequence[str] = (),
+    ) -> None:
         """Does nothing for an id that was posted before."""
         if self._envelopes.get(message_id) is None:
-            envelope = Envelope(message_id, channel, self._clock(), message, list(anchors))
+            envelope = Envelope(message_id, channel, self._clock(), message, list(anchors), list(keys))
             with self._record.writing():
                 self._envelopes.add(message_id, envelope)
 

@@ -10,7 +10,7 @@ import duckdb
 import pytest
 
 import kernelwatch
-from kernelwatch.triage import decide_on_findings
+from kernelwatch.triage import Choice, Terms, decide_on_findings
 from kernelwatch.workspace import Workspace
 from tests.support.histories import History, alerts, brief
 
@@ -77,7 +77,7 @@ class Walk:
         for finding in self.chance.sample(findings, min(len(findings), 1)):
             is_open = finding["status"] in ("open", "acknowledged")
             action = self.chance.choice(["ack", "accept"]) if is_open else "reopen"
-            decide_on_findings(Workspace(None, STORE), action, [finding["id"]], None)
+            decide_on_findings(Workspace(None, STORE), action, Choice([finding["id"]]), Terms())
 
     def some_runs(self):
         stored = kernelwatch.Store().sql("SELECT run_id FROM runs ORDER BY 1")["run_id"].to_list()

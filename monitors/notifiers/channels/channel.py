@@ -3,13 +3,14 @@
 import os
 from abc import abstractmethod
 from pathlib import Path
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import webencodings
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from kernelwatch.ingest.patterns import matches
-from kernelwatch.ingest.settings import Settings, UserPath, as_list
+from kernelwatch.ingest.patterns import matches_any
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.settings import Patterns, Settings, UserPath
 from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 from kernelwatch.monitors.notifiers.message import Message
 
@@ -38,7 +39,8 @@ class Channel(Settings):
     kind: ClassVar[str]
 
     name: str | None = Field(None, pattern=r"^[\w-]+$")
-    benchmarks: Annotated[list[str], BeforeValidator(as_list)] = Field(["*"], min_length=1)
+    benchmarks: Patterns = ("*",)
+    runners: Patterns = ("*",)
     min_severity: Literal["warning", "critical"] = "warning"
     ca_file: UserPath | None = None
 
@@ -46,9 +48,11 @@ class Channel(Settings):
     def label(self) -> str:
         return self.name or self.kind
 
-    def carries(self, benchmark: str, severity: Severity) -> bool:
-        severe_enough = SEVERITIES.index(severity) >= SEVERITIES.index(self.min_severity)
-        return severe_enough and any(matches(pattern, benchmark) for pattern in self.benchmarks)
+    def covers(self, group: Group) -> bool:
+        return matches_any(self.benchmarks, group.benchmark) and matches_any(self.runners, group.runner)
+
+    def carries(self, group: Group, severity: Severity) -> bool:
+        return SEVERITIES.index(severity) >= SEVERITIES.index(self.min_severity) and self.covers(group)
 
     @abstractmethod
     def check(self) -> None:

@@ -27,5 +27,6 @@ class Webhook(Channel):
             "text": message.as_text(),
             "url": message.link and message.link.url,
             "findings": message.findings,
+            "incident": message.incident,
         }
         post_json(self._url(), body, self.ca_file)

@@ -1,0 +1,222 @@
+"""The messages about an incident: that it began, grew, eased, came back, was bisected or ended."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from kernelwatch.ingest.run import Group
+from kernelwatch.monitors.evidence.formatting import counted, factor, shortened
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.findings.incidents import Incident, leading_first, leads_by_group, loss_lines
+from kernelwatch.monitors.findings.titles import place, subjects, title
+from kernelwatch.monitors.measuring.size import SEVERITIES
+from kernelwatch.monitors.notifiers.message import (
+    Link,
+    Message,
+    Section,
+    at_most,
+    revision_name,
+    revision_range,
+    section,
+    short_title,
+)
+
+_MOST_FINDINGS = 8  # of a group: a screenful, and well within Slack's 50 blocks
+_MOST_EXAMPLES = 2  # of findings in full where many groups slowed, each on another subject
+
+
+class Part(NamedTuple):
+    """As much of an incident as one message speaks of."""
+
+    incident: Incident | None  # None once all that is left of it are notes
+    findings: list[Finding]  # the leading one first
+    title: str
+
+    @classmethod
+    def of(
+        cls,
+        incident: Incident | None,
+        findings: Sequence[Finding],
+        stored: Iterable[Finding],
+        summaries: Mapping[str, str],
+        covers: Callable[[Group], bool] = lambda group: True,
+    ) -> "Part":
+        """A group that slowed but is left out of the message is never counted as unaffected."""
+        closed = [own.group for own in stored if incident and own.incident == incident.id and not own.is_open]
+        measured = [*filter(covers, [*incident.unaffected_groups, *closed])] if incident else []
+        return cls(incident, sorted(findings, key=leading_first), title(findings, summaries, measured))
+
+
+def about_regression(part: Part) -> Message:
+    return _regression(part, _severity(part.findings), [])
+
+
+def about_update(part: Part, joined: Sequence[Finding]) -> Message:
+    groups = {own.group for own in joined}
+    news = (
+        f"Since the last message it has also shown in {place(groups)}." if groups else "It is now critical."
+    )
+    return _regression(part, f"update, {_severity(part.findings)}", [section(news, _owner_lines(part))])
+
+
+def about_reopening(part: Part, reason: str) -> Message:
+    return _regression(part, f"reopened, {_severity(part.findings)}", [section(reason, _owner_lines(part))])
+
+
+def about_easing(part: Part, eased: Sequence[Finding]) -> Message:
+    eased = sorted(eased, key=leading_first)
+    lead, lines = eased[0], []
+    for own in leads_by_group(eased).values() if len({own.group for own in eased}) > 1 else eased:
+        began = f"{factor(own.first_ratio)} from {revision_name(own.first_bad_revision, own.first_bad_run)}"
+        now = f"{factor(own.ratio)} from {revision_name(own.eased_revision, own.eased_run)}"
+        lines.append(f"{own.group}: {own.subject} was {began}, and is {now}.")
+    mended = {own.group for own in part.findings} - {own.group for own in part.findings if own.is_open}
+    rest = [f"It is over in {place(mended)}."] if mended else []
+    heading = "Part of the loss is back, and the rest stays open."
+    sections = [section(heading, [*at_most(lines), *rest, *_owner_lines(part)], command=_ack(part))]
+    change = f"{subjects(eased)} from {factor(lead.first_ratio)} to {factor(lead.ratio)}"
+    text = f"[partly fixed] {place({own.group for own in eased})}: {change}"
+    return _about("improved", text, part.incident, eased, sections)
+
+
+def about_resolution(part: Part) -> Message:
+    findings = [own for own in part.findings if own.status == "resolved"]
+    leads, accepted = leads_by_group(findings), len(part.findings) - len(findings)
+    if len(leads) == 1:
+        sections = [_resolution(own) for own in findings[:_MOST_FINDINGS]]
+        text = f"{findings[0].group}: {subjects(findings[:1])}{_and_more(findings)}"
+    else:
+        sections = [_resolutions(part, leads)]
+        text = f"{place(leads)}: {subjects(list(leads.values()))}"
+    if accepted:
+        sections.append(section(f"The rest of it, {counted(accepted, 'finding')}, was accepted.", []))
+    return _about("resolved", f"[resolved] {text}", part.incident, findings, sections)
+
+
+def about_bisection(
+    answer: str,
+    explained: Sequence[Finding],
+    others: Sequence[Finding],
+    unchecked: Sequence[tuple[Finding, str]],
+) -> Message:
+    """`explained` starts with the finding that was bisected. The culprit was measured not to cause `others`."""
+    lead, groups = explained[0], leads_by_group(explained)
+    command = f"kernelwatch report {lead.incident or lead.id}" if lead.culprit else None
+    sections = [replace(_finding_section(lead), command=command)]
+    if len(groups) > 1:
+        sections.append(section(f"Run on both sides, it explains {place(groups)}.", _group_lines(explained)))
+    if others:
+        heading = f"It does not explain these, which are now incident {others[0].incident}."
+        sections.append(section(heading, _group_lines(others)))
+    if unchecked:
+        lines = list(dict.fromkeys(f"{own.group}, as {reason}" for own, reason in unchecked))
+        sections.append(section("These could not be checked, and stay in the incident.", at_most(lines)))
+    message = _about("culprit", f"[bisection] {place(groups)}: {answer}", None, explained, sections)
+    return replace(message, incident=lead.incident, footer=None)
+
+
+def _regression(part: Part, tag: str, opening: list[Section]) -> Message:
+    leads = leads_by_group(part.findings)
+    lead = part.findings[0]
+    if len(leads) == 1:
+        shown, text, sections = part.findings[:_MOST_FINDINGS], part.title + _and_more(part.findings), []
+    else:
+        examples = {own.subject: own for own in reversed(leads.values())}
+        shown = sorted(examples.values(), key=leading_first)[:_MOST_EXAMPLES]
+        text, sections = part.title, [_overview(part)]
+    for finding in shown:
+        where = f"In {finding.group}: " if len(leads) > 1 else ""
+        impact = part.incident.impact_on(finding.group) if part.incident else None
+        if impact and finding is lead:
+            heading, *rows = loss_lines(impact, [own for own in part.findings if own.group == lead.group])
+            sections.append(section(where + heading, rows))
+        sections.append(_finding_section(finding, where))
+    sections[0 if len(leads) > 1 else -1] = replace(sections[0 if len(leads) > 1 else -1], command=_ack(part))
+    return _about("regression", f"[{tag}] {text}", part.incident, part.findings, opening + sections)
+
+
+def _overview(part: Part) -> Section:
+    incident = part.incident
+    good, bad = (incident.last_good_revision, incident.first_bad_revision) if incident else (None, None)
+    if good and bad and good != bad:
+        heading = f"Last good {revision_name(good, None)}, first bad {revision_name(bad, None)}."
+    else:
+        heading = f"All at {revision_name(bad, None)}." if bad else "All in one night."
+    return section(heading, _group_lines(part.findings))
+
+
+def _group_lines(findings: Sequence[Finding]) -> list[str]:
+    leads = leads_by_group(findings)
+    return at_most([f"{group}: {subjects([own])} {own.headline}" for group, own in leads.items()])
+
+
+def _finding_section(finding: Finding, where: str = "") -> Section:
+    links = {"Culprit": finding.culprit_url, "Commits": finding.compare_url}
+    return section(
+        f"{where}{shortened(finding.subject, 200)}: {finding.headline}",
+        [f"{revision_range(finding)} Finding {finding.id}.", *finding.evidence],
+        [Link(label, url) for label, url in links.items() if url],
+    )
+
+
+def _resolution(finding: Finding) -> Section:
+    since = f"From {revision_name(finding.first_bad_revision, finding.first_bad_run)}"
+    if finding.eased_run:
+        eased = revision_name(finding.eased_revision, finding.eased_run)
+        since = f"{since}: {factor(finding.first_ratio)}. From {eased}"
+    ended = f"Finding {finding.id} is resolved at {revision_name(finding.resolved_revision, finding.resolved_run)}."
+    why = finding.resolution or "It is back at its earlier level."
+    return section(f"{finding.subject}: {why}", [f"{since}: {finding.headline}.", ended])
+
+
+def _resolutions(part: Part, leads: Mapping[Group, Finding]) -> Section:
+    ends = {group: revision_name(own.resolved_revision, own.resolved_run) for group, own in leads.items()}
+    is_one_end = len(set(ends.values())) == 1
+    lines = []
+    for group, own in leads.items():
+        was = f"{factor(own.first_ratio)} worse at first" if own.eased_run else own.summary
+        until = "" if is_one_end else f", until {ends[group]}"
+        lines.append(f"{group}: {subjects([own])} {was}{until}. {own.resolution or ''}".rstrip())
+    heading = f"Resolved at {ends[next(iter(ends))]}." if is_one_end else "All of it is resolved."
+    began = part.incident and part.incident.first_bad_revision
+    since = f"From {revision_name(began, None)} it was:" if began else "It was:"
+    return section(f"{heading} {since}", at_most(lines))
+
+
+def _owner_lines(part: Part) -> list[str]:
+    owner, issue = (part.incident.owner, part.incident.issue) if part.incident else (None, None)
+    return [*filter(None, [owner and f"Owner: {owner}", issue and f"Issue: {issue}"])]
+
+
+def _ack(part: Part) -> str | None:
+    is_unattended = any(own.needs_attention for own in part.findings)
+    return f"kernelwatch ack {part.incident.id}" if part.incident and is_unattended else None
+
+
+def _about(
+    event: str, text: str, incident: Incident | None, findings: Sequence[Finding], sections: list[Section]
+) -> Message:
+    by_group: dict[Group, list[Finding]] = {}
+    for finding in findings:
+        by_group.setdefault(finding.group, []).append(finding)
+    left_out = len(findings) - _MOST_FINDINGS if len(by_group) == 1 else 0
+    return Message(
+        event=event,
+        severity=max((own.severity for own in findings), key=SEVERITIES.index),
+        title=short_title(text),
+        sections=sections,
+        footer=f"And {counted(left_out, 'more finding')}: see `kernelwatch check --all`."
+        if left_out > 0
+        else None,
+        findings=[finding for own in by_group.values() for finding in own[:_MOST_FINDINGS]],
+        incident=incident.id if incident else None,
+    )
+
+
+def _and_more(findings: Sequence[Finding]) -> str:
+    return f", and {len(findings) - 1} more" if len(findings) > 1 else ""
+
+
+def _severity(findings: Sequence[Finding]) -> str:
+    return max((finding.severity for finding in findings), key=SEVERITIES.index)
