@@ -67,7 +67,8 @@ def ingest(
         say(f"{run_id} {'stored' if is_new else 'already stored'}: {run_paths[0]} ({contents})")
     if stored:
         with workspace.open() as db:
-            query = f"SELECT run_id, note FROM runs WHERE note IS NOT NULL AND run_id IN {listed(stored)}"
+            query = f"""SELECT run_id, coalesce(set_aside, note) AS said FROM runs
+                WHERE said NOTNULL AND run_id IN {listed(stored)}"""
             for run_id, note in db.rows(query):
                 messages.warning(f"{run_id}: {note}")
     if failed:

@@ -117,6 +117,13 @@ def load_incidents(db: Database, *, closed: bool = True) -> list[Incident]:
 
 def loss_lines(impact: Impact, findings: Sequence[Finding]) -> list[str]:
     """What the run lost, in and outside its kernels. Kernel time that has no finding gets no breakdown."""
+    if any(own.since_then for own in findings):
+        heading, *rows = _loss_lines(impact, [own.at_first for own in findings])
+        return [f"At first: {heading}", *rows]
+    return _loss_lines(impact, findings)
+
+
+def _loss_lines(impact: Impact, findings: Sequence[Finding]) -> list[str]:
     outside = [own for own in findings if KINDS[own.kind].host_paced and own.time_lost_s]
     rows = [
         f"{_signed(own.time_lost_s or 0)}  {own.subject} ({_ends(own.before, own.after)})" for own in outside

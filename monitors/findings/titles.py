@@ -52,13 +52,15 @@ def subjects(findings: Sequence[Finding]) -> str:
 
 
 def what_slowed(finding: Finding) -> str:
-    return f"{shortened(finding.subject, _SUBJECT_LENGTH)} {finding.summary}{_machine([finding])}"
+    return f"{shortened(finding.subject, _SUBJECT_LENGTH)} {finding.summary}{_remarks([finding])}"
 
 
 def run_summary(lead: Unworded, findings: Sequence[Finding]) -> str:
     """What slowed in a run, if `lead` stands for these findings of it."""
     finding, impact, what = lead.finding, lead.impact, what_slowed(lead.finding)
     traits = KINDS[finding.kind]
+    if finding.since_then:
+        return what
     if traits.host_paced and impact:
         lost = sum(own.time_lost_s or 0 for own in findings if KINDS[own.kind].host_paced)
         return f"the run loses {quantity(lost, 's')} outside its kernels, with {what}"
@@ -83,11 +85,11 @@ def _what(leads: Sequence[Finding], summaries: Mapping[str, str]) -> str:
         return summaries.get(first.id) or what_slowed(first)
     sized = [own for own in leads if own.after and own.change not in ("vanished", "new")]
     if len({own.summary for own in leads}) == 1 or not sized:
-        return f"{subjects(leads)} {first.summary}{_machine(leads)}"
+        return f"{subjects(leads)} {first.summary}{_remarks(leads)}"
     ratios = [own.ratio for own in sized]
     span = " to ".join(dict.fromkeys([factor(min(ratios)), factor(max(ratios))]))
     is_time = all(own.unit == "s" for own in sized)
-    return f"{subjects(leads)} {span} {'slower' if is_time else 'worse'}{_machine(leads)}"
+    return f"{subjects(leads)} {span} {'slower' if is_time else 'worse'}{_remarks(leads)}"
 
 
 def _shares(slowed: set[Group], every: set[Group]) -> str:
@@ -128,8 +130,10 @@ def _names(names: Iterable[str], conjunction: str = "and") -> str:
     return f" {conjunction} ".join(filter(None, [", ".join(listed[:-1]), listed[-1]]))
 
 
-def _machine(findings: Sequence[Finding]) -> str:
-    return ", as the machine changed" if all(own.cause == "machine" for own in findings) else ""
+def _remarks(findings: Sequence[Finding]) -> str:
+    peaks = [own.peak_ratio for own in findings if own.peak_ratio]
+    eased = f" (down from {factor(max(peaks))})" if len(peaks) == len(findings) else ""
+    return eased + (", as the machine changed" if all(own.cause == "machine" for own in findings) else "")
 
 
 def _mostly(impact: Impact) -> str:

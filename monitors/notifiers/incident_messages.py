@@ -75,7 +75,7 @@ def about_easing(part: Part, eased: Sequence[Finding]) -> Message:
     rest = [f"It is over in {place(mended)}."] if mended else []
     heading = "Part of the loss is back, and the rest stays open."
     sections = [section(heading, [*at_most(lines), *rest, *_owner_lines(part)], command=_ack(part))]
-    change = f"{subjects(eased)} from {factor(lead.first_ratio)} to {factor(lead.ratio)}"
+    change = f"{subjects(eased)} from {factor(lead.peak_ratio or lead.first_ratio)} to {factor(lead.ratio)}"
     text = f"[partly fixed] {place({own.group for own in eased})}: {change}"
     return _about("improved", text, part.incident, eased, sections)
 
@@ -162,12 +162,10 @@ def _finding_section(finding: Finding, where: str = "") -> Section:
 
 def _resolution(finding: Finding) -> Section:
     since = f"From {revision_name(finding.first_bad_revision, finding.first_bad_run)}"
-    if finding.eased_run:
-        eased = revision_name(finding.eased_revision, finding.eased_run)
-        since = f"{since}: {factor(finding.first_ratio)}. From {eased}"
+    course = ", ".join(filter(None, [finding.at_first.headline, finding.since_then]))
     ended = f"Finding {finding.id} is resolved at {revision_name(finding.resolved_revision, finding.resolved_run)}."
     why = finding.resolution or "It is back at its earlier level."
-    return section(f"{finding.subject}: {why}", [f"{since}: {finding.headline}.", ended])
+    return section(f"{finding.subject}: {why}", [f"{since}: {course}.", ended])
 
 
 def _resolutions(part: Part, leads: Mapping[Group, Finding]) -> Section:
@@ -175,9 +173,10 @@ def _resolutions(part: Part, leads: Mapping[Group, Finding]) -> Section:
     is_one_end = len(set(ends.values())) == 1
     lines = []
     for group, own in leads.items():
-        was = f"{factor(own.first_ratio)} worse at first" if own.eased_run else own.summary
         until = "" if is_one_end else f", until {ends[group]}"
-        lines.append(f"{group}: {subjects([own])} {was}{until}. {own.resolution or ''}".rstrip())
+        lines.append(
+            f"{group}: {subjects([own])} {own.at_first.summary}{until}. {own.resolution or ''}".rstrip()
+        )
     heading = f"Resolved at {ends[next(iter(ends))]}." if is_one_end else "All of it is resolved."
     began = part.incident and part.incident.first_bad_revision
     since = f"From {revision_name(began, None)} it was:" if began else "It was:"

@@ -5,6 +5,7 @@ import json
 import re
 import tarfile
 from dataclasses import fields
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -14,11 +15,19 @@ import kernelwatch.monitors
 from kernelwatch.config import Config, keys_of, models_in
 from kernelwatch.ingest.store.record import FORMAT_VERSION
 from tests.support.cli import commands
+from tests.support.clocks import set_clock
 from tests.support.histories import History
 from tests.support.service import get, serving
+from tests.support.suites import Suite
 from tests.support.traces import Launch, write_trace
 
 HERE = Path(__file__).parent
+
+
+def unpack(name):
+    with tarfile.open(HERE / name) as archive:
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall()
 
 
 def settings(model, prefix=""):
@@ -83,9 +92,7 @@ def test_the_public_interface_is_what_was_promised(cli):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_store_of_each_format_opens_whole(cli, slack, version):
-    with tarfile.open(HERE / f"store-format-{version}.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall()
+    unpack(f"store-format-{version}.tar.xz")
     for query, rows in json.loads(Path("expected.json").read_text()).items():
         assert list(map(list, cli.sql(query))) == rows, query
     cli("check", "--notify", expect=1)
@@ -94,3 +101,17 @@ def test_a_store_of_each_format_opens_whole(cli, slack, version):
         "only the undelivered one"
     )
     assert "already stored" in cli("ingest", "trace", "--benchmark", "summary", "--revision", "v1").out
+
+
+def test_a_suite_whose_findings_were_sent_one_by_one_repeats_nothing(cli, slack, monkeypatch):
+    """The release of format 1 sent a regression and a stale alert for each of its four groups."""
+    unpack("suite-format-1.tar.xz")
+    [(arrived,)] = cli.sql("SELECT max(ingested_at) + INTERVAL 1 MINUTE FROM runs")
+    set_clock(monkeypatch, "kernelwatch.notify", datetime.fromisoformat(arrived).replace(tzinfo=UTC))
+    cli("check", "--notify", expect=1)
+    assert slack.bodies == [] and cli.sql("SELECT len(findings) FROM incidents") == [(4,)]
+    suite = Suite(2)
+    suite.nights = 3
+    suite.quiet(2)
+    cli("check", "--notify")
+    assert [body["text"] for body in slack.bodies] == ["[resolved] 2 benchmarks on h100 and mi250x: gemm"]

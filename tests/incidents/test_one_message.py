@@ -11,6 +11,7 @@ from kernelwatch.monitors.notifiers.outbox import Outbox
 from kernelwatch.notify import deliver, open_state, post_alerts
 from kernelwatch.workspace import Workspace
 from tests.support.clocks import set_clock
+from tests.support.histories import History
 from tests.support.receivers import wait_until
 from tests.support.service import get, miss_schedule, serving
 from tests.support.suites import Suite
@@ -160,7 +161,7 @@ def test_an_outage_is_one_message_though_its_benchmarks_go_stale_one_by_one(cli,
     assert "Likewise: b00 on mi250x, b01 on h100" in hook.bodies[0]["text"]
 
 
-def test_a_partial_fix_is_told_once_with_both_levels(hook):
+def test_a_partial_fix_is_told_once_with_both_levels(cli, hook):
     suite, heard = Suite(3, ["h100"]).quiet(6).night(2).night(2), []
     assert len(evaluate(hook)) == 1
     for _ in range(4):
@@ -170,8 +171,20 @@ def test_a_partial_fix_is_told_once_with_both_levels(hook):
     assert re.search(
         r"b01 on h100: gemm was (2.0|1.99)\d?× from c6, and is 1.10× from c8", hook.bodies[-1]["text"]
     )
+    said = cli("check", expect=1).out
+    assert (
+        "N× slower (down from N×) in 3 benchmarks" in plain([said])[0] and "At first: The run loses" in said
+    )
     suite.quiet(2)
     assert evaluate(hook) == ["[resolved] 3 benchmarks on h100: gemm"]
+
+
+def test_a_finding_that_eases_to_a_note_still_gets_its_last_word(cli, hook):
+    history, heard = History(), []
+    for level in [1] * 6 + [3] * 2 + [1.1] * 4 + [1] * 2:
+        history.add(history.kernel("k", level), history.kernel("steady", 200))
+        heard += [(title.partition("]")[0], len(cli.sql("FROM incidents"))) for title in evaluate(hook)]
+    assert heard == [("[critical", 1), ("[partly fixed", 0), ("[resolved", 0)]
 
 
 def test_a_retried_job_says_nothing(cli, hook, notify):
