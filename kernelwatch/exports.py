@@ -9,6 +9,7 @@ from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.exporter.families import exposition
+from kernelwatch.monitors.exporter.incidents import incident_families
 from kernelwatch.monitors.exporter.operations import collection_families, notification_families, run_families
 from kernelwatch.monitors.exporter.timings import timing_families
 from kernelwatch.monitors.findings.finding import load_findings
@@ -22,6 +23,7 @@ def metrics_text(workspace: Workspace, db: Database) -> bytes:
     queued = Ledger(workspace.record).unfinished()
     return exposition(
         *timing_families(db, workspace.record, config.prometheus.max_kernels),
+        *incident_families(db),
         *run_families(db, workspace.expectations(db, datetime.now(UTC))),
         *collection_families(db, workspace.failure_streaks(db), config.runners, queued),
         *notification_families(channels),

@@ -10,14 +10,34 @@ global:
 templates:
   - messages.tmpl
 
+# One cause, one message: an incident, an outage, or else all alerts of one name.
 route:
   receiver: team
-  group_by: [benchmark]
+  group_by: [alertname]
   group_wait: 1m
   group_interval: 5m
   repeat_interval: 3d
+  routes:
+    - matchers: ['alertname=~"IncidentOpen|IncidentGrown"']
+      group_by: [instance, incident]
+
+    # An outage reaches the benchmarks one by one, as their turns come. Make group_interval as long as a night's runs.
+    - matchers: ['alertname=~"BenchmarkStale|CollectorFailing|BuildFailing"']
+      group_by: [instance]
+      group_wait: 15m
+      group_interval: 6h
 
 inhibit_rules:
+  # An incident stands for its findings.
+  - source_matchers: ['alertname="IncidentOpen"']
+    target_matchers: ['alertname=~"KernelDoubled|RegressionOpen"']
+    equal: [instance]
+
+  # A warning that has turned critical must not be told as a recovery.
+  - source_matchers: ['alertname="IncidentOpen"', 'severity="critical"']
+    target_matchers: ['incident!=""', 'severity="warning"']
+    equal: [instance, incident]
+
   - source_matchers: ['alertname="KernelDoubled"']
     target_matchers: ['alertname="RegressionOpen"', 'kind="kernel"', 'change!="gap"']
     equal: [instance, benchmark, runner, variant, subject]
@@ -31,8 +51,13 @@ inhibit_rules:
   - source_matchers: ['alertname="KernelwatchDown"']
     target_matchers: ['benchmark!=""']
     equal: [instance]
+  - source_matchers: ['alertname="KernelwatchDown"']
+    target_matchers: ['incident!=""']
+    equal: [instance]
   - source_matchers: ['alertname="KernelwatchDown"', 'instance=""']
     target_matchers: ['benchmark!=""']
+  - source_matchers: ['alertname="KernelwatchDown"', 'instance=""']
+    target_matchers: ['incident!=""']
 
 receivers:
   - name: team

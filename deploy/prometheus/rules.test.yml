@@ -77,6 +77,64 @@ tests:
               summary: operator aten::mm is 2.30× worse (drift)
               description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack 3"
 
+  - name: an incident is one alert as it grows, and one more once it has stopped growing
+    interval: 5m
+    input_series:
+      - series: kernelwatch_incident_groups{instance="k", incident="i1", severity="critical", status="open"}
+        values: 1x5 2x5 3x400 stale
+      - series: kernelwatch_incident_info{instance="k", incident="i1", title="a slower", place="a", first_bad_revision="c5"}
+        values: 1x5 stale
+      - series: kernelwatch_incident_info{instance="k", incident="i1", title="all slower", place="3 benchmarks", last_good_revision="c4", first_bad_revision="c5", culprit="abc", owner="ada", issue="https://forge.example/1"}
+        values: _x6 1x406 stale
+      - series: kernelwatch_incident_member_ratio{instance="k", incident="i1", benchmark="a", runner="r", variant="default", subject="k"}
+        values: 1.5x412 stale
+      - series: kernelwatch_incident_member_ratio{instance="k", incident="i1", benchmark="b", runner="r", variant="sycl", subject="k"}
+        values: _x6 2x406 stale
+      - {series: 'kernelwatch_incident_info{instance="another store", incident="i1", title="other"}', values: 1x412}
+      - {series: 'kernelwatch_incident_groups{incident="i2", severity="warning", status="acknowledged"}', values: 1 2x411}
+    alert_rule_test:
+      - alertname: IncidentOpen
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: &incident {instance: k, incident: i1, severity: critical, status: open}
+            exp_annotations:
+              summary: a slower
+              description: |-
+                First bad: c5
+                The evidence: kernelwatch report i1
+                To acknowledge: kernelwatch ack i1
+              ended: The incident i1 in a
+      - {alertname: IncidentGrown, eval_time: 110m}
+      - alertname: IncidentGrown
+        eval_time: 125m
+        exp_alerts: &grown
+          - exp_labels: *incident
+            exp_annotations:
+              summary: all slower
+              description: |-
+                Last good: c4
+                First bad: c5
+                Culprit: abc
+                Owner: ada
+                Issue: https://forge.example/1
+                The worst:
+                - b [sycl] on r: k 2.00×
+                - a on r: k 1.50×
+                The evidence: kernelwatch report i1
+                To acknowledge: kernelwatch ack i1
+              ended: The incident i1 in 3 benchmarks
+      - {alertname: IncidentOpen, eval_time: 2070m, exp_alerts: *grown}
+      - {alertname: IncidentGrown, eval_time: 2070m, exp_alerts: *grown}
+      - {alertname: IncidentOpen, eval_time: 2080m}
+      - {alertname: IncidentGrown, eval_time: 2080m}
+
+  - name: an incident that arrives whole has not grown
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_incident_groups{incident="i1", severity="critical", status="open"}', values: 40x30}
+    alert_rule_test:
+      - {alertname: IncidentGrown, eval_time: 2h}
+
   - name: a benchmark is stale once its deadline has passed
     interval: 5m
     input_series:

@@ -3,6 +3,49 @@
 groups:
   - name: kernelwatch-performance
     rules:
+      # Its words are looked up, since a label that changed as benchmarks join would make a new alert each time.
+      # It starts before the alerts that it silences and outlasts them, so that none slips through.
+      - alert: IncidentOpen
+        expr: kernelwatch_incident_groups{status="open"}
+        keep_firing_for: 11m
+        labels:
+          severity: "{{ $labels.severity }}"
+        annotations: &incident
+          summary: >-
+            {{ range printf "kernelwatch_incident_info{instance=%q,incident=%q}" $labels.instance $labels.incident | query }}{{ .Labels.title }}{{ end }}
+          description: |-
+            {{ $own := printf "{instance=%q,incident=%q}" $labels.instance $labels.incident -}}
+            {{ range printf "kernelwatch_incident_info%s" $own | query -}}
+            {{ with .Labels.last_good_revision }}Last good: {{ . }}
+            {{ end }}{{ with .Labels.first_bad_revision }}First bad: {{ . }}
+            {{ end }}{{ with .Labels.culprit }}Culprit: {{ . }}
+            {{ end }}{{ with .Labels.owner }}Owner: {{ . }}
+            {{ end }}{{ with .Labels.issue }}Issue: {{ . }}
+            {{ end }}{{ end -}}
+            {{ if gt $value 1.0 }}The worst:
+            {{ range printf "sort_desc(topk(5, kernelwatch_incident_member_ratio%s))" $own | query -}}
+            - {{ .Labels.benchmark }}{{ if ne .Labels.variant "default" }} [{{ .Labels.variant }}]{{ end }} on {{ .Labels.runner }}: {{ .Labels.subject }} {{ printf "%.2f" .Value }}×
+            {{ end }}{{ end -}}
+            The evidence: kernelwatch report {{ $labels.incident }}
+            To acknowledge: kernelwatch ack {{ $labels.incident }}
+          ended: >-
+            The incident {{ $labels.incident }} in
+            {{ range printf "kernelwatch_incident_info{instance=%q,incident=%q}" $labels.instance $labels.incident | query }}{{ .Labels.place }}{{ end }}
+
+      # One update for the benchmarks that joined, once none has for an hour. Make that longer than a benchmark's run.
+      # It then holds itself until the incident ends, so that both end in one message.
+      - alert: IncidentGrown
+        expr: |
+          kernelwatch_incident_groups{status="open"} and ignoring (alertname, alertstate) (
+            kernelwatch_incident_groups > min_over_time(kernelwatch_incident_groups[1d])
+            and changes(kernelwatch_incident_groups[1h]) == 0
+            or ALERTS{alertname="IncidentGrown"}
+          )
+        keep_firing_for: 11m
+        labels:
+          severity: "{{ $labels.severity }}"
+        annotations: *incident
+
       # 1.5 rather than 2, since what people call doubled is often a little less.
       - alert: KernelDoubled
         expr: kernelwatch_kernel_slowdown_ratio >= 1.5 unless kernelwatch_kernel_regression_open == 0

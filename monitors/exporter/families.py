@@ -14,6 +14,7 @@ from kernelwatch.monitors.measuring.kinds import Kind
 
 GROUP = ("benchmark", "runner", "variant")
 LAST_RUN = "last_run_timestamp_seconds", "When the latest run started."
+MOST_WITH_FINDINGS = 500  # bounds the labels when one cause slows every kernel
 
 _LABEL_LENGTH = 100  # about what a legend in Grafana can show
 _BASE_UNITS = {"GB/s": ("bytes/s", 1e9), "GB": ("bytes", 1e9)}
@@ -58,19 +59,26 @@ SERIES: dict[Kind, SeriesFamilies] = {
 }
 
 
-def label(value: object) -> str:
+def label(value: object, length: int = _LABEL_LENGTH) -> str:
     """Short and on one line, yet different for different values."""
     text = str(value)
-    if len(text) <= _LABEL_LENGTH and text == one_line(text):
+    if len(text) <= length and text == one_line(text):
         return text
-    return f"{one_line(text)[: _LABEL_LENGTH - 8]}…~{digest([text])[:6]}"
+    return f"{one_line(text)[: length - 8]}…~{digest([text])[:6]}"
 
 
-def _family(kind: type[Family], name: str, help: str, labels: Sequence[str], samples: Samples) -> Metric:
+def _family(
+    kind: type[Family],
+    name: str,
+    help: str,
+    labels: Sequence[str],
+    samples: Samples,
+    length: int = _LABEL_LENGTH,
+) -> Metric:
     family = kind(f"kernelwatch_{name}", help, labels=labels)
     for *values, value in samples:
         if isinstance(value, int | float):
-            family.add_metric([label(text) for text in values], float(value))
+            family.add_metric([label(text, length) for text in values], float(value))
     return family
 
 

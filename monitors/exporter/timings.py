@@ -13,14 +13,13 @@ from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.subjects import Subjects
-from kernelwatch.monitors.exporter.families import GROUP, SERIES, Samples, gauge
+from kernelwatch.monitors.exporter.families import GROUP, MOST_WITH_FINDINGS, SERIES, Samples, gauge
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.monitors.measuring.kinds import IS_PRINTED, KINDS
 from kernelwatch.monitors.measuring.runs import load_runs
 from kernelwatch.monitors.measuring.size import SEVERITIES
 
 Row = dict[str, Any]
-_MOST_WITH_FINDINGS = 500  # bounds the labels when one cause slows every kernel
 _CLEARLY_SLOWER = 1.05  # what a kernel of a widespread finding loses, unless the finding itself is slight
 
 
@@ -34,7 +33,7 @@ def exported_series(db: Database, most: int) -> list[Row]:
         QUALIFY row_number() OVER (PARTITION BY benchmark, runner, variant, kind
                 ORDER BY if({IS_PRINTED}, 0, baseline) DESC, subject) <= ?
             OR has_finding AND row_number() OVER (PARTITION BY benchmark, runner, variant, has_finding
-                ORDER BY ratio DESC, subject) <= {_MOST_WITH_FINDINGS}
+                ORDER BY ratio DESC, subject) <= {MOST_WITH_FINDINGS}
         ORDER BY ALL""",
         most,
     )
@@ -111,7 +110,7 @@ def _finding_families(groups: Sequence[Group], findings: Sequence[Finding]) -> I
     samples = [(*key[0], *key[1:], counts[key]) for key in keys]
     help = "Findings that have not been resolved or accepted."
     yield gauge("findings", help, (*GROUP, "severity", "status"), samples)
-    serious = [finding for finding in findings if finding.severity != "info"][:_MOST_WITH_FINDINGS]
+    serious = [finding for finding in findings if finding.severity != "info"][:MOST_WITH_FINDINGS]
     yield gauge(
         "finding_ratio",
         "How much worse the subject of each such warning or critical finding is.",

@@ -2,6 +2,9 @@
 
 import json
 import re
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -12,6 +15,7 @@ from tests.support.needs import program
 from tests.support.prometheus import DEPLOY, prometheus, running
 from tests.support.receivers import notify_tables, wait_until
 from tests.support.service import get, serving
+from tests.support.suites import Suite
 from tests.support.traces import FUEL, ingest_case_one
 
 RULES = [
@@ -29,7 +33,8 @@ def alertmanager(deploy, slack, mailbox):
     (folder / "smtp_password").write_text("unused")
     config = yaml.safe_load(file.read_text().replace("/run/secrets", str(folder)))
     config["global"] |= {"smtp_smarthost": f"127.0.0.1:{mailbox.port}", "smtp_require_tls": False}
-    config["route"] |= {"group_wait": "1s", "group_interval": "1s"}
+    for route in (config["route"], *config["route"]["routes"]):
+        route |= {"group_wait": "5s", "group_interval": "1s"}
     file.write_text(yaml.safe_dump(config))
     options = f"--config.file={file}", f"--storage.path={folder / 'data'}", "--cluster.listen-address="
     with running("prometheus-alertmanager", folder, *options) as address:
@@ -49,6 +54,43 @@ def attachments(slack):
     return [body["attachments"][0] for body in slack.bodies]
 
 
+def told(slack, mailbox, count):
+    """The title and text of the latest of exactly `count` messages, which both channels have alike."""
+    wait_until(lambda: len(slack.bodies) >= count and len(mailbox.mails) >= count, what=f"message {count}")
+    assert len(slack.bodies) == len(mailbox.mails) == count
+    message, mail = attachments(slack)[-1], mailbox.mails[-1]
+    assert mail["Subject"] == f"[Kernelwatch] {message['title']}"
+    return message["title"], message["text"], mail.get_body("plain").get_content().replace("\r", "")
+
+
+@contextmanager
+def watched(alertmanager):
+    with (
+        serving() as service,
+        prometheus("prometheus", service.url.removeprefix("http://"), alertmanager) as server,
+    ):
+        yield server
+
+
+@contextmanager
+def textfile_server(path):
+    """Lets a test decide what each scrape sees. Yields HOST:PORT."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "text/plain; version=0.0.4")
+            self.end_headers()
+            self.wfile.write(path.read_bytes())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
 def test_the_configurations_are_valid(run):
     run(program("promtool"), "check", "config", "--lint-fatal", DEPLOY / "prometheus/prometheus.yml")
     run(program("amtool"), "check-config", DEPLOY / "alertmanager/alertmanager.yml")
@@ -65,7 +107,7 @@ def test_every_rule_is_described_and_tested_firing_and_quiet():
     assert tested == {(rule["alert"], fires) for rule in RULES for fires in (True, False)}
     for rule in RULES:
         assert rule["labels"]["severity"]
-        assert set(rule["annotations"]) == {"summary", "description"}
+        assert set(rule["annotations"]) >= {"summary", "description"}
 
 
 @pytest.mark.slow
@@ -74,37 +116,98 @@ def test_the_rules_name_only_metrics_that_are_exported(cli, slack, mailbox):
     ingest_case_one(cli)
     with serving() as service:
         exported = set(re.findall(r"^# TYPE (\w+)", get(f"{service.url}/metrics"), re.MULTILINE))
-    named = {name for rule in RULES for name in re.findall(r"kernelwatch_\w+", rule["expr"])}
+    named = {name for rule in RULES for name in re.findall(r"kernelwatch_\w+", str(rule))}
     assert named
     assert named - exported == set()
 
 
 @pytest.mark.slow
 def test_a_doubled_kernel_is_told_once_and_ends_when_acknowledged(cli, alertmanager, slack, mailbox):
-    with (
-        serving() as service,
-        prometheus("prometheus", service.url.removeprefix("http://"), alertmanager) as server,
-    ):
-        wait_until(lambda: server.query("up == 1"), what="a scrape")
-        ingest_case_one(cli)
-        wait_until(lambda: slack.bodies and mailbox.mails, what="the alert")
-        firing = server.query('ALERTS{alertstate="firing"}')
-        assert {(row["metric"]["alertname"], row["metric"]["runner"]) for row in firing} == {
-            ("KernelDoubled", "mi250"),
-            ("RegressionOpen", "mi250"),
-        }
-        (message,), (mail,) = attachments(slack), mailbox.mails
-        assert message["title"] == "openmc: 1 firing"
-        assert mail["Subject"] == "[Kernelwatch] openmc: 1 firing"
-        for text in (message["text"], mail.get_body("plain").get_content()):
-            assert f"[firing] KernelDoubled on mi250: {FUEL} takes 1.88× its usual time" in text
-            assert "RegressionOpen" not in text
+    ingest_case_one(cli)
+    (incident,) = cli("incidents", "--format", "json").json()
+    with watched(alertmanager) as server:
+        title, *texts = told(slack, mailbox, 1)
+        firing = {row["metric"]["alertname"] for row in server.query('ALERTS{alertstate="firing"}')}
+        assert firing == {"IncidentOpen", "KernelDoubled", "RegressionOpen"}
+        assert title == f"[critical] {incident['title']}" and FUEL in title
+        for text in texts:
+            assert text.startswith("Last good: good\nFirst bad: bad\n")
+            assert text.strip().endswith(f"To acknowledge: kernelwatch ack {incident['id']}")
 
-        (finding,) = cli.findings()
-        cli("ack", finding["id"])
-        wait_until(lambda: len(slack.bodies) > 1 and len(mailbox.mails) > 1, what="the end of the alert")
-        assert attachments(slack)[1]["title"] == "openmc: resolved"
-        assert mailbox.mails[1]["Subject"] == "[Kernelwatch] openmc: resolved"
+        cli("ack", *incident["findings"])
+        title, *texts = told(slack, mailbox, 2)
+        assert title == f"[resolved] The incident {incident['id']} in openmc on mi250"
+        assert all("acknowledged" in text for text in texts)
+
+
+@pytest.mark.slow
+def test_a_commit_that_slows_a_suite_is_one_message_and_its_revert_one_more(
+    cli, alertmanager, slack, mailbox
+):
+    suite = Suite(20).quiet(2).night(2)
+    (incident,) = cli("incidents", "--format", "json").json()
+    with watched(alertmanager) as server:
+        title, text, _ = told(slack, mailbox, 1)
+        assert len(server.query('ALERTS{alertname="RegressionOpen"}')) == 40
+        assert title == f"[critical] {incident['title']}" and "20 benchmarks on h100 and mi250x" in title
+        assert len(re.findall(r"(?m)^- b\d\d on \w+: gemm 2\.0\d×$", text)) == 5
+        suite.quiet(1)
+        title, _, _ = told(slack, mailbox, 2)
+        assert title == f"[resolved] The incident {incident['id']} in 20 benchmarks on h100 and mi250x"
+
+
+@pytest.mark.slow
+def test_benchmarks_that_join_an_incident_are_one_update(cli, alertmanager, slack, mailbox):
+    suite, file = Suite(20).quiet(2), Path("kernelwatch.prom").absolute()
+
+    def arrive(groups, night, slower):
+        for group in groups:
+            suite.add(group, night, slower)
+        cli("metrics", "--output", file)
+
+    arrive(suite.groups[:1], 2, 2)
+    with textfile_server(file) as target, prometheus("prometheus", target, alertmanager):
+        assert told(slack, mailbox, 1)[0].startswith("[critical] b00 on h100: gemm")
+        arrive(suite.groups[1:], 2, 2)
+        title, _, _ = told(slack, mailbox, 2)
+        assert (
+            title.startswith("[critical, has grown] gemm") and "in 20 benchmarks on h100 and mi250x" in title
+        )
+        arrive(suite.groups[:30], 3, 1)
+        arrive(suite.groups[30:], 3, 1)
+        assert told(slack, mailbox, 3)[0].endswith(" in 20 benchmarks on h100 and mi250x")
+
+
+@pytest.mark.slow
+def test_an_outage_of_a_suite_is_one_message(cli, alertmanager, slack, mailbox):
+    Path("kernelwatch.toml").write_text("[notify]\nstale_after = 0.001")
+    Suite(20).quiet(1)
+    with watched(alertmanager):
+        title, text, mail = told(slack, mailbox, 1)
+    assert title == "[firing] 40 × BenchmarkStale"
+    assert text.count("BenchmarkStale in b") == 10 and "These are 10 of 40 firing alerts." in text
+    assert (mail.count("BenchmarkStale in b"), mail.count("A regression would go unseen")) == (40, 1)
+
+
+@pytest.mark.slow
+def test_stale_and_failing_benchmarks_share_a_message_and_incidents_do_not(alertmanager, slack):
+    outage = [
+        ("BenchmarkStale", "a"),
+        ("CollectorFailing", "b"),
+        ("CollectorFailing", "c"),
+        ("BuildFailing", ""),
+    ]
+    post(
+        alertmanager,
+        *(alert(name, benchmark=benchmark, runner="r") for name, benchmark in outage),
+        *(alert("IncidentOpen", name, incident=name, severity="warning") for name in ("i1", "i2")),
+    )
+    wait_until(lambda: len(slack.bodies) >= 3, what="the alerts")
+    assert sorted(message["title"] for message in attachments(slack)) == [
+        "[firing] 4 × stale or failing on r",
+        "[warning] i1",
+        "[warning] i2",
+    ]
 
 
 @pytest.mark.slow
@@ -114,13 +217,23 @@ def test_names_stay_text_and_a_slack_message_is_bounded(alertmanager, slack, mai
     post(alertmanager, *(alert("KernelDoubled", name, subject=str(n), **labels) for n in range(12)))
     wait_until(lambda: slack.bodies and mailbox.mails, what="the alert")
     message, mail = attachments(slack)[0], mailbox.mails[0]
-    assert "<" not in json.dumps(message)
-    assert message["title"] == f"{escaped}: 12 firing"
-    assert message["text"].count(f"on {escaped} ({escaped}): {escaped}\n") == 10
-    assert message["text"].endswith("These are 10 of 12 alerts.")
-    assert mail["Subject"] == f"[Kernelwatch] {name}: 12 firing"
-    assert mail.get_body("plain").get_content().count(name) == 36
-    assert mail.get_body("html").get_content().count(escaped) == 36
+    assert message["title"] == f"[firing] 12 × KernelDoubled in {escaped} on {escaped}"
+    assert message["text"].count(f"in {escaped} on {escaped} ({escaped}): {escaped}\n") == 10
+    assert message["text"].endswith("These are 10 of 12 firing alerts.\n")
+    assert mail["Subject"] == f"[Kernelwatch] [firing] 12 × KernelDoubled in {name} on {name}"
+    assert mail.get_body("plain").get_content().count(name) == 48
+    assert mail.get_body("html").get_content().count(escaped) == 48
+
+    incident = alert("IncidentOpen", incident="i1", severity="warning", instance="another")
+    incident["annotations"] = dict.fromkeys(("summary", "description", "ended"), name)
+    post(alertmanager, incident)
+    wait_until(lambda: len(slack.bodies) > 1, what="the incident")
+    post(alertmanager, incident | {"endsAt": "2020-01-01T00:00:00Z"})
+    wait_until(lambda: len(slack.bodies) > 2, what="its end")
+    _, opened, ended = attachments(slack)
+    assert (opened["title"], opened["text"]) == (f"[warning] {escaped}", escaped)
+    assert ended["title"] == f"[resolved] {escaped}"
+    assert "<" not in json.dumps(slack.bodies)
 
 
 @pytest.mark.slow
@@ -141,7 +254,13 @@ def test_an_alert_silences_only_what_it_explains(alertmanager):
         alert("BenchmarkStale", "stale for that reason", **here),
         alert("KernelwatchDown", "down", instance="z"),
         alert("RegressionOpen", "from the one that is down", **fuel | {"instance": "z"}),
+        alert("IncidentOpen", "its incident", instance="z", incident="i1"),
+        alert("IncidentOpen", "critical", instance="c", incident="i1", severity="critical"),
+        alert("IncidentOpen", "what it was before", instance="c", incident="i1", severity="warning"),
+        alert("IncidentOpen", "warning", instance="c", incident="i2", severity="warning"),
+        alert("KernelDoubled", "part of an incident", **fuel | {"instance": "c"}),
     )
-    wait_until(lambda: audible() == {"doubled", "another kernel", "another runner", "failing", "down"}, 10)
+    expected = {"doubled", "another kernel", "another runner", "failing", "down", "critical", "warning"}
+    wait_until(lambda: audible() == expected, 10)
     post(alertmanager, alert("KernelwatchDown", "absent"))
     wait_until(lambda: audible() == {"down", "absent"}, 10)

@@ -9,6 +9,7 @@ from tests.report.models import slower_operator
 from tests.support.histories import MS, History, alerts
 from tests.support.needs import program
 from tests.support.service import get, serving
+from tests.support.suites import Suite
 from tests.support.traces import write_stats
 
 GROUP = {"benchmark": "bench", "runner": "gpu", "variant": "default"}
@@ -33,6 +34,7 @@ def test_a_whole_scrape(cli, slack):
         )
     slack.replies = [(500, {})]
     (finding,) = cli("check", "--notify", "--format", "json", expect=1).json()
+    incident = finding["incident"]
     expected = {
         "run_kernel_seconds": {(): 2},
         "run_kernel_baseline_seconds": {(): 1},
@@ -56,6 +58,11 @@ def test_a_whole_scrape(cli, slack):
             for t in ("open", "acknowledged")
         },
         "finding_ratio": {("step", finding["id"], "kernel", "critical", "open", "k"): 2},
+        "incident_groups": {(incident, "critical", "open"): 1},
+        "incident_info": {
+            ("", "r1", incident, "", "r0", "", "bench on gpu", "bench on gpu: k 2.00× slower"): 1
+        },
+        "incident_member_ratio": {(incident, "k"): 2},
         "last_run_timestamp_seconds": {(): 1767312000},
         "last_run_disturbed": {(): 0},
         "judging_failed": {(): 0},
@@ -70,6 +77,20 @@ def test_a_whole_scrape(cli, slack):
     }
     cli("ack", finding["id"])
     assert samples(cli("metrics").out)["kernel_regression_open"] == {("k",): 0}
+
+
+def test_an_incident_keeps_its_size_and_place_until_all_of_it_has_resolved(cli):
+    runner = "a runner with a long name " * 2
+    suite = Suite(2, (f"{runner}1", f"{runner}2")).quiet(2).night(2)
+    suite.night(2, where=lambda group: group.benchmark == "b00")
+    (incident,) = cli("incidents", "--format", "json").json()
+    text = cli("metrics").out
+    assert samples(text)["incident_groups"] == {(incident["id"], "critical", "open"): 4}
+    ((*_, place, title),) = samples(text)["incident_info"]
+    assert (place, title) == (f"2 benchmarks on {runner}1 and {runner}2", incident["title"])
+    assert text.count("kernelwatch_incident_member_ratio{") == text.count('member_ratio{benchmark="b00"') == 2
+    suite.quiet(1)
+    assert not [name for name in samples(cli("metrics").out) if name.startswith("incident")]
 
 
 def test_only_the_heaviest_kernels_and_those_with_a_finding_are_exported(cli):

@@ -57,7 +57,10 @@ def prometheus(folder, target, alertmanager=None):
         del config["alerting"]
     file.write_text(yaml.safe_dump(config))
     rules = folder / "rules.yml"
-    rules.write_text(rules.read_text().replace("keep_firing_for: 10m", "keep_firing_for: 1s"))
+    text = rules.read_text()
+    for shipped, shorter in {"for: 10m": "for: 1s", "for: 11m": "for: 4s", "[1h]": "[5s]"}.items():
+        text = text.replace(shipped, shorter)
+    rules.write_text(text)
     storage = f"--storage.tsdb.path={folder / 'data'}", "--storage.tsdb.retention.time=5y"
     with running("prometheus", folder, f"--config.file={file}", *storage) as address:
         yield Prometheus(f"http://{address}")
