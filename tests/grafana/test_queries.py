@@ -139,10 +139,16 @@ def test_every_query_returns_data(cli, site, slack, grafana, dashboards):
                     assert set(re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))) <= labels
                     if panel["type"] == "table":
                         columns = panel["transformations"][-1]["options"]["indexByName"]
-                        assert labels == {name for name in columns if not name.startswith("Value")}
+                        named = {name for name in columns if not name.startswith("Value")}
+                        assert labels == named - {"owner", "issue", "culprit"}, "no incident has these yet"
 
         assert [overview.number(title) for title in ("Critical", "Stale", "Failing")] == [2, 5, 0]
         assert overview.number("Warnings") == 1
+        incidents = cli("incidents", "--format", "json").json()
+        assert {
+            (row["metric"]["incident"], row["metric"]["title"]) for row in overview.panel("Incidents")
+        } == {(incident["id"], incident["title"]) for incident in incidents}
+        assert max(float(row["value"][1]) for row in overview.panel("Incidents")) == pytest.approx(2)
         (total,) = model.panel("Kernel time")
         assert [float(value) for _, value in total["values"]] == pytest.approx([0.22] * 5 + [0.3] * 4)
         heaviest = {line["metric"]["operator"] for line in model.panel("Heaviest operators")}

@@ -17,6 +17,7 @@ _DESCRIPTIONS = {
     "Failing": "Benchmarks whose latest collection on a runner failed.",
     "Latest run": "No data here means that Prometheus is not getting Kernelwatch's metrics.",
     "Kernels by time lost": "The 25 kernels furthest above their baselines. One slow run is not yet a finding.",
+    "Incidents": "The findings of one cause, where it touches the chosen benchmarks. See `kernelwatch report ID`.",
     "Findings": "Lasting changes for the worse. Acknowledge one with `kernelwatch ack ID`.",
     "Kernel time against baseline": "Each benchmark's exported kernels, summed, over the sum of their baselines.",
     "Last runs": "Oldest first. A benchmark goes stale only if it has a schedule, a steady rhythm or `stale_after`.",
@@ -46,6 +47,17 @@ def _counts() -> list[Panel]:
     ]
 
 
+def _incidents() -> Panel:
+    texts = "title, owner, issue, first_bad_revision, culprit"
+    worst = Series(GROUPS, "incident").now("incident_member_ratio")
+    info = Series("", f"incident, {texts}").now("incident_info")
+    state = Series("", "incident, severity, status").now("incident_groups")
+    described = f"{worst} * on (incident) group_right () {info}"
+    query = f"{described} * on (incident) group_left (severity, status) topk by (incident) (1, {state} ^ 0)"
+    labels = "title, severity, status, owner, issue, first_bad_revision, culprit, incident"
+    return listing("Incidents", labels, [Column("Worst slowdown", query, RATIO, {**SLOWDOWN, None: "text"})])
+
+
 def _slow_kernels() -> Panel:
     time, baseline = kernels.now("kernel_time_seconds"), kernels.now("kernel_baseline_seconds")
     lost = f"topk(25, {time} - {baseline})"
@@ -68,6 +80,7 @@ def dashboard() -> Dashboard:
     last_run = groups.now("last_run_timestamp_seconds")
     panels = [
         *_counts(),
+        _incidents(),
         listing(
             "Findings",
             _FINDING,
