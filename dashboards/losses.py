@@ -1,8 +1,9 @@
-"""What the run lost in a finding's incident, in the pieces that a page lays out."""
+"""What a finding's benchmark lost in its incident, in the pieces that a page lays out."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.findings.incidents import load_incidents, loss_lines
@@ -15,15 +16,24 @@ class Loss(NamedTuple):
 
 
 def load_losses(db: Database, shown: Sequence[Finding], findings: Sequence[Finding]) -> dict[str, Loss]:
-    """By incident, each told with the first of its findings in `shown`. `findings` are all that are stored."""
-    first = {finding.incident: finding for finding in reversed(shown)}
-    by_id = {finding.id: finding for finding in findings}
+    """By the id of each finding in `shown`. The first of an incident's in a group tells the loss for them all.
+
+    `findings` are all that are stored.
+    """
+    incidents = {incident.id: incident for incident in load_incidents(db)}
+    members: dict[tuple[str | None, Group], list[Finding]] = {}
+    for finding in findings:
+        members.setdefault((finding.incident, finding.group), []).append(finding)
+    told: dict[tuple[str | None, Group], Loss] = {}
     losses = {}
-    for incident in load_incidents(db):
-        impact = incident.impact_on(first[incident.id].group) if incident.id in first else None
-        if impact:
-            members = [by_id[own] for own in incident.findings if by_id[own].group == impact.group]
-            heading, *lines = loss_lines(impact, members)
+    for finding in shown:
+        key = finding.incident, finding.group
+        impact = incidents[finding.incident].impact_on(finding.group) if finding.incident else None
+        if impact is None:
+            continue
+        if key not in told:
+            heading, *lines = loss_lines(impact, members[key])
             rows = [line.partition("  ")[::2] if line[0] in "+-" else ("", line) for line in lines]
-            losses[incident.id] = Loss(first[incident.id].id, heading, rows)
+            told[key] = Loss(finding.id, heading, rows)
+        losses[finding.id] = told[key]
     return losses

@@ -9,6 +9,7 @@ import msgspec
 from kernelwatch.dashboards.losses import Loss, load_losses
 from kernelwatch.dashboards.naming import series_of
 from kernelwatch.dashboards.report.finding_plots import FindingPlots
+from kernelwatch.dashboards.report.incidents import Listing, choose_listings
 from kernelwatch.dashboards.report.plots import Plot, Plots
 from kernelwatch.dashboards.run_files import kernel_operators
 from kernelwatch.ingest.run import Group
@@ -18,6 +19,7 @@ from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.formatting import counted, short_revision, shortened
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.findings.gains import Gain, load_gains
+from kernelwatch.monitors.findings.incidents import load_incidents
 
 _RUNS_BEFORE = 30  # of a finding: a month of nights shows the usual noise
 _RUNS_AFTER = 15  # enough to see that a level holds
@@ -30,6 +32,7 @@ _LONGEST_OPERATOR = 80  # characters, since every kernel repeats its operators' 
 
 @dataclass(frozen=True)
 class Bounds:
+    incidents: int = 500
     findings: int = 250
     findings_of_parts: int = 20
     gains: int = 100
@@ -83,7 +86,8 @@ class Data(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Content:
-    findings: list[Finding]
+    incidents: list[Listing]
+    findings: list[Finding]  # theirs, and then the notes
     losses: dict[str, Loss]
     gains: list[Gain]
     gains_left_out: int
@@ -104,8 +108,8 @@ def load_content(
     }
     groups = {group: index for index, group in enumerate(histories)}
     positions = {run_id: at for run_ids in histories.values() for at, run_id in enumerate(run_ids)}
-    closed = sorted((f for f in findings if not f.is_open), key=lambda f: f.raised_at, reverse=True)
-    shown = [*(f for f in findings if f.is_open), *closed][: bounds.findings]
+    listings, notes = choose_listings(load_incidents(db), findings, bounds.incidents, bounds.findings)
+    shown = [*(finding for listing in listings for finding in listing.findings), *notes]
 
     all_gains = sorted(load_gains(db), key=lambda gain: gain.raised_at, reverse=True)
     gains = all_gains[: bounds.gains]
@@ -181,7 +185,7 @@ def load_content(
         lighter = counted(cut, "lighter subject")
         left_out.append(f"For {lighter}, only the latest {bounds.short_history} runs are shown.")
     losses = load_losses(db, shown, findings)
-    return Content(shown, losses, gains, len(all_gains) - len(gains), data, left_out)
+    return Content(listings, shown, losses, gains, len(all_gains) - len(gains), data, left_out)
 
 
 def _few(operators: Sequence[str]) -> list[str]:

@@ -7,6 +7,7 @@ from tests.report.models import faster_operator, slower_operator
 from tests.report.pages import content_of, edited, record, write_report
 from tests.support.histories import History
 from tests.support.needs import program, unavailable
+from tests.support.suites import Suite
 
 pytestmark = pytest.mark.slow
 
@@ -79,6 +80,53 @@ def test_a_link_opens_a_closed_finding_on_a_narrow_window(visit):
     page.evaluate("id => location.hash = id", finding.id)
     assert "r8" in hover_last_run(page, page.locator(".finding"))
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_incidents_are_a_line_each_and_links_open_them_and_their_findings(visit):
+    suite = Suite(20).quiet(2).night(2)
+    suite.add(suite.groups[0], 3, 6)
+    wide, narrow = sorted(content_of().incidents, key=lambda listing: -len(listing.findings))
+    page = visit(write_report())
+    assert page.title() == "(2) Kernelwatch report"
+    lines = page.locator(".incident > summary")
+    assert {line.locator(".title").inner_text() for line in lines.all()} == {
+        wide.incident.title,
+        narrow.incident.title,
+    }
+    assert page.locator(".finding:visible").count() == 0
+
+    card = page.locator(f"#{wide.incident.id}")
+    page.evaluate("id => location.hash = id", wide.incident.id)
+    assert "c2" in hover_last_run(page, card.locator(".finding").first)
+    assert all(
+        text in card.inner_text() for text in ("c1 → c2", f"ack {wide.incident.id}", "32 more findings")
+    )
+    assert card.locator(".finding:visible").count() == 8
+    assert card.locator(".finding").count() == card.locator(".loss").count() == 40
+
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.evaluate("id => location.hash = id", wide.findings[-1].id)
+    page.locator(f"#{wide.findings[-1].id} .loss").wait_for()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+@pytest.mark.parametrize(
+    ("issue", "is_link"), [("https://forge.example/7?a=<b>", True), ("javascript:x", False)]
+)
+def test_an_incidents_line_has_its_owner_issue_and_culprit(visit, issue, is_link):
+    History(0).levels(10, 10, 10, 10, 20, 20)
+    with edited(
+        f"""UPDATE incidents SET title = '<i>slow', status = 'acknowledged', owner = '<i>ada', issue = '{issue}',
+        acknowledged_until = '2027-02-03', culprit = 'abc123', culprit_url = 'https://forge.example/abc123'"""
+    ) as db:
+        Path("edited.html").write_text(html_report(db, record()), encoding="utf-8")
+    line = visit(Path("edited.html").resolve()).locator(".incident > summary")
+    said = " ".join(line.inner_text().split())
+    assert said.startswith("acknowledged <i>slow r3 → r4 culprit abc123 <i>ada") and said.endswith(
+        "until 2027-02-03"
+    )
+    links = line.locator("a").evaluate_all("links => links.map(link => link.getAttribute('href'))")
+    assert links == ["https://forge.example/abc123", *[issue] * is_link]
 
 
 def test_markup_in_names_stays_text(visit):

@@ -9,6 +9,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.health.arrivals import Expectation
 from tests.report.pages import content_of, edited, edited_content, record, revisions, write_report
 from tests.support.histories import History
+from tests.support.suites import Suite
 
 
 @pytest.fixture(scope="module")
@@ -113,6 +114,30 @@ def test_a_gap_is_plotted_against_its_own_reference():
         ("cuda", [0.06], [0.04]),
         ("hip", [0.06], [0.02]),
     ]
+
+
+def test_a_wide_incident_leaves_room_for_the_findings_of_another():
+    suite = Suite(2).quiet(2).night(2)
+    suite.add(suite.groups[0], 3, 6)
+    assert sorted(len(listing.findings) for listing in content_of().incidents) == [1, 4]
+    assert sorted(len(listing.findings) for listing in content_of(findings=3).incidents) == [1, 2]
+    assert len(content_of(incidents=1).incidents) == 1
+
+
+def test_each_benchmark_of_an_incident_has_its_own_breakdown():
+    suite = Suite(2, ("gpu",)).quiet(2)
+    suite.add(suite.groups[0], 2, 2)
+    suite.add(suite.groups[1], 2, 4, kernel="steady")
+    content = content_of()
+    (listing,) = content.incidents
+    leading_rows = [(f.benchmark, content.losses[f.id].rows[0][1].split()[0]) for f in listing.findings]
+    assert leading_rows == [("b01", "steady"), ("b00", "gemm")]
+
+
+def test_a_note_is_listed_apart_from_the_incidents(store):
+    with edited("UPDATE findings SET severity = 'info', incident = NULL; DELETE FROM incidents", store) as db:
+        page, [note] = html_report(db, record(store)), edited_content(db, store).findings
+    assert page.index("No open incidents.") < page.index("1 note, 1 open") < page.index(f'id="{note.id}"')
 
 
 def test_an_empty_store_says_what_to_do():

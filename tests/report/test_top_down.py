@@ -53,7 +53,7 @@ def test_what_the_run_lost_is_told_once_for_an_incident():
     assert page.count("The run loses 60 ms of kernel time: 80 ms → 140 ms") == 1
     assert "<b>+20 ms</b><span>b (20 ms → 40 ms)</span>" in page
     assert page.index("The run loses") < page.index(f'id="{second.id}"')
-    assert f'same run as <a href="#{first.id}">' in page
+    assert f'<a href="#{first.id}">#{first.id}</a> says what' in page
 
 
 def test_gains_are_listed_within_their_bound():

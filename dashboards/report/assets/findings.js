@@ -17,12 +17,12 @@ for (const container of undrawn.keys()) approaching.observe(container);
 
 addEventListener("beforeprint", () => document.querySelectorAll(".finding[open] .plot").forEach(drawFinding));
 
-function revealLinkedFinding() {
+function revealLinkedCard() {
   const card = document.getElementById(location.hash.slice(1));
-  if (!card?.matches(".finding")) return;
+  if (!card?.matches(".incident, .finding")) return;
   for (let node = card; node; node = node.parentElement.closest("details")) node.open = true;
   card.scrollIntoView();
 }
 
-addEventListener("hashchange", revealLinkedFinding);
-revealLinkedFinding();
+addEventListener("hashchange", revealLinkedCard);
+revealLinkedCard();

@@ -1,0 +1,48 @@
+"""Choosing the incidents that the page lists, and the findings beneath them."""
+
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
+
+from kernelwatch.ingest.run import Group
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.findings.incidents import Incident, leading_first
+
+
+class Listing(NamedTuple):
+    incident: Incident
+    is_open: bool
+    findings: list[Finding]  # those that the page has room for, with a group's together
+
+
+def choose_listings(
+    incidents: Sequence[Incident], findings: Sequence[Finding], most_incidents: int, most_findings: int
+) -> tuple[list[Listing], list[Finding]]:
+    """Open incidents and then the latest closed ones, and the findings that are in none.
+
+    Open incidents take turns for room, so that a wide one leaves the others their findings.
+    """
+    members: dict[str | None, list[Finding]] = {}
+    for finding in sorted(findings, key=leading_first):
+        members.setdefault(finding.incident, []).append(finding)
+    notes = [finding for finding in findings if finding.incident is None]
+    open_ids = {finding.incident for finding in findings if finding.is_open}
+    closed = [own for own in incidents if own.id not in open_ids]
+    closed.sort(key=lambda own: own.raised_at, reverse=True)
+    listed = [*(own for own in incidents if own.id in open_ids), *closed][:most_incidents]
+
+    in_turns = filter(None, chain(*zip_longest(*(members[own.id] for own in listed if own.id in open_ids))))
+    ended = [finding for own in listed if own.id not in open_ids for finding in members[own.id]]
+    ended += [note for note in notes if not note.is_open]
+    ended.sort(key=lambda finding: finding.raised_at, reverse=True)
+    wanted = [*in_turns, *(note for note in notes if note.is_open), *ended]
+    shown = {finding.id for finding in wanted[:most_findings]}
+
+    listings = []
+    for incident in listed:
+        by_group: dict[Group, list[Finding]] = {}
+        for finding in members[incident.id]:
+            if finding.id in shown:
+                by_group.setdefault(finding.group, []).append(finding)
+        listings.append(Listing(incident, incident.id in open_ids, list(chain(*by_group.values()))))
+    return listings, [note for note in notes if note.id in shown]
