@@ -55,6 +55,11 @@ class _Failure(NamedTuple):
     run_id: str  # the one that it would have had is not known, so this is the collection's id
     revisions: dict[str, str]
     cause: str
+    finished_at: datetime
+
+    def supersedes(self, run: RunInfo) -> bool:
+        """Whether it came later and had other commits, so that it was no mere repeat."""
+        return self.finished_at > run.started_at and not self.revisions.items() <= run.revisions.items()
 
 
 def compare_named(workspace: Workspace, before: str, after: str, filters: Filters) -> list[Standing]:
@@ -189,8 +194,13 @@ def _find_side(db: Database, text: str, filters: Filters) -> _Side:
         else:
             is_excluded = all(run.excluded for run in own)
             side.unusable[group] = "its run was excluded" if is_excluded else "its result was wrong"
-    for failure in runs_called(text, _failures(db, filters)):
-        if failure.group not in by_group:
+    failures = _failures(db, filters)
+    own_failures = (
+        [own for own in failures if own.group.variant == text] if of_variant else runs_called(text, failures)
+    )
+    for failure in own_failures:
+        if failure.group not in by_group or failure.supersedes(by_group[failure.group][-1]):
+            side.runs.pop(failure.group, None)
             side.unusable[failure.group] = failure.cause
     return side
 
@@ -210,8 +220,9 @@ def _latest_repeats(runs: Sequence[RunInfo]) -> list[RunInfo]:
 
 def _failures(db: Database, filters: Filters) -> list[_Failure]:
     rows = db.rows(
-        f"""SELECT benchmark, runner, variant, id, commits, coalesce(cause, status) FROM collections
-        WHERE kind = 'collection' AND {IS_REGULAR} AND run_id IS NULL AND {MATCHING_GROUPS} ORDER BY finished_at""",
+        f"""SELECT benchmark, runner, variant, id, commits, coalesce(cause, status), finished_at
+        FROM collections WHERE kind = 'collection' AND {IS_REGULAR} AND run_id IS NULL AND {MATCHING_GROUPS}
+        ORDER BY finished_at""",
         *filters,
     )
     return [_Failure(Group(*row[:3]), *row[3:]) for row in rows]

@@ -226,3 +226,7 @@ def test_a_commit_that_crashes_every_benchmark_fails_with_the_cause(cli, site):
     (row,) = summary(cli("compare", good[:8], bad[:8], expect=1))
     assert row[:2] == ["gone", "bench on gpu"] and "exited with 139" in row[-1]
     assert "exited with 139" in cli("compare", bad, good, expect=2).err
+    assert "exited with 139" in cli("compare", good, "default", expect=1).out
+    repository.commit("mended", start="true")
+    cli("collect")
+    cli("compare", good, "default")
