@@ -10,6 +10,7 @@ from kernelwatch.workspace import Workspace
 from tests.collecting.test_service import miss_schedule
 from tests.store.test_derivation import STORE, contents, rebuilt
 from tests.support.histories import History, alerts, brief
+from tests.support.suites import Suite
 
 
 def files_of_runs():
@@ -100,6 +101,21 @@ def test_neither_a_removal_nor_its_undoing_sends_a_message(cli, slack, what):
         cli("remove", *what, *undo)
         cli("check", "--notify", expect=None)
         assert len(slack.bodies) == 1, slack.bodies[-1]["text"]
+
+
+def test_an_incident_that_loses_its_first_benchmark_is_neither_sent_again_nor_resolved(cli, slack):
+    Path("kernelwatch.toml").write_text("[notify.slack]")
+    suite = Suite(benchmarks=3, runners=["gpu"]).quiet(2).night(2)
+    cli("check", "--notify", expect=1)
+    for repair in "remove --benchmark b00", "amend --from-benchmark b01 --benchmark renamed":
+        cli(*repair.split())
+        cli("check", "--notify", expect=1)
+    assert brief(cli("incidents", "--format", "json").json(), "benchmarks") == [(["b02", "renamed"],)]
+    assert len(slack.bodies) == 1, slack.bodies[-1]["text"]
+    suite.groups = [suite.groups[1]._replace(benchmark="renamed"), suite.groups[2]]
+    suite.night()
+    cli("check", "--notify")
+    assert [body["text"].startswith("[resolved]") for body in slack.bodies] == [False, True]
 
 
 @pytest.mark.parametrize("action, status", [("ack", "acknowledged"), ("accept", "accepted")])
