@@ -161,4 +161,5 @@ def _ends(before: float, after: float) -> str:
 
 
 def _signed(seconds: float) -> str:
+    seconds = round(seconds, 9)  # no profiler is finer, so the rest is the sum's own rounding
     return f"{'+' if seconds >= 0 else '-'}{quantity(abs(seconds), 's')}"

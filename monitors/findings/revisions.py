@@ -21,7 +21,7 @@ class _Line(NamedTuple):
     revisions: list[str]
     position: dict[str, int]
     started: list[datetime]
-    is_settled: bool  # False while the latest run is in doubt
+    settled: int  # how many of them are left without the latest ones that are in doubt
 
 
 class RevisionOrder:
@@ -29,7 +29,7 @@ class RevisionOrder:
         self._lines: dict[str, dict[Group, _Line]] = {}
         self._first_seen: dict[str, dict[str, int]] = {}
         self._between: dict[tuple[str, str, str], frozenset[str]] = {}
-        for *group, name, revisions, numbers, started, in_doubt in db.rows(
+        for *group, name, revisions, numbers, started, settled in db.rows(
             f"""WITH sound AS (
                 SELECT benchmark, runner, variant, started_at, suspects, revisions AS named,
                     row_number() OVER (ORDER BY {RUN_ORDER}) AS number
@@ -40,12 +40,11 @@ class RevisionOrder:
                 FROM (SELECT *, unnest(map_keys(named)) AS key, unnest(map_values(named)) AS value FROM sound)
                 GROUP BY ALL
             ) SELECT benchmark, runner, variant, key, list(value ORDER BY number), list(number ORDER BY number),
-                list(started ORDER BY number), arg_max(in_doubt, number) FROM firsts GROUP BY ALL"""
+                list(started ORDER BY number), list(in_doubt IS NOT TRUE ORDER BY number) FROM firsts GROUP BY ALL"""
         ):
             position = {revision: at for at, revision in enumerate(revisions)}
-            self._lines.setdefault(name, {})[Group(*group)] = _Line(
-                revisions, position, started, not in_doubt
-            )
+            count = max((at for at, is_settled in enumerate(settled, 1) if is_settled), default=0)
+            self._lines.setdefault(name, {})[Group(*group)] = _Line(revisions, position, started, count)
             seen = self._first_seen.setdefault(name, {})
             for revision, number in zip(revisions, numbers, strict=True):
                 seen[revision] = min(number, seen.get(revision, number))
@@ -75,7 +74,7 @@ class RevisionOrder:
         if earlier not in seen or later not in seen:
             return
         for group, line in lines.items():
-            settled = line.revisions if line.is_settled else line.revisions[:-1]
+            settled = line.revisions[: line.settled]
             if not settled or (earlier not in line.position and later not in line.position):
                 continue
             has_before = earlier in line.position or seen[settled[0]] < seen[earlier]

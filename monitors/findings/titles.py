@@ -93,28 +93,25 @@ def _what(leads: Sequence[Finding], summaries: Mapping[str, str]) -> str:
 
 
 def _shares(slowed: set[Group], every: set[Group]) -> str:
-    """As "12 of 30 benchmarks on mi250x, none on h100". Runners with the same counts are named together."""
-    runners: dict[tuple[int, int], list[str]] = {}
-    for runner in {group.runner for group in every}:
-        count, total = (
-            len({own.benchmark for own in side if own.runner == runner}) for side in (slowed, every)
-        )
-        runners.setdefault((count, total if count else 0), []).append(runner)
-    if len(runners) > _MOST_NAMES:
-        runners = {(0, 0): runners[0, 0]} if (0, 0) in runners else {}
-        counts = (len({own.benchmark for own in side}) for side in (slowed, every))
-        runners[next(counts), next(counts)] = list({group.runner for group in slowed})
+    """As "12 of 30 benchmarks on mi250x, none on h100". Runners that fared alike are named together."""
+    alike: dict[tuple[frozenset[str], int], list[str]] = {}
+    for runner in sorted({group.runner for group in every}):
+        own, measured = (_benchmarks(g for g in side if g.runner == runner) for side in (slowed, every))
+        alike.setdefault((own, len(measured) if own else 0), []).append(runner)
+    spared = alike.pop((frozenset(), 0), [])
+    if len(alike) > _MOST_NAMES:
+        alike = {(_benchmarks(slowed), len(_benchmarks(every))): list({group.runner for group in slowed})}
     parts: list[str] = []
-    for (count, total), names in sorted(runners.items(), reverse=True):
-        share = "none" if not count else str(count) if count == total else f"{count} of {total}"
+    for (own, total), runners in sorted(alike.items(), key=lambda entry: -len(entry[0][0])):
+        share = str(total) if len(own) == total else f"{len(own)} of {total}"
         noun = "" if parts else " benchmarks" if total > 1 else " benchmark"
-        on = (
-            ""
-            if names == [DEFAULT_NAME] and len(runners) == 1
-            else f" on {_names(names, 'and' if count else 'or')}"
-        )
-        parts.append(share + noun + on)
-    return ", ".join(parts)
+        is_unnamed = {group.runner for group in every} == {DEFAULT_NAME}
+        parts.append(share + noun + ("" if is_unnamed else f" on {_names(runners)}"))
+    return ", ".join([*parts, f"none on {_names(spared, 'or')}"] if spared else parts)
+
+
+def _benchmarks(groups: Iterable[Group]) -> frozenset[str]:
+    return frozenset(group.benchmark for group in groups)
 
 
 def _only_variants(slowed: set[Group], every: set[Group]) -> str:

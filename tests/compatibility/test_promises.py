@@ -47,6 +47,7 @@ def python_names():
         store.ingest,
         store.sql,
         store.findings,
+        store.compare,
         kernelwatch.monitors.scan,
     ):
         for position, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):

@@ -38,6 +38,11 @@ def test_one_commit_is_one_incident_that_says_where_and_where_not(cli):
 @pytest.mark.parametrize(
     ("where", "start", "end"),
     [
+        (
+            lambda g: g[:2] in (("b00", "h100"), ("b01", "mi250x")),
+            "gemm",
+            "1 of 2 benchmarks on h100, 1 of 2 on mi250x",
+        ),
         (lambda group: True, "gemm", "slower in 2 benchmarks on h100 and mi250x"),
         (lambda group: group.variant == "lto", "gemm", "in 2 benchmarks on h100 and mi250x, only in [lto]"),
         (lambda g: g[:2] != ("b00", "h100"), "gemm", "in 2 benchmarks on mi250x, 1 of 2 on h100"),
@@ -127,3 +132,10 @@ def test_with_the_revision_unchanged_one_runners_night_is_one_incident(cli):
     found = [(own["benchmarks"], {impact["runner"] for impact in own["impacts"]}) for own in incidents(cli)]
     assert len(found) == 4 and all(len(runners) == 1 for _, runners in found)
     assert sorted(names for names, _ in found) == [["b00", "b01"], ["b00", "b01"], ["b02"], ["b02"]]
+
+
+def test_a_benchmark_whose_slow_runs_are_still_in_doubt_is_not_called_unaffected(cli):
+    suite = Suite(3, ["h100"]).quiet(5).night(1.6, lambda group: group.benchmark == "b00").quiet(2)
+    suite.night(2).night(2)
+    (incident,) = incidents(cli)
+    assert (incident["benchmarks"], incident["unaffected"]) == (["b01", "b02"], [])
