@@ -12,7 +12,7 @@ from kernelwatch.cli.output import Format, print_rows
 def collect(
     jobs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[JOB]...", help="Names, or patterns with * and ?. [default: all]"),
+        typer.Argument(metavar="[JOB]...", help="Names or patterns. All jobs, if none is given."),
     ] = None,
     runner: options.Runner = None,
     variant: options.Variant = None,

@@ -1,16 +1,19 @@
 """Following up on a doubtful run: reruns, then a bisection."""
 
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, timedelta
 
+from kernelwatch.collection.bisecting.bisection import Bisection
 from kernelwatch.collection.bisecting.bisector import Bisector
+from kernelwatch.collection.bisecting.checks import to_be_checked
 from kernelwatch.collection.bisecting.search import Answer
+from kernelwatch.collection.bisecting.spans import NoSpanError, span_to_bisect
 from kernelwatch.collection.collector import Collector
-from kernelwatch.collection.reruns import groups_awaiting_runs, outstanding, plan_reruns
-from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.collection.reruns import groups_awaiting_runs, is_overdue, outstanding, plan_reruns
 from kernelwatch.ingest.run import Group
-from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.monitors.evidence.formatting import counted
+from kernelwatch.monitors.findings.anchors import locate
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.workspace import log
 
@@ -45,36 +48,68 @@ def advance_bisections(collector: Collector) -> bool:
 
 
 def start_bisections(collector: Collector, db: Database, awaiting: set[Group]) -> None:
-    """Start a bisection for each recent finding outside `awaiting` whose job asks for one."""
-    config, bisector = collector.workspace.config, Bisector(collector)
+    """Start one bisection for each recent incident whose jobs ask for it, or check newcomers against its culprit.
+
+    An incident waits for the reruns in `awaiting`, and for the rest of its night, which may bring a cheaper member.
+    """
+    bisector, findings = Bisector(collector), load_findings(db)
     recent = (datetime.now(UTC) - _STILL_RECENT).replace(tzinfo=None)
-    findings = load_findings(db)
-    wanted = [
-        finding
-        for finding in findings
-        if finding.needs_attention and finding.raised_at > recent
-        if finding.group not in awaiting
-        for job in db.column("SELECT name FROM collections WHERE run_id = ?", finding.first_bad_run)
-        if job in config.jobs and (asked := config.jobs[job].on_runner(finding.runner).bisect)
-        if asked == "warning" or finding.severity == "critical"
-    ]
-    known = bisector.known(db, findings) if wanted else {}
-    # What one run broke, and what one night broke in a benchmark's other variants, most likely has one cause.
-    taken = {_stretch(finding) for finding in findings if finding.id in known}
-    for finding in wanted:
-        if _stretch(finding) in taken:
+    incidents: dict[str | None, list[Finding]] = {}
+    for finding in findings:
+        incidents.setdefault(finding.incident, []).append(finding)
+    under_way = {task.order.origin for task in outstanding(collector.ledger) if not is_overdue(task)}
+    for incident, members in incidents.items():
+        fresh = [own for own in members if own.is_open and own.raised_at > recent and not own.culprit]
+        if not (incident and fresh) or any(own.group in awaiting for own in fresh):
             continue
-        with suppress(KernelwatchError):
-            bisection = bisector.prepare(db, finding)
-            taken.add(_stretch(finding))
-            if finding.cause == "machine":
-                sentence = "Not bisected, since the machine changed and not the code."
-                bisector.conclude(bisection, Answer("machine", sentence))
-            else:
-                bisector.save(bisection)
-                log.info(f"bisecting {finding.id}: {finding.subject} in {finding.group}")
+        query = f"SELECT origin FROM collections WHERE run_id IN {listed({own.raised_run for own in fresh})}"
+        origins = db.column(query)
+        if not origins or under_way.intersection(origins):
+            continue
+        if bisection := bisector.of_incident(db, members):
+            _check_newcomers(collector, bisector, db, bisection, fresh, findings)
+        else:
+            _start(collector, bisector, db, fresh)
 
 
-def _stretch(finding: Finding) -> tuple[object, ...]:
-    revisions = finding.last_good_revision, finding.first_bad_revision
-    return finding.benchmark, finding.runner, revisions, finding.raised_at.date()
+def _start(collector: Collector, bisector: Bisector, db: Database, members: Sequence[Finding]) -> None:
+    asked = {own.id: _bisect_setting(collector, db, own) for own in members}
+    allowed = [own for own in members if asked[own.id]]
+    if not any(
+        own.needs_attention and (asked[own.id] == "warning" or own.severity == "critical") for own in allowed
+    ):
+        return
+    if of_code := [own for own in allowed if own.cause != "machine"]:
+        bisection = bisector.prepare(db, of_code)
+        bisector.save(bisection)
+        log.info(f"bisecting {members[0].incident}, an incident of {counted(len(members), 'finding')}")
+    elif not bisector.known(db, members):
+        sentence = "Not bisected, since the machine changed and not the code."
+        bisector.conclude(bisector.prepare(db, allowed[:1]), Answer("machine", sentence))
+
+
+def _bisect_setting(collector: Collector, db: Database, finding: Finding) -> bool | str:
+    """Its job's, or False if it cannot be bisected."""
+    try:
+        job = span_to_bisect(db, collector.planner, finding).job
+    except NoSpanError:
+        return False
+    return collector.workspace.config.jobs[job].on_runner(finding.runner).bisect
+
+
+def _check_newcomers(
+    collector: Collector,
+    bisector: Bisector,
+    db: Database,
+    bisection: Bisection,
+    fresh: Sequence[Finding],
+    findings: Sequence[Finding],
+) -> None:
+    answer = bisector.culprits().get(bisection.anchor.finding_id)
+    if bisection.state != "done" or not answer:
+        return
+    given_up = locate(db, [own.anchor for own in answer.unchecked], findings).values()
+    due = to_be_checked(db, collector.workspace.record, answer, findings)
+    if any(own in fresh and own not in given_up for own in due):
+        bisection.state, bisection.answer = "running", answer
+        bisector.save(bisection)

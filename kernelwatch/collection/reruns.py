@@ -39,9 +39,14 @@ def outstanding(ledger: Ledger) -> list[Task]:
     return [task for task in collections if not ledger.outcomes.get(task.id)]
 
 
+def is_overdue(task: Task) -> bool:
+    """Whether other work has waited for it long enough."""
+    return time.time() - task.created_at >= _LONGEST_WAIT_SECONDS
+
+
 def groups_awaiting_runs(db: Database, tasks: Sequence[Task]) -> set[Group]:
     """The groups whose latest run has repeats or reruns among `tasks`."""
-    recent = [task for task in tasks if time.time() - task.created_at < _LONGEST_WAIT_SECONDS]
+    recent = [task for task in tasks if not is_overdue(task)]
     if not recent:
         return set()
     awaited = {(_group_of(task), task.order.origin) for task in recent}

@@ -28,7 +28,7 @@ class Check(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Unchecked(msgspec.Struct, frozen=True):
-    """A finding of the incident that could not be measured across the culprit. It stays in the incident."""
+    """A finding of the incident that could not be measured across the culprit."""
 
     anchor: Anchor
     reason: str  # a clause, to follow "as"

@@ -43,7 +43,6 @@ class Lab:
         ]
         Path("templates").write_text(json.dumps([list(map(str, templates)), kernel]))
         Path("benchmark.py").write_text(BENCHMARK)
-        folders = [f"$KERNELWATCH_BUILD_{name.upper()}" for name in builds]
         recipe = f"git rev-parse HEAD >> {site.folder}/built; cp slowdown program.s; sh ./builds"
         site.save(
             builds={
@@ -52,13 +51,22 @@ class Lab:
             repositories={name: f"https://example.org/{name}" for name in builds},
             notify={"slack": {}},
         )
-        site.runner("gpu").job(
-            builds=list(builds),
-            command=f"{sys.executable} -S {site.folder}/benchmark.py "
-            + " ".join(f"{folder}/slowdown" for folder in folders),
+        site.runner("gpu")
+        self.job("bench", **job)
+
+    def job(self, name, builds=None, before="true", **settings):
+        """Its kernel is slowed by each build's files `slowdown` and NAME, and by the site's NAME-machine."""
+        builds = builds or list(self.repositories)
+        folders = [f"$KERNELWATCH_BUILD_{build.upper()}" for build in builds]
+        files = [f"{folder}/{file}" for folder in folders for file in ("slowdown", name)]
+        self.site.job(
+            name,
+            builds=builds,
+            command=f"{before}; {sys.executable} -S {self.site.folder}/benchmark.py {' '.join(files)} "
+            f"{self.site.folder}/{name}-machine",
             validate=f"grep -q 42 {folders[0]}/answer",
             artifacts=f"{folders[-1]}/program.s",
-            **job,
+            **settings,
         )
 
     def history(self, cli, runs=6):

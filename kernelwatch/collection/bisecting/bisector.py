@@ -1,63 +1,60 @@
 """Bisections in a store: starting them, asking the collectors for what they need, and recording their answers."""
 
-import math
 import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
+from kernelwatch.collection.bisecting.bisection import Bisection
+from kernelwatch.collection.bisecting.checks import Checker, to_be_checked
+from kernelwatch.collection.bisecting.choice import label, ranked, why_first
 from kernelwatch.collection.bisecting.graph import Graph, load_graph
-from kernelwatch.collection.bisecting.search import Answer, Commits, Need, Search, Trials
+from kernelwatch.collection.bisecting.probe import Probe
+from kernelwatch.collection.bisecting.search import Answer, Need, Search
+from kernelwatch.collection.bisecting.spans import NoSpanError, span_to_bisect
 from kernelwatch.collection.collector import Collector
-from kernelwatch.collection.reruns import outstanding
+from kernelwatch.collection.reruns import is_overdue, outstanding
 from kernelwatch.ingest.collecting.processes import CommandError, StoppedError
 from kernelwatch.ingest.collecting.tasks import Task, distinct
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.ingest.store.checkpoints import IN_GROUP, digest
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.context import web_root
-from kernelwatch.monitors.evidence.facts import Against
-from kernelwatch.monitors.evidence.formatting import factor
-from kernelwatch.monitors.evidence.subjects import Subjects
-from kernelwatch.monitors.evidence.wording import sentence
+from kernelwatch.monitors.evidence.formatting import counted
 from kernelwatch.monitors.findings.anchors import Anchor, locate
-from kernelwatch.monitors.findings.conclusions import Conclusion, conclusions
-from kernelwatch.monitors.findings.costs import subject_costs, usual_noise
+from kernelwatch.monitors.findings.conclusions import (
+    Check,
+    Conclusion,
+    Unchecked,
+    conclusions,
+    standing_conclusions,
+    store_conclusion,
+)
 from kernelwatch.monitors.findings.finding import Finding, load_findings
-from kernelwatch.monitors.measuring.contrast import CLEAR_STEP
-from kernelwatch.monitors.measuring.meter import Meter
-from kernelwatch.monitors.measuring.runs import load_runs
 from kernelwatch.workspace import log
 
-_MOST_LOST_TRIES = 6  # at one commit: by then the runner is down, not merely restarting
-
-
-class Bisection(msgspec.Struct, kw_only=True):
-    anchor: Anchor
-    origin: str
-    job: str
-    good: dict[str, str]
-    bad: dict[str, str]
-    max_steps: int
-    max_hours: float
-    resumed_at: datetime | None = None  # earlier trouble in reaching the runner no longer counts
-    state: Literal["running", "paused", "done"] = "running"
+_MOST_STAND_INS = 2  # if three groups' slowdowns do not come back, a fourth's is unlikely to
 
 
 class Step(NamedTuple):
     progress: list[str]
     tasks: list[Task]  # what it waits for, builds included
-    conclusion: Conclusion | None = None
+    conclusion: Conclusion | None = None  # if this step stored one
 
 
 class Bisector:
+    """It changes the bisections that it is given, as well as their entries in the store."""
+
     def __init__(self, collector: Collector) -> None:
         self._collector, self._workspace = collector, collector.workspace
         self._record, self._planner = collector.workspace.record, collector.planner
         self._journal = self._record.journal("bisections", Bisection)
+        self._graph_of = cache(self._load_graph)
 
     def known(self, db: Database, findings: Sequence[Finding]) -> dict[str, Bisection]:
         """By their findings' present ids."""
@@ -68,75 +65,216 @@ class Bisector:
     def running(self) -> list[Bisection]:
         return [bisection for bisection in self._journal.entries() if bisection.state == "running"]
 
+    def culprits(self) -> dict[str, Conclusion]:
+        """The conclusions that name a commit or a range, by the finding's id in their bisection's anchor."""
+        return {own.anchor.finding_id: own for own in standing_conclusions(self._record) if own.bad_run}
+
+    def of_incident(self, db: Database, members: Sequence[Finding]) -> Bisection | None:
+        """The one that stands for these findings. A verdict on the machine that was given without a run does not."""
+        culprits = self.culprits()
+        query = "SELECT 1 FROM collections WHERE origin = ? LIMIT 1"
+        known = self.known(db, members)
+        own = [
+            known[member.id]
+            for member in members
+            if member.id in known
+            if member.cause != "machine"
+            or known[member.id].state != "done"
+            or db.rows(query, known[member.id].origin)
+        ]
+        return min(own, key=lambda b: (b.state == "done", b.anchor.finding_id not in culprits), default=None)
+
     def save(self, bisection: Bisection) -> None:
         with self._record.writing():
-            self._journal.put(bisection.anchor.finding_id, bisection)
+            self._journal.put(_name(bisection), bisection)
 
-    def prepare(self, db: Database, finding: Finding) -> Bisection:
-        """Raises a `KernelwatchError` that says why, if the finding cannot be bisected."""
-        bad_run = finding.telling_run
-        query = "SELECT name, commits FROM collections WHERE run_id = ?"
-        ends = [row for run_id in (finding.last_good_run, bad_run) for row in db.rows(query, run_id)]
-        if finding.change == "gap":
-            why = "it is a gap between variants, not a change between revisions"
-        elif len(ends) < 2 or not ends[1][1]:
-            why = "its runs were not collected by a job with builds, so Kernelwatch cannot build the commits between"
-        elif not all(self._planner.can_repeat(ends[1][0], finding.group, commits) for _, commits in ends):
-            why = f"the job {ends[1][0]} no longer has the runner, variant and builds that it had then"
-        elif ends[0][1] == ends[1][1]:
-            why = "its last good and first bad runs have the same builds"
-        else:
-            steps = self._workspace.config.jobs[ends[1][0]].on_runner(finding.runner)
-            return Bisection(
-                anchor=Anchor.of(finding),
-                origin=f"bisect {finding.id} {uuid.uuid4().hex[:6]}",
-                job=ends[1][0],
-                good=ends[0][1],
-                bad=ends[1][1],
-                max_steps=steps.bisect_steps,
-                max_hours=steps.bisect_hours,
-            )
-        raise KernelwatchError(f"{finding.id} cannot be bisected: {why}")
+    def forget(self, bisection: Bisection) -> None:
+        with self._record.writing():
+            self._journal.remove(_name(bisection))
+
+    def prepare(self, db: Database, findings: Sequence[Finding]) -> Bisection:
+        """One bisection for these findings. Its first step chooses among them, since that can take a fetch.
+
+        Raises a `KernelwatchError` that says why, if none can be bisected.
+        """
+        usable, refused = [], dict[str, str]()
+        for finding in findings:
+            try:
+                usable.append((finding, span_to_bisect(db, self._planner, finding)))
+            except NoSpanError as error:
+                refused.setdefault(str(error), f"{finding.id} cannot be bisected: {error}")
+        if not usable:
+            raise KernelwatchError("; ".join(refused.values()))
+        (first, span), name = usable[0], uuid.uuid4().hex[:12]
+        steps = self._workspace.config.jobs[span.job].on_runner(first.runner)
+        return Bisection(
+            anchor=Anchor.of(first),
+            origin=f"bisect {name}",
+            **span._asdict(),
+            max_steps=steps.bisect_steps,
+            max_hours=steps.bisect_hours,
+            name=name,
+            candidates=[Anchor.of(finding) for finding, _ in usable] if len(findings) > 1 else [],
+        )
+
+    def choose(self, db: Database, bisection: Bisection, findings: Sequence[Finding]) -> None:
+        """Move the bisection to the cheapest of its candidates, if it has yet to choose."""
+        candidates = locate(db, bisection.candidates, findings).values()
+        estimates = ranked(db, self._planner, self._graph_of, list(candidates))
+        bisection.candidates = []
+        if estimates:
+            best_of_group: dict[Group, Finding] = {}
+            for estimate in estimates:
+                best_of_group.setdefault(estimate.finding.group, estimate.finding)
+            best, *others = best_of_group.values()
+            self._move(db, bisection, best, *why_first(estimates))
+            bisection.stand_ins = [Anchor.of(own) for own in others if own.cause != "machine"][
+                :_MOST_STAND_INS
+            ]
+            steps = self._workspace.config.jobs[bisection.job].on_runner(best.runner)
+            bisection.max_steps, bisection.max_hours = steps.bisect_steps, steps.bisect_hours
 
     def advance(self, bisection: Bisection) -> Step:
-        """Submit what the search needs next, unless that is under way, or conclude."""
+        """Submit what the search or the checks need next, unless that is under way, or conclude."""
         ledger = self._collector.ledger
-        if under_way := [task for task in outstanding(ledger) if task.order.origin == bisection.origin]:
+        under_way = [task for task in outstanding(ledger) if task.order.origin == bisection.origin]
+        # A queue that is stuck for one of the other findings must not keep the culprit from being told.
+        is_untold = bisection.answer and not conclusions(self._record).get(bisection.answer.id)
+        is_late = bool(is_untold) and any(map(is_overdue, under_way))
+        if under_way and not is_late:
             needs = {need for task in under_way for need in task.needs}
             return Step([], [*(task for task in ledger.unfinished() if task.id in needs), *under_way])
+        if bisection.candidates:
+            with self._workspace.open() as db:
+                self.choose(db, bisection, load_findings(db))
+            self.save(bisection)
+            log.info(f"bisecting {bisection.anchor.finding_id}: {' '.join(bisection.choice)}")
         with self._workspace.open() as db:
-            finding = locate(db, [bisection.anchor], load_findings(db)).get(bisection.anchor)
-            if finding and self._planner.can_repeat(bisection.job, finding.group, bisection.bad):
-                return self._search(db, bisection, finding)
-            gone = Answer("inconclusive", "The bisection was given up, as its finding or its job is gone.")
-            return Step([], [], self.conclude(bisection, gone))
+            findings = load_findings(db)
+            if bisection.answer:
+                return self._check(db, bisection, bisection.answer, findings, is_late=is_late)
+            return self._search(db, bisection, findings)
 
     def run_to_the_end(self, bisection: Bisection) -> Conclusion | None:
         """Drives the runners too. If Kernelwatch is told to stop, the bisection is paused and this returns None."""
         bisection.state, bisection.resumed_at = "running", datetime.now(UTC).replace(tzinfo=None)
         self.save(bisection)
-        shown = 0
+        for line in bisection.choice:
+            log.info(line)
+        shown: set[str] = set()
         with suppress(StoppedError):
             while not self._collector.processes.stop.is_set():
                 step = self.advance(bisection)
-                for line in step.progress[shown:]:
-                    log.info(line)
-                shown = max(shown, len(step.progress))
-                if step.conclusion:
+                for line in step.progress:
+                    if line not in shown:
+                        log.info(line)
+                shown.update(step.progress)
+                if step.conclusion and not step.tasks:
                     return step.conclusion
                 self._collector.run_to_the_end(step.tasks)
-        self.save(msgspec.structs.replace(bisection, state="paused"))
+        self.save(replace(bisection, state="paused"))
         return None
 
-    def conclude(
+    def conclude(self, bisection: Bisection, answer: Answer) -> Conclusion:
+        """End the bisection with an answer that names no commit."""
+        return self._finish(bisection, self._conclusion(bisection, answer))
+
+    def _search(self, db: Database, bisection: Bisection, findings: Sequence[Finding]) -> Step:
+        finding = locate(db, [bisection.anchor], findings).get(bisection.anchor)
+        if not (finding and self._planner.can_repeat(bisection.job, finding.group, bisection.bad)):
+            gone = Answer("inconclusive", "The bisection was given up, as its finding or its job is gone.")
+            return self._pass_on(db, bisection, findings, gone)
+        probe = Probe(self._collector, db, bisection, finding, bisection.job)
+        search = Search(bisection.good, bisection.bad, probe.ratio, probe.noise, probe.trials, self._graph_of)
+        try:
+            answer = search.run()
+        except CommandError as error:
+            answer = Answer("inconclusive", f"Not bisected: {error}")
+        except Need as need:
+            lost = probe.trials(need.commits).out_of_reach
+            if not (obstacle := lost or self._spent(db, bisection, search.steps)):
+                tasks = probe.tasks(need.commits, need.runs)
+                self._collector.ledger.submit(tasks)
+                return Step(search.progress, tasks)
+            so_far = f" The first bad commit is {search.narrowed_to}." if search.narrowed_to else ""
+            answer = Answer("inconclusive", f"The bisection stopped, as {obstacle}.{so_far}")
+            if not lost:
+                return Step(search.progress, [], self.conclude(bisection, answer))
+        if answer.ends:
+            good, bad = map(probe.trials, answer.ends)
+            evidence = [probe.across(good, bad), *probe.differences(good, bad)]
+            bisection.answer = self._conclusion(
+                bisection, answer, evidence, (good.typical_run, bad.typical_run)
+            )
+            self.save(bisection)
+            step = self._check(db, bisection, bisection.answer, findings)
+        elif search.is_reproduced:
+            step = Step([], [], self.conclude(bisection, answer))
+        else:
+            step = self._pass_on(db, bisection, findings, answer)
+        return step._replace(progress=search.progress + step.progress)
+
+    def _pass_on(
+        self, db: Database, bisection: Bisection, findings: Sequence[Finding], answer: Answer
+    ) -> Step:
+        """Carry on with a stand-in, as what is wrong with one finding's ends says nothing of the others."""
+        located = locate(db, bisection.stand_ins, findings)
+        while bisection.stand_ins:
+            finding = located.get(bisection.stand_ins.pop(0))
+            if finding:
+                why = answer.sentence, f"Took {label(finding)} instead."
+                with suppress(NoSpanError):
+                    self._move(db, bisection, finding, *why)
+                    self.save(bisection)
+                    step = self._search(db, bisection, findings)
+                    return step._replace(progress=[*why, *step.progress])
+        return Step([], [], self.conclude(bisection, answer))
+
+    def _move(self, db: Database, bisection: Bisection, finding: Finding, *why: str) -> None:
+        bisection.job, bisection.good, bisection.bad = span_to_bisect(db, self._planner, finding)
+        bisection.anchor = Anchor.of(finding)
+        bisection.choice += why
+
+    def _check(
+        self,
+        db: Database,
+        bisection: Bisection,
+        answer: Conclusion,
+        findings: Sequence[Finding],
+        *,
+        is_late: bool = False,
+    ) -> Step:
+        members = to_be_checked(db, self._record, answer, findings)
+        checker = Checker(self._collector, db, bisection, answer, self._graph_of)
+        is_spent = self._spent(db, bisection) is not None
+        checks, unchecked, tasks = list(answer.checks), list[Unchecked](), list[Task]()
+        for member in members:
+            result = checker.check(member)
+            if isinstance(result, Check):
+                checks.append(result)
+            elif isinstance(result, Unchecked):
+                unchecked.append(result)
+            else:
+                why = "the bisection's budget is spent" if is_spent else "its runs are still waiting"
+                unchecked.append(Unchecked(Anchor.of(member), why))
+                tasks += [] if is_spent else result
+        conclusion = replace(answer, at=datetime.now(UTC), checks=checks, unchecked=unchecked)
+        if not tasks:
+            return Step([], [], self._finish(bisection, conclusion))
+        tasks = distinct(tasks)
+        self._collector.ledger.submit(tasks)
+        progress = [answer.sentences[0], f"Checking {counted(len(members), 'other finding')} against it."]
+        return Step(progress, tasks, store_conclusion(self._record, conclusion) if is_late else None)
+
+    def _conclusion(
         self, bisection: Bisection, answer: Answer, evidence: Sequence[str] = (), ends: Sequence[str] = ()
     ) -> Conclusion:
-        now, repository = datetime.now(UTC), self._workspace.settings.repositories.get(answer.build)
-        conclusion = Conclusion(
+        repository = self._workspace.settings.repositories.get(answer.build)
+        return Conclusion(
             # The same answer from two processes is one conclusion, and so one message.
             id=digest([bisection.origin, answer.sentence])[:16],
             anchor=bisection.anchor,
-            at=now,
+            at=datetime.now(UTC),
             result=answer.result,
             sentences=[answer.sentence, *evidence],
             commit=answer.commit,
@@ -145,85 +283,25 @@ class Bisector:
             good_run=ends[0] if ends else None,
             bad_run=ends[1] if ends else None,
         )
-        with self._record.writing():
-            conclusions(self._record).add(conclusion.id, conclusion)
-        self.save(msgspec.structs.replace(bisection, state="done"))
-        return conclusion
 
-    def _search(self, db: Database, bisection: Bisection, finding: Finding) -> Step:
-        trials = self._trials(db, bisection, finding)
+    def _finish(self, bisection: Bisection, conclusion: Conclusion) -> Conclusion:
+        whole = store_conclusion(self._record, conclusion)
+        bisection.state, bisection.answer = "done", None
+        self.save(bisection)
+        return whole
 
-        def trials_at(commits: Commits) -> Trials:
-            return trials.get(frozenset(commits.items()), Trials())
-
-        def graph(name: str, good: str, bad: str) -> Graph:
-            build = self._workspace.config.builds[name]
-            return load_graph(self._record, self._collector.processes, name, build, good, bad)
-
-        runs = load_runs(db, IN_GROUP, *finding.group)
-        bad_run = finding.telling_run
-        # The finding's ratio follows the latest runs, which can have moved on since the bad end.
-        at_bad_end = self._costs(db, finding, [bad_run]).get(bad_run, CLEAR_STEP)
-        ratio = min((r for r in (at_bad_end, finding.ratio) if r > 1), default=CLEAR_STEP)
-        noise = usual_noise(db, finding, runs)
-        search = Search(bisection.good, bisection.bad, ratio, noise, trials_at, graph)
-        try:
-            answer = search.run()
-        except CommandError as error:
-            answer = Answer("inconclusive", f"Not bisected: {error}")
-        except Need as need:
-            tried = trials_at(need.commits)
-            if not (obstacle := self._obstacle(db, bisection, search, tried)):
-                asked = bisection.job, finding.runner, finding.variant, bisection.origin, need.commits
-                order = self._planner.order(*asked, "bisect")
-                numbers = range(tried.tried, tried.tried + need.runs)
-                tasks = distinct(task for n in numbers for task in self._planner.tasks(order, n))
-                self._collector.ledger.submit(tasks)
-                return Step(search.progress, tasks)
-            so_far = f" The first bad commit is {search.narrowed_to}." if search.narrowed_to else ""
-            answer = Answer("inconclusive", f"The bisection stopped, as {obstacle}.{so_far}")
-        if not answer.ends:
-            return Step(search.progress, [], self.conclude(bisection, answer))
-        good, bad = map(trials_at, answer.ends)
-        by_id = {run.run_id: run for run in runs}
-        before, after = by_id[good.typical_run], by_id[bad.typical_run]
-        subjects = Subjects(db, self._record, (before, after), [finding.subject])
-        facts = subjects.explain(finding.kind, finding.subject, before, after)
-        measured = f"Across it, {finding.subject} goes to {factor(math.exp(bad.level - good.level))}"
-        evidence = [f"{measured} ({len(good.costs)} runs before, {len(bad.costs)} after)."]
-        evidence += [sentence(Against(None, fact)) for fact in facts]
-        ends = before.run_id, after.run_id
-        return Step(search.progress, [], self.conclude(bisection, answer, evidence, ends))
-
-    def _trials(
-        self, db: Database, bisection: Bisection, finding: Finding
-    ) -> dict[frozenset[tuple[str, str]], Trials]:
-        query = """SELECT commits, status, cause, run_id, finished_at < ? FROM collections
-            WHERE origin = ? AND kind = 'collection' ORDER BY finished_at"""
-        rows = db.rows(query, bisection.resumed_at, bisection.origin)
-        costs = self._costs(db, finding, [run_id for _, status, _, run_id, _ in rows if status == "ok"])
-        trials: dict[frozenset[tuple[str, str]], Trials] = {}
-        for commits, status, cause, run_id, before_resuming in rows:
-            own = trials.setdefault(frozenset(commits.items()), Trials())
-            own.tried += 1
-            if run_id in costs:
-                own.costs[run_id] = costs[run_id]
-            elif status == "unreachable":
-                own.lost += [] if before_resuming else [cause]
-            elif status != "cancelled":
-                own.faults.append(cause or f"{finding.subject} does not run there")
-        return trials
-
-    def _costs(self, db: Database, finding: Finding, run_ids: Sequence[str]) -> dict[str, float]:
-        meter = Meter(finding.group, self._workspace.settings.detection)
-        return subject_costs(db, self._record, meter, finding, run_ids)
-
-    def _obstacle(self, db: Database, bisection: Bisection, search: Search, tried: Trials) -> str | None:
+    def _spent(self, db: Database, bisection: Bisection, steps: int = 0) -> str | None:
         query = "SELECT coalesce(sum(seconds), 0) / 3600 FROM collections WHERE origin = ?"
-        if len(tried.lost) >= _MOST_LOST_TRIES:
-            return tried.lost[-1]
-        if search.steps >= bisection.max_steps:
+        if steps >= bisection.max_steps:
             return f"its budget of {bisection.max_steps} steps is spent"
         if db.column(query, bisection.origin)[0] >= bisection.max_hours:
             return f"its budget of {bisection.max_hours:g} hours is spent"
         return None
+
+    def _load_graph(self, name: str, good: str, bad: str) -> Graph:
+        build = self._workspace.config.builds[name]
+        return load_graph(self._record, self._collector.processes, name, build, good, bad)
+
+
+def _name(bisection: Bisection) -> str:
+    return bisection.name or bisection.anchor.finding_id

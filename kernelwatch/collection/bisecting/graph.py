@@ -1,6 +1,6 @@
 """The commits between a good and a bad one. They are read from a copy in the store, never from a checkout."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from kernelwatch.ingest.collecting.git import git
@@ -28,6 +28,9 @@ class Graph:
             for parent in self.parents[commit]:
                 bits[commit] |= bits.get(parent, 0)
         return bits
+
+
+GraphOf = Callable[[str, str, str], Graph]  # takes a build's name, and its good and bad commits
 
 
 class Suspects:

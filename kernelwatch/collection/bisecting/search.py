@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import median_low
 from typing import Literal, NamedTuple
 
-from kernelwatch.collection.bisecting.graph import Graph, Suspects
+from kernelwatch.collection.bisecting.graph import GraphOf, Suspects
 from kernelwatch.monitors.detector.noise import scatter
 from kernelwatch.monitors.evidence.formatting import counted, factor, short_revision
 from kernelwatch.monitors.findings.conclusions import Result
@@ -14,11 +14,13 @@ from kernelwatch.monitors.findings.conclusions import Result
 Commits = Mapping[str, str]
 Mark = Literal["good", "bad", "skip"]
 
-_END_RUNS = 3  # the fewest whose median survives one disturbed run
-_FEWEST_RUNS, _MOST_RUNS = 2, 7  # at a commit: one run can be a spike, and after seven the median decides
+END_RUNS = 3  # the fewest whose median survives one disturbed run
+_FEWEST_RUNS, MOST_RUNS = 2, 7  # at a commit: one run can be a spike, and after seven the median decides
 _CLEAR_ERRORS = 3  # standard errors from the threshold, since one wrong step spoils the whole search
 _LEAST_NOISE = 0.002  # a few runs that happen to agree do not prove a quieter machine than any measured
 _REPRODUCED_SHARE = 0.5  # of the slowdown: with less between the ends, another change is being measured
+_NEARLY = 0.2  # of the slowdown: less would repeat runs for a small change's ordinary noise
+_MOST_LOST_TRIES = 6  # at one commit: by then the runner is down, not merely restarting
 
 
 @dataclass
@@ -35,6 +37,10 @@ class Trials:
     def broken(self) -> str | None:
         """Why it cannot be judged. One failure among good runs is let pass."""
         return self.faults[-1] if len(self.faults) > min(len(self.costs), 1) else None
+
+    @property
+    def out_of_reach(self) -> str | None:
+        return self.lost[-1] if len(self.lost) >= _MOST_LOST_TRIES else None
 
     @property
     def level(self) -> float:
@@ -62,6 +68,26 @@ class Answer(NamedTuple):
     ends: tuple[Commits, Commits] | None = None
 
 
+def runs_to_judge(ratio: float, noise: float) -> int:
+    """How many runs put a commit clearly on one side of such a slowdown."""
+    return max(math.ceil((2 * _CLEAR_ERRORS * max(noise, _LEAST_NOISE) / math.log(ratio)) ** 2), _FEWEST_RUNS)
+
+
+def shows_slowdown(good: Trials, bad: Trials, ratio: float, noise: float) -> bool | None:
+    """Whether most of the slowdown lies between the two. None while more runs could tell better."""
+    runs, gap, expected = min(len(good.costs), len(bad.costs)), bad.level - good.level, math.log(ratio)
+    distance = gap - expected * _REPRODUCED_SHARE
+    error = _CLEAR_ERRORS * max(noise, _LEAST_NOISE, _scatter_at(good, bad)) * math.sqrt(2 / runs)
+    # Either run of a single pair can be a spike, so it must show the whole step, or the old level twice.
+    off_by = min(abs(gap - expected), max(abs(good.level), abs(bad.level)))
+    is_plausible = runs >= _FEWEST_RUNS or off_by <= expected * _NEARLY
+    return distance >= 0 if runs >= MOST_RUNS or (abs(distance) >= error and is_plausible) else None
+
+
+def _scatter_at(*points: Trials) -> float:
+    return scatter([math.log(cost) - point.level for point in points for cost in point.costs.values()])
+
+
 class Search:
     def __init__(
         self,
@@ -70,9 +96,8 @@ class Search:
         ratio: float,
         noise: float,
         trials: Callable[[Commits], Trials],
-        graph: Callable[[str, str, str], Graph],
+        graph: GraphOf,
     ) -> None:
-        """`graph` takes a build's name, and its good and bad commits."""
         self._good, self._bad = dict(good), dict(bad)
         self._ratio, self._noise = ratio, max(noise, _LEAST_NOISE)
         self._trials, self._graph = trials, graph
@@ -80,6 +105,7 @@ class Search:
         self.progress: list[str] = []
         self.steps = 0  # points judged, apart from the two ends
         self.narrowed_to: str | None = None
+        self.is_reproduced = False  # the slowdown shows between the two ends
 
     def run(self) -> Answer:
         """Raises a `Need` until there is an answer."""
@@ -87,7 +113,7 @@ class Search:
 
     def _verify_ends(self) -> Answer | None:
         expected = math.log(self._ratio)
-        for runs in (_END_RUNS, _MOST_RUNS):
+        for runs in (END_RUNS, MOST_RUNS):
             good, bad = self._measured(self._good, runs), self._measured(self._bad, runs)
             if good.broken or bad.broken:
                 end, why = ("last good", good.broken) if good.broken else ("first bad", bad.broken)
@@ -95,8 +121,7 @@ class Search:
                     "inconclusive", f"Not bisected: the {end} build cannot be measured again: {why}"
                 )
             self._gap, self._threshold = bad.level - good.level, (good.level + bad.level) / 2
-            deviations = [math.log(cost) - end.level for end in (good, bad) for cost in end.costs.values()]
-            noise = max(self._noise, scatter(deviations))
+            noise = max(self._noise, _scatter_at(good, bad))
             if self._gap >= max(expected * _REPRODUCED_SHARE, 2 * _CLEAR_ERRORS * noise / math.sqrt(runs)):
                 break
             if abs(self._gap) + _CLEAR_ERRORS * noise < expected * _REPRODUCED_SHARE:
@@ -105,7 +130,8 @@ class Search:
         old, new = (factor(math.exp(end.level)) for end in (good, bad))
         levels = f"the last good build is at {old} and the first bad at {new}"
         self.progress.append(f"Both ends measured: {levels}.")
-        if self._gap >= expected * _REPRODUCED_SHARE:
+        self.is_reproduced = self._gap >= expected * _REPRODUCED_SHARE
+        if self.is_reproduced:
             return None
         levels += " of the earlier level"
         if good.level >= expected * _REPRODUCED_SHARE:
@@ -156,7 +182,7 @@ class Search:
 
     def _judge(self, commits: Commits, what: str) -> Mark:
         trials = self._measured(commits, _FEWEST_RUNS)
-        while not trials.broken and len(trials.costs) < _MOST_RUNS and not self._is_clear(trials):
+        while not trials.broken and len(trials.costs) < MOST_RUNS and not self._is_clear(trials):
             trials = self._measured(commits, len(trials.costs) + 1)
         self.steps += 1
         if trials.broken:
