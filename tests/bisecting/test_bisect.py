@@ -146,3 +146,14 @@ def test_ingested_runs_cannot_be_bisected_but_can_be_reported(cli):
     (finding,) = alerts(cli)
     assert "not collected by a job with builds" in cli("bisect", finding["id"], expect=2).err
     assert finding["raw_name"] in cli("report", finding["id"], "--format", "markdown").out
+
+
+@pytest.mark.slow
+def test_a_removed_run_of_a_bisection_is_made_again(cli, site):
+    lab = Lab(site)
+    cli("collect")
+    commits = lab.commits(4, {2: {"slowdown": 2}})
+    finding = regress(cli)
+    cli("bisect", finding, "--steps", 1, expect=2)
+    cli("remove", *(run_id for (run_id,) in cli.sql("SELECT run_id FROM runs WHERE purpose = 'bisect'")))
+    assert f"The first bad commit is app {commits[2][:12]}" in cli("bisect", finding, "--steps", 9).out

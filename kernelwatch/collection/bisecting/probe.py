@@ -8,6 +8,7 @@ from functools import cached_property
 from kernelwatch.collection.bisecting.bisection import Bisection
 from kernelwatch.collection.bisecting.search import Commits, Trials
 from kernelwatch.collection.collector import Collector
+from kernelwatch.ingest.collecting.table import OUTCOMES
 from kernelwatch.ingest.collecting.tasks import Task, distinct
 from kernelwatch.ingest.store.checkpoints import IN_GROUP
 from kernelwatch.ingest.store.database import Database
@@ -76,7 +77,9 @@ class Probe:
 
     @cached_property
     def _collections(self) -> list[tuple[dict[str, str], str, str, str, datetime]]:
-        query = """SELECT commits, status, cause, run_id, finished_at FROM collections
+        # One whose run was removed says nothing, but its number is taken.
+        status = "if(id IN (SELECT id FROM collections), status, 'cancelled')"
+        query = f"""SELECT commits, {status}, cause, run_id, finished_at FROM {OUTCOMES.name}
             WHERE origin = ? AND kind = 'collection' AND name = ? AND runner = ? AND variant = ?
             ORDER BY finished_at"""
         _, runner, variant = self._finding.group
