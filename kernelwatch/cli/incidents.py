@@ -7,8 +7,19 @@ import typer
 from kernelwatch.cli import options
 from kernelwatch.cli.options import open_workspace
 from kernelwatch.cli.output import Format, print_json, print_rows
+from kernelwatch.monitors.evidence.formatting import short_revision
 
-_COLUMNS = ("id", "severity", "status", "last_good_revision", "first_bad_revision", "title", "owner", "issue")
+_COLUMNS = (
+    "id",
+    "severity",
+    "status",
+    "last_good_revision",
+    "first_bad_revision",
+    "culprit",
+    "title",
+    "owner",
+    "issue",
+)
 
 
 def incidents(
@@ -44,4 +55,7 @@ def incidents(
         print_json(msgspec.to_builtins(found))
     else:
         columns = (*_COLUMNS, "findings") if output is Format.CSV else _COLUMNS
-        print_rows(columns, [[getattr(incident, key) for key in columns] for incident in found], output)
+        rows = [[getattr(incident, key) for key in columns] for incident in found]
+        if output is Format.TABLE:
+            rows = [[short_revision(cell) if isinstance(cell, str) else cell for cell in row] for row in rows]
+        print_rows(columns, rows, output)

@@ -37,9 +37,9 @@ class _Range(NamedTuple):
 class Culprit(NamedTuple):
     """What one bisection has shown."""
 
-    commit: str
+    commit: str | None  # None if commits that could not be tested hide it
     bisected: str  # a finding's id
-    unexplained: frozenset[str]  # the ids of findings that it was measured not to cause
+    explains: Mapping[str, bool]  # by the id of each finding that was measured across it
 
 
 @dataclass
@@ -153,8 +153,10 @@ def _split(cause: Cause, culprits: Sequence[Culprit]) -> Iterator[Cause]:
     culprit = next((own for own in culprits if own.bisected in ids), None)
 
     def stays(finding: Finding) -> bool | None:
-        if culprit and (finding.culprit or finding.id in culprit.unexplained):
+        if culprit and culprit.commit and finding.culprit:
             return finding.culprit == culprit.commit
+        if culprit and finding.id in culprit.explains:
+            return culprit.explains[finding.id]
         if finding.cause == "machine":
             return False
         return True if finding.cause and not culprit else None

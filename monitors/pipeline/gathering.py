@@ -1,10 +1,11 @@
 """Gathering all benchmarks' findings into incidents."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 import msgspec
 
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed, table
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.findings.anchors import locate
@@ -83,10 +84,13 @@ def gather_incidents(db: Database, record: Record) -> None:
 
     grouping, decisions = Grouping(RevisionOrder(db), runs), Decisions(record).latest_on_findings()
     causes = grouping.causes(findings)
+    slowed_with: dict[str, set[Group]] = {}
     for cause in causes:
         share_acknowledgement(cause.findings, decisions)
+        groups = {own.group for own in cause.findings}
+        slowed_with |= {own.id: groups for own in cause.findings}
     causes = told_apart(causes, list(_culprits(db, record, findings)))
-    db.insert(INCIDENTS, [_incident(cause, members, grouping) for cause in causes])
+    db.insert(INCIDENTS, [_incident(cause, members, grouping, slowed_with) for cause in causes])
 
     columns = _FROM_THE_INCIDENT.column_names
     with db.staged(
@@ -112,18 +116,24 @@ def _culprits(db: Database, record: Record, findings: Sequence[Finding]) -> Iter
     ]
     located = locate(db, anchors, findings)
     for conclusion in conclusions:
-        if conclusion.commit and conclusion.anchor in located:
-            refuted = [check.anchor for check in conclusion.checks if not check.is_explained]
-            unexplained = frozenset(located[anchor].id for anchor in refuted if anchor in located)
-            yield Culprit(conclusion.commit, located[conclusion.anchor].id, unexplained)
+        if conclusion.result in ("culprit", "range") and conclusion.anchor in located:
+            bisected = located[conclusion.anchor].id
+            checks = {
+                located[own.anchor].id: own.is_explained for own in conclusion.checks if own.anchor in located
+            }
+            yield Culprit(conclusion.commit, bisected, checks | {bisected: True})
 
 
-def _incident(cause: Cause, members: dict[str, _Member], grouping: Grouping) -> Incident:
+def _incident(
+    cause: Cause, members: dict[str, _Member], grouping: Grouping, slowed_with: Mapping[str, set[Group]]
+) -> Incident:
+    """A group that slowed with these findings is not called unaffected, even if it had another cause."""
     findings = sorted(cause.findings, key=leading_first)
     for finding in findings:
         finding.incident = cause.id
     status = min((own.status for own in findings), key=STATUSES.index)
     ends, groups = grouping.ends(findings), {own.group for own in findings}
+    unaffected = ends.measured.difference(*(slowed_with[own.id] for own in findings))
     bisected = next((own for own in findings if own.culprit), findings[0])
     decided = next((own for own in findings if own.owner or own.issue or own.acknowledged_until), findings[0])
     leads = leads_by_group(own for own in findings if members[own.id].impact)
@@ -131,7 +141,7 @@ def _incident(cause: Cause, members: dict[str, _Member], grouping: Grouping) -> 
     resolutions = [own.resolved_at for own in findings if own.resolved_at]
     return Incident(
         id=cause.id,
-        title=title(findings, {own.id: members[own.id].summary for own in findings}, ends.measured),
+        title=title(findings, {own.id: members[own.id].summary for own in findings}, unaffected),
         status=status,
         severity=max((own.severity for own in findings if own.status == status), key=SEVERITIES.index),
         findings=[own.id for own in findings],
@@ -149,5 +159,5 @@ def _incident(cause: Cause, members: dict[str, _Member], grouping: Grouping) -> 
         culprit_url=bisected.culprit_url,
         resolved_at=max(resolutions) if resolutions and not findings[0].is_open else None,
         benchmarks=sorted({group.benchmark for group in groups}),
-        unaffected=[GroupName(*group) for group in sorted(ends.measured - groups)],
+        unaffected=[GroupName(*group) for group in sorted(unaffected)],
     )

@@ -231,6 +231,10 @@ def test_a_range_that_broken_commits_leave_is_checked_as_a_culprit_is(cli, site)
     out = cli("bisect", finding_of(cli, "bench")["id"]).out
     assert "one of 2 app commits" in out and "It also explains 1 finding" in out
     assert "(k in sort on gpu): Across it, k goes to 1.00×" in out.partition("It does not explain")[2]
+    assert sorted((own["benchmarks"], own["unaffected"]) for own in incidents(cli)) == [
+        (["bench", "fft"], []),
+        (["sort"], []),
+    ]
 
 
 def test_a_member_without_a_job_is_named_and_not_tried_again(cli, site, slack):

@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 
 from kernelwatch.ingest.run import Group
+from kernelwatch.monitors.findings.finding import load_findings
+from kernelwatch.monitors.findings.grouping import Cause, told_apart
+from kernelwatch.workspace import Workspace
 from tests.support.suites import Suite
 
 
@@ -139,3 +142,20 @@ def test_a_benchmark_whose_slow_runs_are_still_in_doubt_is_not_called_unaffected
     suite.night(2).night(2)
     (incident,) = incidents(cli)
     assert (incident["benchmarks"], incident["unaffected"]) == (["b01", "b02"], [])
+
+
+def test_measurements_split_a_cause_and_merge_two(cli):
+    Suite(4, ["h100"]).quiet(1).night(2)
+    with Workspace(None).open() as db:
+        a, b, c, d = sorted(load_findings(db), key=lambda own: own.benchmark)
+
+    def benchmarks(*causes):
+        return [(own.id, [f.benchmark for f in own.findings]) for own in told_apart(causes, [])]
+
+    a.cause = b.cause = "machine"
+    assert benchmarks(Cause("i1", [a, b, c])) == [("i1", ["b00", "b01", "b02"])]
+    c.cause = "code"
+    (kept, split) = benchmarks(Cause("i1", [a, b, c]))
+    assert kept == ("i1", ["b02"]) and split[0] != "i1" and split[1] == ["b00", "b01"]
+    c.culprit = d.culprit = "abc"
+    assert benchmarks(Cause("i1", [c]), Cause("i2", [d])) == [("i1", ["b02", "b03"])]
