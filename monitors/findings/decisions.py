@@ -109,7 +109,7 @@ def apply_decisions(db: Database, decisions: Sequence[Decision], findings: Seque
 
 
 def share_acknowledgement(findings: Sequence[Finding], decisions: Mapping[str, Decision]) -> None:
-    """An incident's acknowledgement covers a finding that joins later, unless that makes it more severe."""
+    """An incident's acknowledgement covers a finding that joins it while it lasts, unless that makes it more severe."""
     covered = [
         (decision, own)
         for own in findings
@@ -119,8 +119,10 @@ def share_acknowledgement(findings: Sequence[Finding], decisions: Mapping[str, D
         return
     latest = max((decision for decision, _ in covered), key=lambda decision: decision.at)
     known = max(SEVERITIES.index(own.severity) for _, own in covered)
+    ended = max(own.resolved_at or datetime.max for _, own in covered)
     for finding in findings:
-        if finding.id not in decisions and SEVERITIES.index(finding.severity) <= known:
+        is_known = SEVERITIES.index(finding.severity) <= known and finding.raised_at < ended
+        if is_known and finding.id not in decisions:
             _apply(latest, finding)
 
 

@@ -11,6 +11,7 @@ from kernelwatch.monitors.findings.anchors import Anchor, locate
 from kernelwatch.monitors.findings.conclusions import Conclusion, standing_conclusions
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.monitors.findings.incidents import load_incidents
+from kernelwatch.monitors.findings.titles import place
 from kernelwatch.monitors.notifiers import incident_messages as messages
 from kernelwatch.monitors.notifiers.audience import Audience
 from kernelwatch.monitors.notifiers.incident_messages import Part
@@ -73,9 +74,8 @@ class IncidentAlerts:
         if not is_first:
             message = messages.about_update(part, [own for own in joined if own in due])
         elif thread.has_heard_end:
-            message = messages.about_reopening(
-                part, "It was called resolved, but the runs no longer show that."
-            )
+            where = place({own.group for own in told})
+            message = messages.about_reopening(part, f"It was called resolved, but it shows in {where}.")
         else:
             message = messages.about_regression(part)
         thread.tell(message, told, [*map(_easing, told), *map(_lapse, told)])

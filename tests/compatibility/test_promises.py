@@ -48,6 +48,10 @@ def python_names():
         store.sql,
         store.findings,
         store.compare,
+        store.exclude,
+        store.remove,
+        store.removed,
+        store.amend,
         kernelwatch.monitors.scan,
     ):
         for position, (name, parameter) in enumerate(inspect.signature(function).parameters.items()):

@@ -163,3 +163,18 @@ def test_the_digest_is_sent_once_for_each_firing_within_each_route(cli, hook, no
     assert len(notify()) == 1 and notify() == []
     Path("kernelwatch.toml").write_text(f'{channels}[notify.digest]\nschedule = "@weekly"\nchannels = "pagr"')
     assert "a channel called 'pagr'" in cli("check", expect=2).err
+
+
+def test_going_back_to_the_bad_revision_reopens_what_was_acknowledged_and_resolved(cli, hook, notify):
+    suite = Suite(2, ["h100"]).quiet(6).night(2)
+    notify()
+    cli("ack", hook.bodies[0]["incident"])
+    for _ in range(12):
+        suite.night(2 if suite.nights < 12 else 1)
+    assert notify() == ["[resolved] 2 benchmarks on h100: gemm"]
+    for _ in range(3):
+        suite.night(2, revisions={"revision": "c6"})
+    (title,) = notify()
+    assert (
+        title.startswith("[reopened, critical]") and hook.bodies[-1]["incident"] == hook.bodies[0]["incident"]
+    )
