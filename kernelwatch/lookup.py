@@ -14,7 +14,7 @@ from kernelwatch.ingest.store.schema import MATCHING_GROUPS
 from kernelwatch.monitors.findings.anchors import locate
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.monitors.findings.grouping import Grouping
-from kernelwatch.monitors.findings.incidents import leading_first
+from kernelwatch.monitors.findings.incidents import is_incident_id, leading_first
 from kernelwatch.monitors.findings.revisions import RevisionOrder
 from kernelwatch.monitors.measuring.runs import load_runs
 from kernelwatch.monitors.notifiers.outbox import Outbox
@@ -89,10 +89,6 @@ def findings_at(db: Database, text: str) -> list[Finding]:
 def groups_matching(db: Database, filters: Filters) -> set[Group]:
     query = f"SELECT DISTINCT benchmark, runner, variant FROM runs WHERE {MATCHING_GROUPS}"
     return {Group(*row) for row in db.rows(query, *filters)}
-
-
-def is_incident_id(text: str) -> bool:
-    return text.startswith("i")
 
 
 def finding_called(db: Database, record: Record, text: str) -> Finding:

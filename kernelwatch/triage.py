@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
-from kernelwatch.lookup import Filters, findings_at, findings_called, groups_matching, is_incident_id
+from kernelwatch.lookup import Filters, findings_at, findings_called, groups_matching
 from kernelwatch.monitors.findings.anchors import Anchor
 from kernelwatch.monitors.findings.decisions import Action, Decisions
 from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.findings.incidents import is_incident_id
 from kernelwatch.workspace import Workspace
 
 
@@ -32,15 +33,20 @@ class Terms(NamedTuple):
 
 
 def decide_on_findings(
-    workspace: Workspace, action: Action, choice: Choice, terms: Terms
+    workspace: Workspace,
+    action: Literal["ack", "accept"],
+    choice: Choice,
+    terms: Terms,
+    *,
+    undo: bool = False,
 ) -> dict[str, list[Finding]]:
-    """Acknowledges, accepts or reopens the findings, and returns them by their names. If one cannot be, none is."""
+    """Acknowledges or accepts the findings, or undoes that, and returns them by name. If one cannot be, none is."""
     with workspace.open() as db:
-        chosen, runs = _chosen(workspace, db, action, choice), runs_by_group(db)
+        chosen, runs = _chosen(workspace, db, action, choice, undo), runs_by_group(db)
     for name, findings in chosen.items():
         for finding in findings:
             Decisions(workspace.record).add(
-                action,
+                "reopen" if undo else action,
                 runs[finding.group][-1],
                 Anchor.of(finding),
                 terms.note,
@@ -53,7 +59,9 @@ def decide_on_findings(
     return chosen
 
 
-def _chosen(workspace: Workspace, db: Database, action: Action, choice: Choice) -> dict[str, list[Finding]]:
+def _chosen(
+    workspace: Workspace, db: Database, action: Action, choice: Choice, undo: bool
+) -> dict[str, list[Finding]]:
     named = {text: findings_called(db, workspace.record, text) for text in choice.ids}
     if choice.revision:
         named[choice.revision] = findings_at(db, choice.revision)
@@ -62,9 +70,19 @@ def _chosen(workspace: Workspace, db: Database, action: Action, choice: Choice) 
         matching = [own for own in findings if own.group in groups]
         if not matching:
             raise KernelwatchError(f"{name} has no finding" + (" within these filters" if findings else ""))
-        chosen[name] = [own for own in matching if own.is_open or action == "reopen"]
+        is_one = name == matching[0].id
+        if undo:
+            chosen[name] = [own for own in matching if is_one or _has(own, action)]
+        else:
+            chosen[name] = [own for own in matching if own.is_open]
+        if undo and not chosen[name]:
+            raise KernelwatchError(f"{name} has no {action} to undo")
         if not chosen[name]:
             raise KernelwatchError(
                 f"{name} is {' or '.join(sorted({own.status for own in matching}))} already"
             )
     return chosen
+
+
+def _has(finding: Finding, action: Action) -> bool:
+    return finding.decision is not None and (finding.status == "accepted") == (action == "accept")

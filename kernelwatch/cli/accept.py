@@ -34,4 +34,4 @@ def accept(
     if not (findings or revision):
         raise KernelwatchError("name an incident, a finding or a --revision to accept")
     choice = Choice(findings or (), revision, (benchmark, runner, variant))
-    decide(open_workspace(store, config), "reopen" if undo else "accept", choice, Terms(note))
+    decide(open_workspace(store, config), "accept", choice, Terms(note), undo)

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -13,7 +13,6 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.evidence.formatting import counted
 
 if TYPE_CHECKING:
-    from kernelwatch.monitors.findings.decisions import Action
     from kernelwatch.triage import Choice, Terms
     from kernelwatch.workspace import Workspace
 
@@ -41,16 +40,18 @@ def ack(
     if issue and not issue.startswith(("http://", "https://")):
         raise KernelwatchError(f"--issue {issue}: should start with http:// or https://")
     terms = Terms(note, owner and owner.strip(), issue, _end(until) if until else None)
-    decide(open_workspace(store, config), "reopen" if undo else "ack", Choice(findings), terms)
+    decide(open_workspace(store, config), "ack", Choice(findings), terms, undo)
 
 
-def decide(workspace: "Workspace", action: "Action", choice: "Choice", terms: "Terms") -> None:
+def decide(
+    workspace: "Workspace", action: Literal["ack", "accept"], choice: "Choice", terms: "Terms", undo: bool
+) -> None:
     from kernelwatch.monitors.findings.titles import place, subjects
     from kernelwatch.triage import decide_on_findings
 
-    done = {"ack": "acknowledged", "accept": "accepted", "reopen": "reopened"}[action]
+    done = "reopened" if undo else {"ack": "acknowledged", "accept": "accepted"}[action]
     done += f" until {terms.until:%Y-%m-%d %H:%M} UTC" if terms.until else ""
-    for name, findings in decide_on_findings(workspace, action, choice, terms).items():
+    for name, findings in decide_on_findings(workspace, action, choice, terms, undo=undo).items():
         count = f" ({counted(len(findings), 'finding')})" if findings[1:] else ""
         say(f"{name} {done}: {subjects(findings)} in {place({own.group for own in findings})}{count}")
 

@@ -122,6 +122,8 @@ def share_acknowledgement(findings: Sequence[Finding], decisions: Mapping[str, D
     ended = max(own.resolved_at or datetime.max for _, own in covered)
     for finding in findings:
         is_known = SEVERITIES.index(finding.severity) <= known and finding.raised_at < ended
+        # Drifts have such wide ranges that an overlap says little.
+        is_known &= finding.change != "drift" or any(own.subject == finding.subject for _, own in covered)
         if is_known and finding.id not in decisions:
             _apply(latest, finding)
 

@@ -77,7 +77,9 @@ class Grouping:
             own_range = self._range(first)
             near = sorted({name for suspect in own_range.suspects for name in suspected.get(suspect, ())})
             overlaps = {name: ranges[name].overlap(own_range) for name in near}
-            fitting = [causes[n] for n in near if overlaps[n] and not self._ended_in(causes[n], own_range)]
+            fitting = [
+                causes[n] for n in near if overlaps[n] and not self._was_over(causes[n], own, own_range)
+            ]
             if fitting:
                 cause = max(fitting, key=lambda cause: _likeness(cause, own))
             else:
@@ -112,8 +114,7 @@ class Grouping:
 
     def revisions_behind(self, finding: Finding) -> set[tuple[str, str]]:
         """The revisions that could have caused it in one step, each with its name."""
-        suspects = () if finding.change == "drift" else self._range(finding).suspects
-        return {(own.name, own.revision) for own in suspects}
+        return {(own.name, own.revision) for own in self._range(finding).suspects if own.how == "step"}
 
     def _changes(self, finding: Finding) -> Changes:
         if finding.last_good_run is None:
@@ -132,10 +133,16 @@ class Grouping:
         suspects = frozenset(_Suspect(f"{how} on {bad.runner}", *named) for named in bad.revisions.items())
         return _Range(suspects, self._runs[finding.last_good_run].started_at, bad.started_at)
 
-    def _ended_in(self, cause: Cause, own_range: _Range) -> bool:
-        """What came and went between two runs of a benchmark cannot be why the second is slow."""
-        ends = [self._runs[own.resolved_run].revisions if own.resolved_run else {} for own in cause.findings]
-        return all(own_range.holds(revisions) for revisions in ends)
+    def _was_over(self, cause: Cause, findings: Sequence[Finding], own_range: _Range) -> bool:
+        """Whether it ended too early to be why these are slow. Going back to its revision does bring it back."""
+        ends = [self._runs[own.resolved_run] for own in cause.findings if own.resolved_run]
+        if len(ends) < len(cause.findings):
+            return False
+        if all(own_range.holds(run.revisions) for run in ends):
+            return True
+        last_good = self._runs[findings[0].last_good_run or findings[0].first_bad_run]
+        has_same_subject, _ = _likeness(cause, findings)
+        return not has_same_subject and all(run.started_at <= last_good.started_at for run in ends)
 
 
 def told_apart(causes: Sequence[Cause], culprits: Sequence[Culprit]) -> list[Cause]:

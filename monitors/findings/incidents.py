@@ -89,6 +89,10 @@ class Incident(msgspec.Struct):
         return next((impact for impact in self.impacts if impact.group == group), None)
 
 
+def is_incident_id(text: str) -> bool:
+    return text.startswith("i")
+
+
 def leading_first(finding: Finding) -> tuple[object, ...]:
     """The one that costs most leads. A printed figure follows, since it usually moved because of another."""
     return (

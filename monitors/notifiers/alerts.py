@@ -33,6 +33,7 @@ class Alert(NamedTuple):
     cause: str = ""  # alerts with the same one share a section
     is_settled: bool = True  # False while more of its kind may be on their way
     title: str | None = None  # for a message of its own, if it is not about its groups
+    former_key: str = ""  # under which an earlier release may have sent it
 
 
 def post_alerts(
@@ -42,7 +43,7 @@ def post_alerts(
     by_event: dict[Event, list[Alert]] = {}
     for alert in alerts:
         carried = [group for group in alert.groups if audience.channel.carries(group, alert.event.severity)]
-        if carried and not audience.has_heard(alert.key):
+        if carried and not (audience.has_heard(alert.key) or audience.has_heard_by_itself(alert.former_key)):
             by_event.setdefault(alert.event, []).append(alert._replace(groups=carried))
     for event, untold in by_event.items():
         is_first = (audience.last_told(event.name) or 0) < (now - wait).timestamp()

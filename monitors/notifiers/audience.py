@@ -1,6 +1,7 @@
 """One channel, with what it has been told."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.monitors.findings.anchors import Anchor
@@ -21,7 +22,14 @@ class Audience:
         self._keys = {key for envelope in self.envelopes for key in envelope.keys}
 
     def has_heard(self, key: str) -> bool:
-        return key in self._keys or self._id(key) in self._ids
+        return key in self._keys or self.has_heard_by_itself(key)
+
+    def has_heard_by_itself(self, key: str) -> bool:
+        """Whether a release that sent a message for each key sent this one."""
+        return self._id(key) in self._ids and key not in self._keys
+
+    def first_due(self, key: str, now: datetime) -> datetime:
+        return self._outbox.first_due(self._id(key), now)
 
     def last_told(self, event: str) -> float | None:
         """When the latest message with that event was posted."""

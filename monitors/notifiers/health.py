@@ -70,7 +70,8 @@ class Health:
             failed = f"build {row['name']} failed on {row['runner']}"
             heading = f"The {failed}, and the jobs that need it are not run until it builds again."
             yield Alert(
-                key=f"build {row['name']} {row['commits']}",
+                key=f"{failed} {row['commits']}",
+                former_key=f"build {row['name']} {row['commits']}",
                 event=_BUILD_FAILED,
                 groups=[Group(benchmark, row["runner"]) for benchmark in users.get(row["name"], [])],
                 details=section(heading, self._details(row)),

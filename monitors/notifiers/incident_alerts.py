@@ -10,7 +10,7 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.findings.anchors import Anchor, locate
 from kernelwatch.monitors.findings.conclusions import Conclusion, standing_conclusions
 from kernelwatch.monitors.findings.finding import Finding, load_findings
-from kernelwatch.monitors.findings.incidents import load_incidents
+from kernelwatch.monitors.findings.incidents import is_incident_id, load_incidents
 from kernelwatch.monitors.findings.titles import place
 from kernelwatch.monitors.notifiers import incident_messages as messages
 from kernelwatch.monitors.notifiers.audience import Audience
@@ -57,11 +57,11 @@ class IncidentAlerts:
             self._tell_conclusion(audience, conclusion, unannounced)
 
     def _tell_regression(self, thread: "_Thread") -> bool:
-        """The first message, or an update once more groups have joined or it has become critical."""
+        """The first message, or an update once findings of other runs have joined or it has become critical."""
         unattended = [own for own in thread.findings if own.needs_attention]
         urgent = {own.raised_run for own in unattended if own.severity == "critical"}
-        told_groups = {own.group for own in thread.known if own.is_open}
-        joined = [own for own in unattended if own.group not in told_groups]
+        told_runs = {own.first_bad_run for own in thread.known if own.is_open}
+        joined = [own for own in unattended if own.first_bad_run not in told_runs]
         is_first = not thread.known
         if urgent and (is_first or not thread.has_heard_critical):
             due = [own for own in unattended if own.group not in self._awaiting or own.raised_run in urgent]
@@ -100,7 +100,9 @@ class IncidentAlerts:
         if not (eased and thread.known):
             return
         groups, others = {own.group for own in eased}, {own.group for own in still_open}
-        if not self._nights.is_under_way(self._nights.latest_runs(groups), others.__contains__):
+        # No finding says which run settled its easing, so the wait counts from when it was first seen.
+        since = min(thread.audience.first_due(_easing(own) or "", self._nights.now) for own in eased)
+        if not self._nights.is_under_way(self._nights.latest_runs(groups), others.__contains__, since):
             thread.tell(
                 messages.about_easing(thread.part(thread.findings), eased), eased, map(_easing, eased)
             )
@@ -129,7 +131,8 @@ class IncidentAlerts:
 
     def _part(self, audience: Audience, incident_id: str, findings: Sequence[Finding]) -> Part:
         incident = self._incidents.get(incident_id)
-        return Part.of(incident, findings, self._findings, self._summaries, audience.channel.covers)
+        part = Part.of(incident, findings, self._findings, self._summaries, audience.channel.covers)
+        return part._replace(id=incident_id if is_incident_id(incident_id) else None)
 
     def _last_words(self, audience: Audience) -> dict[str, Envelope]:
         """By finding, the latest message that said it had begun or ended."""

@@ -29,6 +29,7 @@ _MOST_EXAMPLES = 2  # of findings in full where many groups slowed, each on anot
 class Part(NamedTuple):
     """As much of an incident as one message speaks of."""
 
+    id: str | None
     incident: Incident | None  # None once all that is left of it are notes
     findings: list[Finding]  # the leading one first
     title: str
@@ -45,7 +46,12 @@ class Part(NamedTuple):
         """A group that slowed but is left out of the message is never counted as unaffected."""
         closed = [own.group for own in stored if incident and own.incident == incident.id and not own.is_open]
         measured = [*filter(covers, [*incident.unaffected_groups, *closed])] if incident else []
-        return cls(incident, sorted(findings, key=leading_first), title(findings, summaries, measured))
+        return cls(
+            incident.id if incident else None,
+            incident,
+            sorted(findings, key=leading_first),
+            title(findings, summaries, measured),
+        )
 
 
 def about_regression(part: Part) -> Message:
@@ -53,10 +59,9 @@ def about_regression(part: Part) -> Message:
 
 
 def about_update(part: Part, joined: Sequence[Finding]) -> Message:
-    groups = {own.group for own in joined}
-    news = (
-        f"Since the last message it has also shown in {place(groups)}." if groups else "It is now critical."
-    )
+    news = "It is now critical."
+    if joined:
+        news = f"Since the last message it has also shown in {place({own.group for own in joined})}: {subjects(joined)}."
     return _regression(part, f"update, {_severity(part.findings)}", [section(news, _owner_lines(part))])
 
 
@@ -77,7 +82,7 @@ def about_easing(part: Part, eased: Sequence[Finding]) -> Message:
     sections = [section(heading, [*at_most(lines), *rest, *_owner_lines(part)], command=_ack(part))]
     change = f"{subjects(eased)} from {factor(lead.peak_ratio or lead.first_ratio)} to {factor(lead.ratio)}"
     text = f"[partly fixed] {place({own.group for own in eased})}: {change}"
-    return _about("improved", text, part.incident, eased, sections)
+    return _about("improved", text, part.id, eased, sections)
 
 
 def about_resolution(part: Part) -> Message:
@@ -91,7 +96,7 @@ def about_resolution(part: Part) -> Message:
         text = f"{place(leads)}: {subjects(list(leads.values()))}"
     if accepted:
         sections.append(section(f"The rest of it, {counted(accepted, 'finding')}, was accepted.", []))
-    return _about("resolved", f"[resolved] {text}", part.incident, findings, sections)
+    return _about("resolved", f"[resolved] {text}", part.id, findings, sections)
 
 
 def about_bisection(
@@ -112,8 +117,8 @@ def about_bisection(
     if unchecked:
         lines = list(dict.fromkeys(f"{own.group}, as {reason}" for own, reason in unchecked))
         sections.append(section("These could not be checked, and stay in the incident.", at_most(lines)))
-    message = _about("culprit", f"[bisection] {place(groups)}: {answer}", None, explained, sections)
-    return replace(message, incident=lead.incident, footer=None)
+    message = _about("culprit", f"[bisection] {place(groups)}: {answer}", lead.incident, explained, sections)
+    return replace(message, footer=None)
 
 
 def _regression(part: Part, tag: str, opening: list[Section]) -> Message:
@@ -133,7 +138,7 @@ def _regression(part: Part, tag: str, opening: list[Section]) -> Message:
             sections.append(section(where + heading, rows))
         sections.append(_finding_section(finding, where))
     sections[0 if len(leads) > 1 else -1] = replace(sections[0 if len(leads) > 1 else -1], command=_ack(part))
-    return _about("regression", f"[{tag}] {text}", part.incident, part.findings, opening + sections)
+    return _about("regression", f"[{tag}] {text}", part.id, part.findings, opening + sections)
 
 
 def _overview(part: Part) -> Section:
@@ -194,7 +199,7 @@ def _ack(part: Part) -> str | None:
 
 
 def _about(
-    event: str, text: str, incident: Incident | None, findings: Sequence[Finding], sections: list[Section]
+    event: str, text: str, incident: str | None, findings: Sequence[Finding], sections: list[Section]
 ) -> Message:
     by_group: dict[Group, list[Finding]] = {}
     for finding in findings:
@@ -209,7 +214,7 @@ def _about(
         if left_out > 0
         else None,
         findings=[finding for own in by_group.values() for finding in own[:_MOST_FINDINGS]],
-        incident=incident.id if incident else None,
+        incident=incident,
     )
 
 

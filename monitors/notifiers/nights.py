@@ -15,16 +15,21 @@ from kernelwatch.monitors.measuring.runs import IS_REGULAR, RunInfo, load_runs
 class Nights:
     def __init__(self, db: Database, now: datetime, wait: timedelta, failing: Collection[Group]) -> None:
         """Nothing is waited for longer than `wait`, and `failing` groups are not waited for at all."""
-        self._db, self._failing = db, failing
-        self._waited_enough = (now - wait).astimezone(UTC).replace(tzinfo=None)
+        self._db, self.now, self._wait, self._failing = db, now, wait, failing
 
     def is_under_way(
-        self, run_ids: Collection[str], matters: Callable[[Group], bool] = lambda group: True
+        self,
+        run_ids: Collection[str],
+        matters: Callable[[Group], bool] = lambda group: True,
+        since: datetime | None = None,
     ) -> bool:
-        """Whether a group that kept pace with these runs' groups the night before has yet to run."""
+        """Whether a group that kept pace with these runs' groups the night before has yet to run.
+
+        The wait counts from `since`, or else from the first one's arrival.
+        """
         named = f"run_id IN {listed(run_ids)}"
         [first] = self._db.column(f"SELECT min(ingested_at) FROM runs WHERE {named}")
-        if first is None or first <= self._waited_enough:
+        if first is None or (since or first.replace(tzinfo=UTC)) + self._wait <= self.now:
             return False
         behind = (group for run in load_runs(self._db, named) for group in self._behind(run))
         return any(matters(group) and group not in self._failing for group in behind)

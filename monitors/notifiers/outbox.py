@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import msgspec
 
@@ -58,6 +59,7 @@ class Outbox:
         self._clock = clock
         self._envelopes = record.journal("outbox/messages", Envelope)
         self._attempts = record.journal("outbox/attempts", _Attempt)
+        self._held = record.journal("outbox/held", datetime)
         self._receipts = record.journal("outbox/delivered", _Receipt)
 
     def envelopes(self) -> list[Envelope]:
@@ -76,6 +78,14 @@ class Outbox:
             envelope = Envelope(message_id, channel, self._clock(), message, list(anchors), list(keys))
             with self._record.writing():
                 self._envelopes.add(message_id, envelope)
+
+    def first_due(self, message_id: str, now: datetime) -> datetime:
+        """When this was first asked about a message that is held back."""
+        with self._record.writing():
+            if since := self._held.get(message_id):
+                return since
+            self._held.add(message_id, now)
+        return now
 
     def waiting(self) -> list[Envelope]:
         undelivered = set(self._envelopes.names()) - set(self._receipts.names())

@@ -159,3 +159,10 @@ def test_measurements_split_a_cause_and_merge_two(cli):
     assert kept == ("i1", ["b02"]) and split[0] != "i1" and split[1] == ["b00", "b01"]
     c.culprit = d.culprit = "abc"
     assert benchmarks(Cause("i1", [c]), Cause("i2", [d])) == [("i1", ["b02", "b03"])]
+
+
+def test_going_back_to_a_revision_does_not_tie_another_kernel_to_its_old_incident(cli):
+    suite = Suite(2, ["h100"]).quiet(6).night(2, lambda group: group.benchmark == "b00").quiet(6)
+    for night in range(13, 16):
+        suite.add(suite.groups[1], night, 5, {"revision": "c6"}, kernel="steady")
+    assert sorted(own["benchmarks"] for own in incidents(cli, "--all")) == [["b00"], ["b01"]]

@@ -14,6 +14,7 @@ from tests.support.clocks import set_clock
 from tests.support.histories import History
 from tests.support.receivers import wait_until
 from tests.support.service import get, miss_schedule, serving
+from tests.support.sites import Repository
 from tests.support.suites import Suite
 
 
@@ -185,6 +186,48 @@ def test_a_finding_that_eases_to_a_note_still_gets_its_last_word(cli, hook):
         history.add(history.kernel("k", level), history.kernel("steady", 200))
         heard += [(title.partition("]")[0], len(cli.sql("FROM incidents"))) for title in evaluate(hook)]
     assert heard == [("[critical", 1), ("[partly fixed", 0), ("[resolved", 0)]
+    assert {body["incident"] for body in hook.bodies} == {hook.bodies[0]["incident"]} != {None}
+
+
+def test_a_partial_fix_does_not_wait_for_ever_for_a_runner_that_lags(hook, notify, monkeypatch):
+    suite, told = Suite(1), []
+    for night in range(1, 16):
+        for module in ("kernelwatch.notify", "kernelwatch.workspace"):
+            set_clock(monkeypatch, module, suite.start + timedelta(days=night, hours=1))
+        for group, commit in zip(suite.groups, (night, night - 1), strict=True):
+            suite.add(
+                group, night, 1 if commit < 8 else 2 if commit < 11 else 1.1, {"revision": f"c{commit}"}
+            )
+        told += notify() if night > 8 else []
+    assert [title.partition("]")[0] for title in told] == ["[critical", "[partly fixed"]
+
+
+def test_a_second_drift_in_one_benchmark_is_told(hook, notify):
+    history, told = History(), []
+    for night in range(45):
+        first, second = 1 + 0.008 * min(max(night - 8, 0), 12), 1 + 0.005 * max(night - 14, 0)
+        history.add(
+            history.kernel("gemm", 10 * first), history.kernel("fft", 10 * second), history.kernel("x", 9)
+        )
+        told += notify() if night in (19, 44) else []
+    assert [title.partition("]")[0] for title in told] == ["[warning", "[update, warning"]
+    assert "it has also shown in bench on gpu: fft." in hook.bodies[-1]["text"]
+
+
+@pytest.mark.slow
+def test_a_build_that_fails_on_a_second_runner_is_told_too(cli, site, hook, notify):
+    compiler = Repository(site.folder / "cc")
+    compiler.commit("works", configure="true")
+    site.save(
+        builds={"cc": {"repository": compiler.folder, "command": "sh configure"}}, notify={"webhook": {}}
+    )
+    site.runner("a", directory=site.folder / "a").runner("b", directory=site.folder / "b")
+    site.job(command=site.replay(), builds="cc")
+    cli("collect")
+    compiler.commit("breaks", configure="false")
+    for runner in "ab":
+        cli("collect", "--runner", runner, expect=2)
+        assert notify() == [f"[warning] the build cc failed on {runner}"]
 
 
 def test_a_retried_job_says_nothing(cli, hook, notify):

@@ -68,6 +68,7 @@ def test_accepting_a_revision_takes_what_began_with_it_and_nothing_later(cli):
         for group, since in zip(suite.groups, (3, 3, 6), strict=True):
             if group.benchmark != "b01" or night in (0, 7):
                 suite.add(group, night, 2 if night >= since else 1, revisions)
+    suite.add(suite.groups[2], 8, 6, revisions)
     cli("accept", "--revision", "c3", "--benchmark", "b01")
     assert sorted(statuses(cli).values()) == ["accepted", "open", "open"]
     cli("accept", "--revision", "rocm=7.1")
@@ -76,6 +77,7 @@ def test_accepting_a_revision_takes_what_began_with_it_and_nothing_later(cli):
         ("b01", "h100"): "accepted",
         ("b02", "h100"): "open",
     }
+    assert [own["benchmark"] for own in cli.findings()] == ["b02", "b02"]
     assert "accepted already" in cli("accept", "--revision", "7.1", expect=2).err
     cli("accept", "--revision", "7.1", "--undo")
     assert set(statuses(cli).values()) == {"open"}
@@ -178,3 +180,28 @@ def test_going_back_to_the_bad_revision_reopens_what_was_acknowledged_and_resolv
     assert (
         title.startswith("[reopened, critical]") and hook.bodies[-1]["incident"] == hook.bodies[0]["incident"]
     )
+
+
+def test_undoing_one_kind_of_decision_leaves_the_other(cli):
+    Suite(2, ["h100"]).quiet(2).night(2)
+    name = incidents(cli)[0]["id"]
+    assert "has no ack to undo" in cli("ack", name, "--undo", expect=2).err
+    cli("accept", name, "--benchmark", "b00")
+    cli("ack", name)
+    cli("ack", name, "--undo")
+    assert statuses(cli) == {("b00", "h100"): "accepted", ("b01", "h100"): "open"}
+    cli("ack", name)
+    cli("accept", name, "--undo")
+    assert statuses(cli) == {("b00", "h100"): "open", ("b01", "h100"): "acknowledged"}
+
+
+def test_an_acknowledged_drift_does_not_hide_another(cli, notify):
+    suite = Suite(2, ["h100"])
+    for night in range(45):
+        suite.add(suite.groups[0], night, 1 + 0.008 * min(max(night - 8, 0), 12))
+    cli("ack", incidents(cli)[0]["id"])
+    for night in range(45):
+        suite.add(suite.groups[1], night, 1 + 0.006 * max(night - 14, 0), kernel="steady")
+    assert {own["change"] for own in cli.findings()} == {"drift"} and len(incidents(cli)) == 1
+    (title,) = notify()
+    assert "b01 on h100: steady" in title

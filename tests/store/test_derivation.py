@@ -76,8 +76,10 @@ class Walk:
         findings = kernelwatch.Store().findings(closed=True)
         for finding in self.chance.sample(findings, min(len(findings), 1)):
             is_open = finding["status"] in ("open", "acknowledged")
-            action = self.chance.choice(["ack", "accept"]) if is_open else "reopen"
-            decide_on_findings(Workspace(None, STORE), action, Choice([finding["id"]]), Terms())
+            action = self.chance.choice(["ack", "accept"]) if is_open else "ack"
+            decide_on_findings(
+                Workspace(None, STORE), action, Choice([finding["id"]]), Terms(), undo=not is_open
+            )
 
     def some_runs(self):
         stored = kernelwatch.Store().sql("SELECT run_id FROM runs ORDER BY 1")["run_id"].to_list()
