@@ -21,6 +21,7 @@ Action = Literal["ack", "accept", "reopen", "exclude", "include"]
 
 _TIME = "%Y%m%dT%H%M%S.%f"
 _UNTIL = "-until-"
+_FAR_WORSE = 3  # times the acknowledged loss: one cause seldom hits another GPU or benchmark so much harder
 
 
 class Decision(msgspec.Struct, frozen=True):
@@ -109,7 +110,7 @@ def apply_decisions(db: Database, decisions: Sequence[Decision], findings: Seque
 
 
 def share_acknowledgement(findings: Sequence[Finding], decisions: Mapping[str, Decision]) -> None:
-    """An incident's acknowledgement covers a finding that joins it while it lasts, unless that makes it more severe."""
+    """An incident's acknowledgement covers a finding that joins it later, if that is more of the same."""
     covered = [
         (decision, own)
         for own in findings
@@ -118,14 +119,17 @@ def share_acknowledgement(findings: Sequence[Finding], decisions: Mapping[str, D
     if not covered:
         return
     latest = max((decision for decision, _ in covered), key=lambda decision: decision.at)
-    known = max(SEVERITIES.index(own.severity) for _, own in covered)
-    ended = max(own.resolved_at or datetime.max for _, own in covered)
     for finding in findings:
-        is_known = SEVERITIES.index(finding.severity) <= known and finding.raised_at < ended
-        # Drifts have such wide ranges that an overlap says little.
-        is_known &= finding.change != "drift" or any(own.subject == finding.subject for _, own in covered)
-        if is_known and finding.id not in decisions:
+        if finding.id not in decisions and any(_is_more_of(known, finding) for _, known in covered):
             _apply(latest, finding)
+
+
+def _is_more_of(known: Finding, finding: Finding) -> bool:
+    is_alike = finding.subject == known.subject or finding.first_bad_revision == known.first_bad_revision
+    is_worse = SEVERITIES.index(finding.severity) > SEVERITIES.index(known.severity)
+    is_worse |= finding.first_ratio - 1 > _FAR_WORSE * (known.first_ratio - 1)
+    was_over = known.resolved_at is not None and known.resolved_at <= finding.raised_at
+    return is_alike and not (is_worse or was_over)
 
 
 def _apply(decision: Decision, finding: Finding) -> None:

@@ -18,22 +18,17 @@ _SAME_SIZE = 0.1  # a title then gives the breakdown's own ratio, so that the tw
 _MOST_NAMES = 3  # of runners or variants: more would push the rest out of a mail's subject
 
 
-def title(findings: Sequence[Finding], summaries: Mapping[str, str], measured: Collection[Group]) -> str:
+def title(findings: Sequence[Finding], summaries: Mapping[str, str], unaffected: Collection[Group]) -> str:
     """It speaks of the open findings, if there are any. `summaries` has each one's `run_summary`, by id."""
     leads = leads_by_group([own for own in findings if own.is_open] or findings)
-    slowed, every = set(leads), {*measured, *(own.group for own in findings)}
-    what = _what(list(leads.values()), summaries)
-    benchmarks = {group.benchmark for group in slowed}
-    if len(benchmarks) > 1:
+    slowed, what, ever = set(leads), _what(list(leads.values()), summaries), {own.group for own in findings}
+    is_wide = len(_benchmarks(slowed)) > 1
+    if slowed != ever:
+        return f"{f'{what} in {place(slowed)}' if is_wide else f'{place(slowed)}: {what}'}; at first in {place(ever)}"
+    every = {*slowed, *unaffected}
+    if is_wide:
         return f"{what} in {_shares(slowed, every)}{_only_variants(slowed, every)}"
-    siblings = {group for group in every if group.benchmark in benchmarks}
-    runners = {group.runner for group in siblings} - {group.runner for group in slowed}
-    variants = {group.variant for group in siblings} - {group.variant for group in slowed}
-    others = {group.benchmark for group in every} - benchmarks
-    spared = [f"on {_names(runners, 'or')}"] if runners else []
-    spared += [f"in [{_names(variants, 'or')}]"] if variants else []
-    spared += [f"in {counted(len(others), 'other benchmark')}"] if others else []
-    return f"{place(slowed)}: {what}" + (f"; not {', nor '.join(spared)}" if spared else "")
+    return f"{place(slowed)}: {what}{_spared(slowed, every)}"
 
 
 def place(groups: Collection[Group]) -> str:
@@ -45,10 +40,11 @@ def place(groups: Collection[Group]) -> str:
 
 
 def subjects(findings: Sequence[Finding]) -> str:
-    """The first one's subject, and how many others there are."""
-    others = len({own.subject for own in findings}) - 1
-    first = shortened(findings[0].subject, _SUBJECT_LENGTH)
-    return f"{first} and {counted(others, 'other')}" if others else first
+    """The first one's subject, and the other one or else how many others there are."""
+    first, *others = dict.fromkeys(own.subject for own in findings)
+    if len(others) == 1 and len(first + others[0]) <= _SUBJECT_LENGTH:
+        return f"{first} and {others[0]}"
+    return shortened(first, _SUBJECT_LENGTH) + (f" and {counted(len(others), 'other')}" if others else "")
 
 
 def what_slowed(finding: Finding) -> str:
@@ -90,6 +86,19 @@ def _what(leads: Sequence[Finding], summaries: Mapping[str, str]) -> str:
     span = " to ".join(dict.fromkeys([factor(min(ratios)), factor(max(ratios))]))
     is_time = all(own.unit == "s" for own in sized)
     return f"{subjects(leads)} {span} {'slower' if is_time else 'worse'}{_remarks(leads)}"
+
+
+def _spared(slowed: set[Group], every: set[Group]) -> str:
+    """Where one benchmark's slowdown is not. Another benchmark counts only if it ran where this one slowed."""
+    benchmarks, runners, variants = map(set, zip(*slowed, strict=True))
+    siblings = {group for group in every if group.benchmark in benchmarks}
+    other_runners = {group.runner for group in siblings} - runners
+    other_variants = {group.variant for group in siblings if group.runner in runners} - variants
+    others = _benchmarks(group for group in every if group.runner in runners) - benchmarks
+    spared = [f"on {_names(other_runners, 'or')}"] if other_runners else []
+    spared += [f"in [{_names(other_variants, 'or')}]"] if other_variants else []
+    spared += [f"in {counted(len(others), 'other benchmark')}"] if others else []
+    return f"; not {', nor '.join(spared)}" if spared else ""
 
 
 def _shares(slowed: set[Group], every: set[Group]) -> str:

@@ -65,6 +65,13 @@ class Judge:
         history = list(points(step, run.run_id)) if is_whole else []
         return Outcome(run.run_id, is_disturbed, note, in_doubt), history
 
+    def expect_rollback(self) -> None:
+        """A slowdown that ends by going back was the code's. As a spike, it would hide that code's return."""
+        for cohort in self._state.cohorts:
+            for series in (*cohort.holders(), *cohort.parents.values()):
+                if isinstance(series, Series):
+                    series.detector.rule_out_spike()
+
     def _apply(self, step: Step, rules: Iterable[Rule]) -> list[Event]:
         events = [event for rule in rules for event in rule(step)]
         apply(events, self._state, step.at)

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import timedelta
+from itertools import pairwise
 
 from kernelwatch.monitors.evidence.formatting import short_revision
 from kernelwatch.monitors.measuring.runs import RunInfo
@@ -31,6 +32,16 @@ def set_aside(runs: Sequence[RunInfo]) -> dict[str, str]:
                 f"Set aside as a retry, since {order}. A rollback counts once it has lasted."
             )
     return reasons
+
+
+def rollbacks(runs: Sequence[RunInfo], retries: Collection[str]) -> set[str]:
+    """The ids of the runs with which going back has lasted. `retries` are those that are set aside."""
+    regular = [run for run in runs if run.is_regular and run.is_judged]
+    return {
+        run.run_id
+        for previous, run in pairwise(regular)
+        if previous.run_id in retries and run.run_id not in retries and run.revisions == previous.revisions
+    }
 
 
 def _name(run: RunInfo, other: RunInfo) -> str:

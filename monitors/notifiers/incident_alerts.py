@@ -58,7 +58,8 @@ class IncidentAlerts:
 
     def _tell_regression(self, thread: "_Thread") -> bool:
         """The first message, or an update once findings of other runs have joined or it has become critical."""
-        unattended = [own for own in thread.findings if own.needs_attention]
+        # Even if it is acknowledged, the last word on what is open must not be that it has ended.
+        unattended = [own for own in thread.findings if own.needs_attention or own in thread.returned]
         urgent = {own.raised_run for own in unattended if own.severity == "critical"}
         told_runs = {own.first_bad_run for own in thread.known if own.is_open}
         joined = [own for own in unattended if own.first_bad_run not in told_runs]
@@ -168,6 +169,7 @@ class _Thread:
         said = {own.id: last_words[own.id] for own in findings if own.id in last_words}
         begun = {name: own.message for name, own in said.items() if own.message.event == "regression"}
         self.known = [own for own in findings if own.id in begun]
+        self.returned = [own for own in findings if own.is_open and own.id in said and own.id not in begun]
         self.is_announced = bool(begun)
         self.has_heard_end = len(begun) < len(said)
         self.has_heard_critical = any(message.severity == "critical" for message in begun.values())
@@ -193,6 +195,9 @@ def _anchors(conclusion: Conclusion) -> list[Anchor]:
 
 
 def _easing(finding: Finding) -> str | None:
+    """One fix has one key, though some benchmarks take a night longer to show it."""
+    if finding.eased_revision and finding.eased_revision != finding.first_bad_revision:
+        return f"eased from {finding.first_bad_revision} at {finding.eased_revision}"
     return finding.eased_run and f"eased {finding.id} {finding.eased_run}"
 
 

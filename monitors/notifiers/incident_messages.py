@@ -44,14 +44,10 @@ class Part(NamedTuple):
         covers: Callable[[Group], bool] = lambda group: True,
     ) -> "Part":
         """A group that slowed but is left out of the message is never counted as unaffected."""
-        closed = [own.group for own in stored if incident and own.incident == incident.id and not own.is_open]
-        measured = [*filter(covers, [*incident.unaffected_groups, *closed])] if incident else []
-        return cls(
-            incident.id if incident else None,
-            incident,
-            sorted(findings, key=leading_first),
-            title(findings, summaries, measured),
-        )
+        closed = [own for own in stored if incident and own.incident == incident.id and not own.is_open]
+        spared = [*filter(covers, incident.unaffected_groups)] if incident else []
+        text = title([*findings, *(own for own in closed if covers(own.group))], summaries, spared)
+        return cls(incident.id if incident else None, incident, sorted(findings, key=leading_first), text)
 
 
 def about_regression(part: Part) -> Message:
@@ -61,7 +57,8 @@ def about_regression(part: Part) -> Message:
 def about_update(part: Part, joined: Sequence[Finding]) -> Message:
     news = "It is now critical."
     if joined:
-        news = f"Since the last message it has also shown in {place({own.group for own in joined})}: {subjects(joined)}."
+        where = place({own.group for own in joined})
+        news = f"Since the last message it has also shown in {where}: {subjects(joined)}."
     return _regression(part, f"update, {_severity(part.findings)}", [section(news, _owner_lines(part))])
 
 

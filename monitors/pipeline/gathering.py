@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 import msgspec
 
@@ -30,6 +31,8 @@ from kernelwatch.monitors.measuring.runs import load_runs
 from kernelwatch.monitors.measuring.size import SEVERITIES
 from kernelwatch.monitors.pipeline.tables import MEMBERS
 
+_LEAST_SLOWDOWN = 0.03  # the default `min_change`: less is noise in most series
+_SLOWDOWN_SHARE = 1 / 3  # of the incident's smallest: one cause hits benchmarks differently
 _FROM_THE_INCIDENT = table(
     "from_the_incident",
     "",
@@ -84,10 +87,11 @@ def gather_incidents(db: Database, record: Record) -> None:
 
     grouping, decisions = Grouping(RevisionOrder(db), runs), Decisions(record).latest_on_findings()
     causes = grouping.causes(findings)
+    slow = db.records("FROM series WHERE ratio > ?", 1 + _LEAST_SLOWDOWN)
     slowed_with: dict[str, set[Group]] = {}
     for cause in causes:
         share_acknowledgement(cause.findings, decisions)
-        groups = {own.group for own in cause.findings}
+        groups = {own.group for own in cause.findings} | _looking_slow(cause.findings, slow)
         slowed_with |= {own.id: groups for own in cause.findings}
     causes = told_apart(causes, list(_culprits(db, record, findings)))
     db.insert(INCIDENTS, [_incident(cause, members, grouping, slowed_with) for cause in causes])
@@ -107,6 +111,17 @@ def _load_members(db: Database) -> dict[str, _Member]:
         for content in saved
         for own in msgspec.msgpack.decode(content, type=list[_Member])
     }
+
+
+def _looking_slow(findings: Sequence[Finding], slow: Sequence[Mapping[str, Any]]) -> set[Group]:
+    """The groups whose latest run shows what is still open in these findings, though perhaps too little to be one."""
+    still_open = [own for own in findings if own.is_open]
+    if not still_open:
+        return set()
+    subjects = {(own.kind, own.subject) for own in still_open}
+    least = 1 + _SLOWDOWN_SHARE * (min(own.ratio for own in still_open) - 1)
+    alike = (row for row in slow if row["kind"] == "total" or (row["kind"], row["subject"]) in subjects)
+    return {Group.of(row) for row in alike if row["ratio"] >= least}
 
 
 def _culprits(db: Database, record: Record, findings: Sequence[Finding]) -> Iterator[Culprit]:

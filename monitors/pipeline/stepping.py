@@ -11,7 +11,7 @@ from kernelwatch.monitors.judging.outcome import Outcome, Point
 from kernelwatch.monitors.judging.state import GroupState
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Meter
-from kernelwatch.monitors.measuring.retries import set_aside
+from kernelwatch.monitors.measuring.retries import rollbacks, set_aside
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.pipeline.tables import HISTORY
 from kernelwatch.monitors.settings import DetectionSettings
@@ -39,11 +39,14 @@ def judge_in_order(
     runs, judged = history.runs, Judged(state, [])
     judge = Judge(Meter(runs[0].group, settings), state, history.acceptances)
     retries = set_aside(runs)
+    gone_back = rollbacks(runs, retries)
     for batch in batches(range(first, len(runs))):
         wanted = {runs[at].run_id for at in batch if runs[at].is_judged} - retries.keys()
         observations = load_observations(db, record, wanted)
         points: list[Point] = []
         for at in batch:
+            if runs[at].run_id in gone_back:
+                judge.expect_rollback()
             outcome, own_points = judge.step(at, runs[at], observations.get(runs[at].run_id))
             outcome.set_aside = retries.get(outcome.run_id)
             judged.outcomes.append(outcome)

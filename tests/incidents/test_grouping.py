@@ -166,3 +166,16 @@ def test_going_back_to_a_revision_does_not_tie_another_kernel_to_its_old_inciden
     for night in range(13, 16):
         suite.add(suite.groups[1], night, 5, {"revision": "c6"}, kernel="steady")
     assert sorted(own["benchmarks"] for own in incidents(cli, "--all")) == [["b00"], ["b01"]]
+
+
+def test_another_benchmark_is_spared_only_where_it_has_run_and_does_not_look_slow(cli):
+    suite = Suite(3).quiet(2)
+    for benchmark in ("b00", "b01", "b02"):
+        measure(suite, benchmark, [2])
+    measure(suite, "b00", [2], [2], runner="mi250x")
+    assert incidents(cli)[0]["title"].endswith("slower; not on h100")
+    suite.add(Group("b01", "mi250x"), 2, 1.4)
+    suite.add(Group("b02", "mi250x"), 2)
+    (incident,) = incidents(cli)
+    assert incident["benchmarks"] == ["b00"]
+    assert incident["title"].endswith("slower; not on h100, nor in 1 other benchmark")

@@ -119,9 +119,14 @@ def test_each_channel_hears_of_its_own_part_and_waits_only_for_that(hook):
     assert {finding["runner"] for finding in amd["findings"]} == {"mi250x"}
 
 
-def test_it_is_resolved_only_when_all_of_it_is_and_told_again_when_it_reopens(cli, hook, notify):
+@pytest.mark.parametrize("is_acknowledged", [False, True])
+def test_it_is_resolved_only_when_all_of_it_is_and_told_again_when_it_reopens(
+    cli, hook, notify, is_acknowledged
+):
     suite = Suite(2, ["h100"]).quiet(6).night(2)
     assert len(notify()) == 1
+    if is_acknowledged:
+        cli("ack", hook.bodies[0]["incident"])
     for _ in range(2):
         suite.night(2, lambda group: group.benchmark == "b00")
     assert notify() == []
@@ -131,7 +136,7 @@ def test_it_is_resolved_only_when_all_of_it_is_and_told_again_when_it_reopens(cl
         for run in mended:
             cli("exclude", run)
         assert plain(notify()) == [
-            "[reopened, critical] b00 on h100: gemm N× slower; not in 1 other benchmark"
+            "[reopened, critical] b00 on h100: gemm N× slower; at first in 2 benchmarks on h100"
         ]
         assert hook.bodies[-1]["event"] == "regression" and notify() == []
         for run in mended:
@@ -250,3 +255,28 @@ def test_failing_jobs_are_one_message_with_each_cause_and_are_not_called_stale_t
     set_clock(monkeypatch, "kernelwatch.notify", datetime.now(UTC) + timedelta(days=9))
     assert evaluate(hook) == ["[warning] 3 benchmarks on gpu: collection is failing"]
     assert hook.bodies[0]["text"].count("Collecting has failed") == 2
+
+
+def test_a_slowdown_that_a_rollback_ended_is_told_at_once_when_it_is_back(hook, notify):
+    suite = Suite(2, ["h100"]).quiet(8).night(2)
+    told = notify()
+    for _ in range(2):
+        suite.night(revisions={"revision": "c7"})
+    told += notify()
+    suite.night(2)
+    assert [title.partition("]")[0] for title in told + notify()] == [
+        "[critical",
+        "[resolved",
+        "[reopened, critical",
+    ]
+
+
+def test_one_partial_fix_is_one_message_though_a_benchmark_shows_it_a_night_later(hook, notify):
+    suite, told = Suite(2, ["h100"]).quiet(6).night(2).night(2), []
+    notify()
+    Path("kernelwatch.toml").write_text("[notify]\nwait_for_runs = 0.001\n[notify.webhook]")
+    for group in suite.groups:
+        for night in range(8, 12):
+            suite.add(group, night, 1.1)
+        told += notify() + notify()
+    assert [title.partition("]")[0] for title in told] == ["[partly fixed"]

@@ -39,12 +39,21 @@ def test_an_acknowledged_incident_has_an_owner_and_covers_those_that_join_it(cli
     assert set(statuses(cli).values()) == {"open"} and incidents(cli)[0]["owner"] is None
 
 
-@pytest.mark.parametrize(("acknowledged", "slower"), [("id", 1.2), ("incident", 2)])
-def test_neither_a_findings_acknowledgement_nor_a_warnings_covers_more(cli, acknowledged, slower):
+@pytest.mark.parametrize(
+    ("acknowledged", "known", "night", "slower", "kernel"),
+    [
+        ("id", 1.2, 6, 1.2, "gemm"),
+        ("incident", 1.4, 6, 1.6, "gemm"),
+        ("incident", 1.6, 6, 10, "gemm"),
+        ("incident", 1.6, 9, 1.6, "steady"),
+    ],
+)
+def test_an_acknowledgement_covers_only_more_of_the_same(cli, acknowledged, known, night, slower, kernel):
     suite = Suite(2, ["h100"]).quiet(6)
-    suite.add(suite.groups[0], 6, 1.2)
+    suite.add(suite.groups[0], 6, known)
     cli("ack", cli.findings()[0][acknowledged])
-    suite.add(suite.groups[1], 6, slower)
+    suite.add(suite.groups[1], night, slower, kernel=kernel)
+    assert len(incidents(cli)) == 1
     assert statuses(cli) == {("b00", "h100"): "acknowledged", ("b01", "h100"): "open"}
 
 
@@ -125,7 +134,7 @@ def test_check_and_the_bug_report_lead_with_the_incident(cli):
     wide = max(found, key=lambda own: len(own["findings"]))
     report = cli("report", wide["id"]).out
     assert report.startswith(f"# {wide['title']}\n") and report.count("on mi250x | gemm |") == 3
-    assert "with no finding: b00 on h100, b01 on h100, b02 on h100." in report and "## Evidence" in report
+    assert "with no finding: b01 on h100, b02 on h100." in report and "## Evidence" in report
 
 
 def busy_fortnight():
