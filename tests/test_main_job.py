@@ -37,7 +37,7 @@ def test_each_channel_hears_once(cli, slack, mailbox):
     for _ in range(2):
         cli("check", "--notify", expect=1)
         assert (len(slack.bodies), len(mailbox.mails)) == (1, 1)
-    title = f"[critical] openmc on mi250: {FUEL} 1.88× slower"
+    title = f"[critical] openmc on mi250: {FUEL} 1.88× slower; not on a100"
     assert slack.bodies[0]["text"] == title
     assert mailbox.mails[0]["Subject"] == title.replace("×", "x")
     assert "18.72 s → 35.23 s" in mailbox.mails[0].get_body("plain").get_content()

@@ -40,7 +40,9 @@ def test_a_schedule_fires_on_two_runners_with_one_build_and_one_alerts(cli, site
         good,
         bad,
     )
-    assert [body["text"] for body in slack.bodies] == ["[critical] bench on amd: k 1.90× slower"]
+    # It is sent at once, so it can say "not on nvidia" only if that runner was the quicker.
+    titles = [body["text"].removesuffix("; not on nvidia") for body in slack.bodies]
+    assert titles == ["[critical] bench on amd: k 1.90× slower"]
     assert Path("built").read_text().split() == [good, bad]
 
 

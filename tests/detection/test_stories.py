@@ -78,7 +78,7 @@ def test_an_alert_leads_with_what_the_run_lost(cli, slack):
     assert body["text"] == "[critical] bench on gpu: kernel time 1.50×, with forward 1.69× slower"
     lead = ["The run loses 36 ms of kernel time: 72 ms → 108 ms, 1.50×.", "+36 ms  aten::copy_ (new)"]
     assert body["blocks"][2]["text"]["text"].split("\n• ")[:2] == lead
-    assert [line.strip() for line in printed.splitlines()[1:3]] == lead
+    assert [line.strip() for line in printed.splitlines()[3:5]] == lead
 
 
 def test_an_incident_takes_the_status_of_its_findings(cli):

@@ -42,8 +42,9 @@ def services(count, prepare):
 @pytest.mark.parametrize("flock", FLOCKS)
 def test_eight_ingests_a_service_and_a_shell_share_a_new_store(cli, slack, flock):
     Path("kernelwatch.toml").write_text(SLACK)
+    # A file's name is its revision. With none in common, each benchmark gets a message.
     traces = [
-        [write_trace(f"{n}/{ms}_kernel_trace.csv", [Launch("k", ms * 10**6 + n)] * 5) for ms in (10, 20)]
+        [write_trace(f"{n}/{n}-{ms}_kernel_trace.csv", [Launch("k", ms * 10**6 + n)] * 5) for ms in (10, 20)]
         for n in range(8)
     ]
     script = (
