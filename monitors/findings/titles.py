@@ -24,7 +24,8 @@ def title(findings: Sequence[Finding], summaries: Mapping[str, str], unaffected:
     slowed, what, ever = set(leads), _what(list(leads.values()), summaries), {own.group for own in findings}
     is_wide = len(_benchmarks(slowed)) > 1
     if slowed != ever:
-        return f"{f'{what} in {place(slowed)}' if is_wide else f'{place(slowed)}: {what}'}; at first in {place(ever)}"
+        left = f"{what} in {place(slowed)}" if is_wide else f"{place(slowed)}: {what}"
+        return f"{left}; at first in {place(ever)}"
     every = {*slowed, *unaffected}
     if is_wide:
         return f"{what} in {_shares(slowed, every)}{_only_variants(slowed, every)}"
