@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from kernelwatch.dashboards.losses import Loss, load_losses
+from kernelwatch.dashboards.losses import Loss, losses_of
 from kernelwatch.dashboards.naming import with_kind
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.record import Record
@@ -14,6 +14,7 @@ from kernelwatch.monitors.evidence.formatting import markdown_table, markdown_te
 from kernelwatch.monitors.evidence.subjects import KernelFacts, Subjects
 from kernelwatch.monitors.findings.conclusions import joined_conclusions
 from kernelwatch.monitors.findings.finding import Finding, load_findings
+from kernelwatch.monitors.findings.incidents import load_incidents
 from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
 
@@ -49,7 +50,7 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
         parts.append(f"**Not bisected yet.** It is among {_link('these commits', finding.compare_url)}.")
     if finding.since_then:
         parts.append(_since_then(finding))
-    for loss in load_losses(db, [first], [own.at_first for own in load_findings(db)]).values():
+    for loss in losses_of(load_incidents(db), [finding], load_findings(db)).values():
         parts += _cost(loss)
     measured = name + _MEASURED.get(finding.change, "")
     rows = [(measured, quantity(first.before, first.unit), quantity(first.after, first.unit))]

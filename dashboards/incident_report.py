@@ -21,7 +21,7 @@ def incident_report(db: Database, record: Record, findings: Sequence[Finding]) -
         (
             str(own.group),
             with_kind(own.kind, own.subject),
-            ", ".join(filter(None, [own.at_first.headline, own.since_then])),
+            own.headline_with_course,
             own.first_bad_revision or "",
             own.status,
         )

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kernelwatch.ingest.run import Group
-from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.findings.finding import Finding
-from kernelwatch.monitors.findings.incidents import load_incidents, loss_lines
+from kernelwatch.monitors.findings.incidents import Incident, loss_lines
 
 
 class Loss(NamedTuple):
@@ -15,12 +14,14 @@ class Loss(NamedTuple):
     rows: list[tuple[str, str]]  # a difference in time, and where it is
 
 
-def load_losses(db: Database, shown: Sequence[Finding], findings: Sequence[Finding]) -> dict[str, Loss]:
+def losses_of(
+    incidents: Sequence[Incident], shown: Sequence[Finding], findings: Sequence[Finding]
+) -> dict[str, Loss]:
     """By the id of each finding in `shown`. The first of an incident's in a group tells the loss for them all.
 
-    `findings` are all that are stored.
+    `incidents` and `findings` are all that are stored.
     """
-    incidents = {incident.id: incident for incident in load_incidents(db)}
+    by_id = {incident.id: incident for incident in incidents}
     members: dict[tuple[str | None, Group], list[Finding]] = {}
     for finding in findings:
         members.setdefault((finding.incident, finding.group), []).append(finding)
@@ -28,7 +29,7 @@ def load_losses(db: Database, shown: Sequence[Finding], findings: Sequence[Findi
     losses = {}
     for finding in shown:
         key = finding.incident, finding.group
-        impact = incidents[finding.incident].impact_on(finding.group) if finding.incident else None
+        impact = by_id[finding.incident].impact_on(finding.group) if finding.incident else None
         if impact is None:
             continue
         if key not in told:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from kernelwatch.dashboards.losses import Loss, load_losses
+from kernelwatch.dashboards.losses import Loss, losses_of
 from kernelwatch.dashboards.naming import series_of
 from kernelwatch.dashboards.report.finding_plots import FindingPlots
 from kernelwatch.dashboards.report.incidents import Listing, choose_listings
@@ -19,7 +19,7 @@ from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.formatting import counted, short_revision, shortened
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.findings.gains import Gain, load_gains
-from kernelwatch.monitors.findings.incidents import load_incidents
+from kernelwatch.monitors.findings.incidents import Incident, load_incidents
 
 _RUNS_BEFORE = 30  # of a finding: a month of nights shows the usual noise
 _RUNS_AFTER = 15  # enough to see that a level holds
@@ -86,6 +86,7 @@ class Data(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Content:
+    all_incidents: list[Incident]
     incidents: list[Listing]
     findings: list[Finding]  # theirs, and then the notes
     losses: dict[str, Loss]
@@ -108,7 +109,8 @@ def load_content(
     }
     groups = {group: index for index, group in enumerate(histories)}
     positions = {run_id: at for run_ids in histories.values() for at, run_id in enumerate(run_ids)}
-    listings, notes = choose_listings(load_incidents(db), findings, bounds.incidents, bounds.findings)
+    incidents = load_incidents(db)
+    listings, notes = choose_listings(incidents, findings, bounds.incidents, bounds.findings)
     shown = [*(finding for listing in listings for finding in listing.findings), *notes]
 
     all_gains = sorted(load_gains(db), key=lambda gain: gain.raised_at, reverse=True)
@@ -184,8 +186,8 @@ def load_content(
     if cut := sum(map(bool, skips)):
         lighter = counted(cut, "lighter subject")
         left_out.append(f"For {lighter}, only the latest {bounds.short_history} runs are shown.")
-    losses = load_losses(db, shown, findings)
-    return Content(listings, shown, losses, gains, len(all_gains) - len(gains), data, left_out)
+    losses = losses_of(incidents, shown, findings)
+    return Content(incidents, listings, shown, losses, gains, len(all_gains) - len(gains), data, left_out)
 
 
 def _few(operators: Sequence[str]) -> list[str]:

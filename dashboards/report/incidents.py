@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.findings.finding import Finding
-from kernelwatch.monitors.findings.incidents import Incident, leading_first
+from kernelwatch.monitors.findings.incidents import Incident, by_incident, leading_first
 
 
 class Listing(NamedTuple):
     incident: Incident
-    is_open: bool
     findings: list[Finding]  # those that the page has room for, with a group's together
 
 
@@ -22,17 +21,15 @@ def choose_listings(
 
     Open incidents take turns for room, so that a wide one leaves the others their findings.
     """
-    members: dict[str | None, list[Finding]] = {}
-    for finding in sorted(findings, key=leading_first):
-        members.setdefault(finding.incident, []).append(finding)
+    members = by_incident(sorted(findings, key=leading_first))
     notes = [finding for finding in findings if finding.incident is None]
-    open_ids = {finding.incident for finding in findings if finding.is_open}
-    closed = [own for own in incidents if own.id not in open_ids]
-    closed.sort(key=lambda own: own.raised_at, reverse=True)
-    listed = [*(own for own in incidents if own.id in open_ids), *closed][:most_incidents]
+    closed = sorted(
+        (own for own in incidents if not own.is_open), key=lambda own: own.raised_at, reverse=True
+    )
+    listed = [*(own for own in incidents if own.is_open), *closed][:most_incidents]
 
-    in_turns = filter(None, chain(*zip_longest(*(members[own.id] for own in listed if own.id in open_ids))))
-    ended = [finding for own in listed if own.id not in open_ids for finding in members[own.id]]
+    in_turns = filter(None, chain(*zip_longest(*(members[own.id] for own in listed if own.is_open))))
+    ended = [finding for own in listed if not own.is_open for finding in members[own.id]]
     ended += [note for note in notes if not note.is_open]
     ended.sort(key=lambda finding: finding.raised_at, reverse=True)
     wanted = [*in_turns, *(note for note in notes if note.is_open), *ended]
@@ -44,5 +41,5 @@ def choose_listings(
         for finding in members[incident.id]:
             if finding.id in shown:
                 by_group.setdefault(finding.group, []).append(finding)
-        listings.append(Listing(incident, incident.id in open_ids, list(chain(*by_group.values()))))
+        listings.append(Listing(incident, list(chain(*by_group.values()))))
     return listings, [note for note in notes if note.id in shown]

@@ -16,7 +16,6 @@ from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.evidence.formatting import counted, quantity, short_revision, shortened
 from kernelwatch.monitors.findings.finding import load_findings
-from kernelwatch.monitors.findings.incidents import load_incidents
 from kernelwatch.monitors.health.arrivals import Expectation
 
 _SCRIPTS = ("vendor/uPlot.iife.min.js", "base.js", "plot.js", "findings.js", "kernels.js")
@@ -42,7 +41,6 @@ def html_report(
     environment.tests["web_url"] = lambda url: bool(url and _WEB_URL.match(url))
     return environment.from_string(_asset("report.html")).render(
         now=now,
-        incidents=load_incidents(db),
         findings=findings,
         benchmarks=benchmarks,
         content=content,

@@ -103,9 +103,9 @@ def _notes(db: "Database") -> list[tuple["Group", str]]:
 
 def _print_incidents(incidents: Sequence["Incident"], findings: Sequence["Finding"]) -> None:
     """A line for each that has one of these findings, then each one's findings, and last the notes."""
-    members: dict[str | None, list[Finding]] = {}
-    for finding in findings:
-        members.setdefault(finding.incident, []).append(finding)
+    from kernelwatch.monitors.findings.incidents import by_incident
+
+    members = by_incident(findings)
     shown = [incident for incident in incidents if incident.id in members]
     for incident in shown:
         owner = f"  [{incident.owner}]" if incident.owner else ""

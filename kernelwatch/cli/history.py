@@ -89,7 +89,7 @@ def history(
         print(plot(series, {f.first_bad_run for f in related}, shutil.get_terminal_size().columns))
         for finding in related:
             since = short_revision(finding.first_bad_revision or finding.first_bad_run)
-            what = ", ".join(filter(None, [finding.at_first.headline, finding.since_then]))
+            what = finding.headline_with_course
             what = what if finding.subject == subject else f"{finding.subject} {what}"
             say(f"{finding.id}  {finding.severity}  {finding.status}  from {since}: {what}")
         for gain in gains:

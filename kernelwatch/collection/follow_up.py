@@ -15,6 +15,7 @@ from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.monitors.evidence.formatting import counted
 from kernelwatch.monitors.findings.anchors import locate
 from kernelwatch.monitors.findings.finding import Finding, load_findings
+from kernelwatch.monitors.findings.incidents import by_incident
 from kernelwatch.workspace import log
 
 _STILL_RECENT = timedelta(days=7)  # turning `bisect` on must not spend GPU time on every old finding
@@ -54,11 +55,8 @@ def start_bisections(collector: Collector, db: Database, awaiting: set[Group]) -
     """
     bisector, findings = Bisector(collector), load_findings(db)
     recent = (datetime.now(UTC) - _STILL_RECENT).replace(tzinfo=None)
-    incidents: dict[str | None, list[Finding]] = {}
-    for finding in findings:
-        incidents.setdefault(finding.incident, []).append(finding)
     under_way = {task.order.origin for task in outstanding(collector.ledger) if not is_overdue(task)}
-    for incident, members in incidents.items():
+    for incident, members in by_incident(findings).items():
         fresh = [own for own in members if own.is_open and own.raised_at > recent and not own.culprit]
         if not (incident and fresh) or any(own.group in awaiting for own in fresh):
             continue

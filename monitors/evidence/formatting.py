@@ -32,6 +32,10 @@ def short_revision(revision: str) -> str:
     return revision[:12] if _COMMIT_HASH.fullmatch(revision) else revision
 
 
+def revision_name(revision: str | None, run_id: str | None) -> str:
+    return short_revision(revision) if revision else f"run {run_id}"
+
+
 def one_line(text: str) -> str:
     """Without the characters that would end a line or a header, or drive a terminal."""
     return _CONTROL.sub(" ", text)

@@ -48,6 +48,11 @@ class Conclusion(msgspec.Struct, frozen=True, kw_only=True):
     checks: list[Check] = []
     unchecked: list[Unchecked] = []
 
+    @property
+    def anchors(self) -> list[Anchor]:
+        """Of every finding that it speaks of."""
+        return [self.anchor, *(own.anchor for own in self.checks), *(own.anchor for own in self.unchecked)]
+
 
 def conclusions(record: Record) -> Journal[Conclusion]:
     return record.journal("conclusions", Conclusion)

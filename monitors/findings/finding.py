@@ -9,7 +9,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, table
 from kernelwatch.ingest.store.schema import GROUP_COLUMNS
 from kernelwatch.monitors.evidence.facts import Cause
-from kernelwatch.monitors.evidence.formatting import factor, quantity, short_revision
+from kernelwatch.monitors.evidence.formatting import factor, quantity, revision_name
 from kernelwatch.monitors.measuring.kinds import KIND_NAMES, KINDS, ChangeType, Kind
 from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 
@@ -139,8 +139,7 @@ class Finding(msgspec.Struct, kw_only=True):
     def since_then(self) -> str | None:
         """What has become of `at_first`, if its level has changed."""
         if self.eased_run:
-            at = short_revision(self.eased_revision) if self.eased_revision else f"run {self.eased_run}"
-            return f"eased to {factor(self.ratio)} at {at}"
+            return f"eased to {factor(self.ratio)} at {revision_name(self.eased_revision, self.eased_run)}"
         return f"later {factor(self.ratio)}" if self.grew_from else None
 
     @property
@@ -175,6 +174,11 @@ class Finding(msgspec.Struct, kw_only=True):
         before, after = quantity(self.before, self.unit), quantity(self.after, self.unit)
         values = {"vanished": f"it took {before}", "new": f"it takes {after}"}
         return f"{self.summary} ({values.get(self.change, f'{before} → {after}')})"
+
+    @property
+    def headline_with_course(self) -> str:
+        """The headline of the first bad revision, and what has become of it."""
+        return ", ".join(filter(None, [self.at_first.headline, self.since_then]))
 
 
 def telling(change: ChangeType, first_bad: T, raised: T) -> T:

@@ -82,6 +82,10 @@ class Incident(msgspec.Struct):
     unaffected: list[GroupName]
 
     @property
+    def is_open(self) -> bool:
+        return self.status in ("open", "acknowledged")
+
+    @property
     def unaffected_groups(self) -> list[Group]:
         return [Group(own.benchmark, own.runner, own.variant) for own in self.unaffected]
 
@@ -101,6 +105,14 @@ def leading_first(finding: Finding) -> tuple[object, ...]:
         -(finding.time_lost_s or 0),
         *worst_first(finding),
     )
+
+
+def by_incident(findings: Iterable[Finding]) -> dict[str | None, list[Finding]]:
+    """Each incident's findings in the order given, and under None the notes."""
+    members: dict[str | None, list[Finding]] = {}
+    for finding in findings:
+        members.setdefault(finding.incident, []).append(finding)
+    return members
 
 
 def leads_by_group(findings: Iterable[Finding]) -> dict[Group, Finding]:

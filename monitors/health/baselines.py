@@ -1,9 +1,9 @@
 """When a run has no baseline to be judged against, or stays out of it. Neither may pass in silence."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.measuring.runs import IS_CURRENT
@@ -49,7 +49,7 @@ def runs_from_the_future(db: Database, now: datetime) -> list[tuple[Group, str]]
         """SELECT benchmark, runner, variant, run_id, started_at FROM runs WHERE NOT excluded
         WINDOW own AS (PARTITION BY benchmark, runner, variant)
         QUALIFY started_at > ? AND started_at = max(started_at) OVER own AND ingested_at < max(ingested_at) OVER own""",
-        now.astimezone(UTC).replace(tzinfo=None) + _CLOCK_SKEW,
+        in_utc(now) + _CLOCK_SKEW,
     )
     remedy = "so newer runs are judged as if they came before it; `kernelwatch amend --time` corrects that."
     return [(Group(*row[:3]), f"Run {row[3]} is dated {row[4]:%Y-%m-%d}, {remedy}") for row in rows]

@@ -7,7 +7,7 @@ from kernelwatch.ingest.gpu import Gpu
 from kernelwatch.ingest.run import Group, Purpose
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.evidence.formatting import short_revision
+from kernelwatch.monitors.evidence.formatting import revision_name
 
 # A regular run adds to the history. A rerun repeats its builds, and stands in for it if it was disturbed.
 # Any other run is of an old build and answers one question, so it says nothing of how a benchmark stands.
@@ -56,7 +56,7 @@ class RunInfo:
 
     @property
     def name(self) -> str:
-        return short_revision(self.revision) if self.revision else f"run {self.run_id}"
+        return revision_name(self.revision, self.run_id)
 
     @property
     def is_regular(self) -> bool:

@@ -1,19 +1,19 @@
 """The digest: a period's losses and gains, and the incidents that are still open."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.database import Database
-from kernelwatch.monitors.evidence.formatting import counted, factor
-from kernelwatch.monitors.findings.finding import Finding, load_findings
+from kernelwatch.monitors.evidence.formatting import counted, factor, short_revision
+from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.monitors.findings.gains import Gain, load_gains
-from kernelwatch.monitors.findings.incidents import STATUSES, load_incidents
+from kernelwatch.monitors.findings.incidents import STATUSES, by_incident, load_incidents
 from kernelwatch.monitors.findings.titles import place
 from kernelwatch.monitors.measuring.runs import IS_REGULAR
 from kernelwatch.monitors.notifiers.incident_messages import Part
-from kernelwatch.monitors.notifiers.message import Message, Section, at_most, revision_name, section
+from kernelwatch.monitors.notifiers.message import Message, Section, at_most, section
 from kernelwatch.monitors.pipeline.gathering import load_summaries
 
 Topic = Literal["loss", "gain", "resolved", "open"]
@@ -41,7 +41,7 @@ class Entry(NamedTuple):
         return self.status in ("open", "acknowledged")
 
     def __str__(self) -> str:
-        start = f"From {revision_name(self.revision, None)}" if self.revision else "Seen"
+        start = f"From {short_revision(self.revision)}" if self.revision else "Seen"
         said = f"{self.title}. {start} on {self.since:%Y-%m-%d}"
         if not self.incident:
             return f"{said}."
@@ -79,16 +79,13 @@ class Digest(NamedTuple):
 
 def make_digest(db: Database, now: datetime, period: timedelta, covers: Callable[[Group], bool]) -> Digest:
     """Of the groups that `covers` picks. A change counts from the start of the run that settled it."""
-    start = (now - period).astimezone(UTC).replace(tzinfo=None)
+    start = in_utc(now - period)
     gains = [gain for gain in load_gains(db) if gain.raised_at >= start and covers(gain.group)]
     return Digest(start, [*_incidents(db, start, covers), *_gains(gains)], _measured(db, start, covers))
 
 
 def _incidents(db: Database, start: datetime, covers: Callable[[Group], bool]) -> Iterator[Entry]:
-    members: dict[str | None, list[Finding]] = {}
-    for finding in load_findings(db):
-        if covers(finding.group):
-            members.setdefault(finding.incident, []).append(finding)
+    members = by_incident(own for own in load_findings(db) if covers(own.group))
     summaries = load_summaries(db)
     for incident in load_incidents(db):
         findings = members.get(incident.id, [])

@@ -115,9 +115,7 @@ class IncidentAlerts:
         if audience.has_heard(key):
             return
         checks, unchecked = conclusion.checks, conclusion.unchecked
-        found = {
-            anchor: self._bisected[anchor] for anchor in _anchors(conclusion) if anchor in self._bisected
-        }
+        found = {anchor: self._bisected[anchor] for anchor in conclusion.anchors if anchor in self._bisected}
         carried = {
             anchor: own for anchor, own in found.items() if audience.channel.carries(own.group, own.severity)
         }
@@ -151,7 +149,7 @@ class IncidentAlerts:
 
     @cached_property
     def _bisected(self) -> dict[Anchor, Finding]:
-        anchors = [anchor for conclusion in self._conclusions for anchor in _anchors(conclusion)]
+        anchors = [anchor for conclusion in self._conclusions for anchor in conclusion.anchors]
         return locate(self._db, anchors, [own for own in self._findings if own.is_open])
 
 
@@ -187,11 +185,6 @@ class _Thread:
         name = digest([message.event, *self._earlier, *sorted(own.id for own in findings), *told])
         self.audience.tell(message, [name, *told], findings)
         self.is_announced = True
-
-
-def _anchors(conclusion: Conclusion) -> list[Anchor]:
-    checked = [own.anchor for own in conclusion.checks]
-    return [conclusion.anchor, *checked, *(own.anchor for own in conclusion.unchecked)]
 
 
 def _easing(finding: Finding) -> str | None:

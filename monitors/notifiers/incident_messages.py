@@ -6,17 +6,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from kernelwatch.ingest.run import Group
-from kernelwatch.monitors.evidence.formatting import counted, factor, shortened
+from kernelwatch.monitors.evidence.formatting import counted, factor, revision_name, short_revision, shortened
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.findings.incidents import Incident, leading_first, leads_by_group, loss_lines
 from kernelwatch.monitors.findings.titles import place, subjects, title
-from kernelwatch.monitors.measuring.size import SEVERITIES
+from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 from kernelwatch.monitors.notifiers.message import (
     Link,
     Message,
     Section,
     at_most,
-    revision_name,
     revision_range,
     section,
     short_title,
@@ -134,7 +133,8 @@ def _regression(part: Part, tag: str, opening: list[Section]) -> Message:
             heading, *rows = loss_lines(impact, [own for own in part.findings if own.group == lead.group])
             sections.append(section(where + heading, rows))
         sections.append(_finding_section(finding, where))
-    sections[0 if len(leads) > 1 else -1] = replace(sections[0 if len(leads) > 1 else -1], command=_ack(part))
+    with_command = 0 if len(leads) > 1 else -1
+    sections[with_command] = replace(sections[with_command], command=_ack(part))
     return _about("regression", f"[{tag}] {text}", part.id, part.findings, opening + sections)
 
 
@@ -142,9 +142,9 @@ def _overview(part: Part) -> Section:
     incident = part.incident
     good, bad = (incident.last_good_revision, incident.first_bad_revision) if incident else (None, None)
     if good and bad and good != bad:
-        heading = f"Last good {revision_name(good, None)}, first bad {revision_name(bad, None)}."
+        heading = f"Last good {short_revision(good)}, first bad {short_revision(bad)}."
     else:
-        heading = f"All at {revision_name(bad, None)}." if bad else "All in one night."
+        heading = f"All at {short_revision(bad)}." if bad else "All in one night."
     return section(heading, _group_lines(part.findings))
 
 
@@ -164,10 +164,9 @@ def _finding_section(finding: Finding, where: str = "") -> Section:
 
 def _resolution(finding: Finding) -> Section:
     since = f"From {revision_name(finding.first_bad_revision, finding.first_bad_run)}"
-    course = ", ".join(filter(None, [finding.at_first.headline, finding.since_then]))
     ended = f"Finding {finding.id} is resolved at {revision_name(finding.resolved_revision, finding.resolved_run)}."
     why = finding.resolution or "It is back at its earlier level."
-    return section(f"{finding.subject}: {why}", [f"{since}: {course}.", ended])
+    return section(f"{finding.subject}: {why}", [f"{since}: {finding.headline_with_course}.", ended])
 
 
 def _resolutions(part: Part, leads: Mapping[Group, Finding]) -> Section:
@@ -181,7 +180,7 @@ def _resolutions(part: Part, leads: Mapping[Group, Finding]) -> Section:
         )
     heading = f"Resolved at {ends[next(iter(ends))]}." if is_one_end else "All of it is resolved."
     began = part.incident and part.incident.first_bad_revision
-    since = f"From {revision_name(began, None)} it was:" if began else "It was:"
+    since = f"From {short_revision(began)} it was:" if began else "It was:"
     return section(f"{heading} {since}", at_most(lines))
 
 
@@ -204,7 +203,7 @@ def _about(
     left_out = len(findings) - _MOST_FINDINGS if len(by_group) == 1 else 0
     return Message(
         event=event,
-        severity=max((own.severity for own in findings), key=SEVERITIES.index),
+        severity=_severity(findings),
         title=short_title(text),
         sections=sections,
         footer=f"And {counted(left_out, 'more finding')}: see `kernelwatch check --all`."
@@ -219,5 +218,5 @@ def _and_more(findings: Sequence[Finding]) -> str:
     return f", and {len(findings) - 1} more" if len(findings) > 1 else ""
 
 
-def _severity(findings: Sequence[Finding]) -> str:
+def _severity(findings: Sequence[Finding]) -> Severity:
     return max((finding.severity for finding in findings), key=SEVERITIES.index)

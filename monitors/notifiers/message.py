@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from kernelwatch.monitors.evidence.formatting import one_line, short_revision, shortened
+from kernelwatch.monitors.evidence.formatting import one_line, revision_name, shortened
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.measuring.size import Severity
 
@@ -87,7 +87,3 @@ def at_most(lines: Sequence[str]) -> list[str]:
 
 def short_title(text: str) -> str:
     return shortened(one_line(text), _TITLE_LENGTH)
-
-
-def revision_name(revision: str | None, run_id: str | None) -> str:
-    return short_revision(revision) if revision else f"run {run_id}"

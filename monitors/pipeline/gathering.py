@@ -125,11 +125,8 @@ def _looking_slow(findings: Sequence[Finding], slow: Sequence[Mapping[str, Any]]
 
 
 def _culprits(db: Database, record: Record, findings: Sequence[Finding]) -> Iterator[Culprit]:
-    conclusions = sorted(standing_conclusions(record), key=lambda conclusion: conclusion.at)
-    anchors = [own.anchor for own in conclusions] + [
-        check.anchor for own in conclusions for check in own.checks
-    ]
-    located = locate(db, anchors, findings)
+    conclusions = standing_conclusions(record)
+    located = locate(db, [anchor for own in conclusions for anchor in own.anchors], findings)
     for conclusion in conclusions:
         if conclusion.result in ("culprit", "range") and conclusion.anchor in located:
             bisected = located[conclusion.anchor].id

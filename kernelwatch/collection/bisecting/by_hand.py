@@ -77,8 +77,7 @@ def _own(bisector: Bisector, db: Database, request: Request) -> Bisection:
 
 def account(db: Database, bisection: Bisection, conclusion: Conclusion) -> Iterator[str]:
     """Lines on which finding was bisected, what came of it, and what that means for the incident's others."""
-    anchors = [*(own.anchor for own in conclusion.checks), *(own.anchor for own in conclusion.unchecked)]
-    located = locate(db, [conclusion.anchor, *anchors], load_findings(db))
+    located = locate(db, conclusion.anchors, load_findings(db))
     bisected = located.get(conclusion.anchor)
     yield from bisection.choice or ([f"Took {label(bisected)}."] if bisected else [])
     yield from filter(None, [*conclusion.sentences, conclusion.url or conclusion.commit])
