@@ -70,7 +70,7 @@ def _chosen(
         matching = [own for own in findings if own.group in groups]
         if not matching:
             raise KernelwatchError(f"{name} has no finding" + (" within these filters" if findings else ""))
-        is_one = name == matching[0].id
+        is_one = name in choice.ids and not is_incident_id(name)
         if undo:
             chosen[name] = [own for own in matching if is_one or _has(own, action)]
         else:

@@ -74,7 +74,7 @@ def about_easing(part: Part, eased: Sequence[Finding]) -> Message:
         lines.append(f"{own.group}: {own.subject} was {began}, and is {now}.")
     mended = {own.group for own in part.findings} - {own.group for own in part.findings if own.is_open}
     rest = [f"It is over in {place(mended)}."] if mended else []
-    heading = "Part of the loss is back, and the rest stays open."
+    heading = "It is partly fixed, and what is left stays open."
     sections = [section(heading, [*at_most(lines), *rest, *_owner_lines(part)], command=_ack(part))]
     change = f"{subjects(eased)} from {factor(lead.peak_ratio or lead.first_ratio)} to {factor(lead.ratio)}"
     text = f"[partly fixed] {place({own.group for own in eased})}: {change}"

@@ -98,6 +98,7 @@ def test_an_id_from_an_old_alert_still_names_the_incident(cli, hook, notify):
     notify()
     measure(suite, "b00", [3], [3])
     assert incidents(cli)[0]["id"] != hook.bodies[0]["incident"] and notify() == []
+    cli("ack", hook.bodies[0]["findings"][0]["id"], "--undo")
     cli("ack", hook.bodies[0]["incident"])
     cli("check")
 
