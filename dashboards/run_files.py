@@ -23,6 +23,19 @@ def kernel_operators(
     return {(run_id, kernel): operators for run_id, kernel, operators in rows}
 
 
+def kernels_within(db: Database, record: Record, run_id: str) -> dict[tuple[str, str], set[str]]:
+    """By the kind and name of each range and operator."""
+    with with_kernels(db, record, "scopes", [run_id]) as scopes:
+        if scopes is None:
+            return {}
+        rows = db.rows(f"SELECT DISTINCT kernel, operator, ranges FROM {scopes}")
+    within: dict[tuple[str, str], set[str]] = {}
+    for kernel, operator, ranges in rows:
+        for parent in (("operator", operator), *(("range", name) for name in ranges or ())):
+            within.setdefault(parent, set()).add(kernel)
+    return within
+
+
 @contextmanager
 def with_kernels(db: Database, record: Record, file: str, run_ids: Iterable[str]) -> Iterator[str | None]:
     """A table of the file's rows with their `kernel` and `raw_name`, for one query. None if no run has it."""

@@ -12,6 +12,7 @@ import msgspec
 
 from kernelwatch.dashboards.report.benchmarks import load_benchmarks
 from kernelwatch.dashboards.report.content import load_content
+from kernelwatch.dashboards.waiting import waiting_runs
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.evidence.formatting import counted, quantity, short_revision, shortened
@@ -44,6 +45,7 @@ def html_report(
         findings=findings,
         benchmarks=benchmarks,
         content=content,
+        waiting=waiting_runs(db, record, {own.group for own in benchmarks}, findings),
         totals={
             content.data.groups[subject.group]: (index, subject)
             for index, subject in enumerate(content.data.subjects)

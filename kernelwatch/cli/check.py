@@ -10,13 +10,16 @@ from kernelwatch.cli import options
 from kernelwatch.cli.options import EXIT_BAD_INPUT, EXIT_REGRESSION, open_workspace
 from kernelwatch.cli.output import Format, print_json, print_rows, say
 from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.evidence.formatting import counted
 
 if TYPE_CHECKING:
-    from kernelwatch.ingest.run import Group
+    from kernelwatch.dashboards.waiting import WaitingRun
     from kernelwatch.ingest.store.database import Database
     from kernelwatch.monitors.findings.finding import Finding
     from kernelwatch.monitors.findings.incidents import Incident
+
+_MOST_WAITING = 5  # lines: more would push the findings off the screen
 
 
 def check(
@@ -35,6 +38,7 @@ def check(
 
     kernelwatch check --notify
     """
+    from kernelwatch.dashboards.waiting import waiting_runs
     from kernelwatch.ingest.store.catalog import left_out
     from kernelwatch.ingest.store.checkpoints import failures
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS
@@ -48,8 +52,10 @@ def check(
         workspace.config.notify.require_a_channel()
     with workspace.open() as db:
         query = f"SELECT benchmark, runner, variant, count(*) FROM runs WHERE {MATCHING_GROUPS} GROUP BY ALL"
-        run_counts = {row[:3]: row[3] for row in db.rows(query, benchmark, runner, variant)}
-        findings = [finding for finding in load_findings(db, closed=closed) if finding.group in run_counts]
+        run_counts = {Group(*row[:3]): row[3] for row in db.rows(query, benchmark, runner, variant)}
+        chosen_findings = [finding for finding in load_findings(db) if finding.group in run_counts]
+        findings = [finding for finding in chosen_findings if closed or finding.is_open]
+        waiting = waiting_runs(db, workspace.record, run_counts, chosen_findings)
         incidents = load_incidents(db, closed=closed)
         gains = [gain for gain in load_gains(db) if gain.group in run_counts] if closed else []
         notes, damaged = _notes(db), left_out(db)
@@ -67,9 +73,12 @@ def check(
         print_findings(findings, output)
     if output is Format.TABLE and gains:
         say("Gains:", *(f"  {gain.group}: {gain.subject}, {gain.headline}" for gain in gains), "")
+    for line in _waiting_lines(waiting):
+        (say if output is Format.TABLE else log.warning)(line)
     if output is Format.TABLE and not (damaged or unjudged):
         still_open = sum(finding.is_open for finding in findings)
-        print(f"{counted(still_open, 'open finding')} in {counted(sum(run_counts.values()), 'run')}.")
+        verdict = f"{counted(still_open, 'open finding')} in {counted(sum(run_counts.values()), 'run')}"
+        print(f"{verdict}, and {counted(len(waiting), 'slow run')} waiting." if waiting else f"{verdict}.")
     undelivered = False
     if notify:
         from kernelwatch.notify import deliver, post_alerts
@@ -85,7 +94,7 @@ def check(
         raise typer.Exit(EXIT_BAD_INPUT)
 
 
-def _notes(db: "Database") -> list[tuple["Group", str]]:
+def _notes(db: "Database") -> list[tuple[Group, str]]:
     """Why a group may have no finding though something has changed."""
     from kernelwatch.monitors.health.baselines import (
         latest_disturbed,
@@ -99,6 +108,13 @@ def _notes(db: "Database") -> list[tuple["Group", str]]:
     notes += runs_from_the_future(db, datetime.now(UTC))
     disturbed = "The latest run was disturbed, as on a shared GPU, and is not judged."
     return notes + [(group, disturbed) for group in latest_disturbed(db)]
+
+
+def _waiting_lines(waiting: Sequence["WaitingRun"]) -> list[str]:
+    lines = [f"{run.suspects[0].name} ({run.group}) {run.summary}" for run in waiting[:_MOST_WAITING]]
+    if more := len(waiting) - len(lines):
+        lines.append(f"{counted(more, 'more slow run')}, which --benchmark and --runner show")
+    return [f"Waiting for another run: {line}." for line in lines]
 
 
 def _print_incidents(incidents: Sequence["Incident"], findings: Sequence["Finding"]) -> None:

@@ -8,6 +8,7 @@ from tests.report.pages import content_of, edited, record, write_report
 from tests.support.histories import History
 from tests.support.needs import program, unavailable
 from tests.support.suites import Suite
+from tests.support.waiting import waiting_history
 
 pytestmark = pytest.mark.slow
 
@@ -205,6 +206,27 @@ def test_gains_are_folded_away_and_stand_under_their_subjects_plot(visit):
     page.fill("#search", "total")
     page.click(".subject")
     assert "Gain from r6: 1.33× faster" in page.inner_text(".history")
+
+
+def test_a_slow_run_is_shown_for_as_long_as_it_waits(visit):
+    history = waiting_history(benchmark="<i>bench")
+    page = visit(write_report())
+    assert page.inner_text(".waiting").split() == [
+        "k",
+        "was",
+        "2.00×",
+        "slower",
+        "at",
+        "r17",
+        "<i>bench",
+        "on",
+        "gpu",
+    ]
+    assert page.inner_text("td.state") == "slow run waiting"
+    assert page.locator(".tile .good").count() == 0
+    history.levels(10)
+    page = visit(write_report())
+    assert (page.locator("#waiting").count(), page.inner_text("td.state")) == (0, "no findings")
 
 
 def test_an_empty_store_shows_a_page(visit):
