@@ -47,8 +47,12 @@ groups:
         annotations: *incident
 
       # 1.5 rather than 2, since what people call doubled is often a little less.
+      # Findings must say so too, or one slow run on top of a mild finding would fire it.
       - alert: KernelDoubled
-        expr: kernelwatch_kernel_slowdown_ratio >= 1.5 unless kernelwatch_kernel_regression_open == 0
+        expr: |
+          kernelwatch_kernel_slowdown_ratio >= 1.5
+          unless kernelwatch_kernel_regression_open == 0
+          unless kernelwatch_kernel_finding_ratio < 1.5
         keep_firing_for: 10m
         labels:
           severity: critical

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
-from math import inf
+from math import prod
 from typing import Any
 
 from prometheus_client import Metric
@@ -13,7 +13,7 @@ from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.subjects import Subjects
-from kernelwatch.monitors.exporter.families import GROUP, MOST_WITH_FINDINGS, SERIES, Samples, gauge
+from kernelwatch.monitors.exporter.families import GROUP, MOST_WITH_FINDINGS, SERIES, gauge
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.monitors.measuring.kinds import IS_PRINTED, KINDS
 from kernelwatch.monitors.measuring.runs import load_runs
@@ -21,6 +21,7 @@ from kernelwatch.monitors.measuring.size import SEVERITIES
 
 Row = dict[str, Any]
 _CLEARLY_SLOWER = 1.05  # what a kernel of a widespread finding loses, unless the finding itself is slight
+_NOT_OF_SPEED = ("launches", "new", "vanished")  # their ratios say nothing of the time for the same launches
 
 
 def exported_series(db: Database, most: int) -> list[Row]:
@@ -84,24 +85,43 @@ def _kernel_families(
     labels = (*GROUP, "kernel")
     yield gauge("kernel_registers", "Registers per thread in the latest undisturbed run.", labels, registers)
     yield gauge("kernel_occupancy_ratio", "Theoretical occupancy in that run, up to 1.", labels, occupancy)
+    found = list(_findings_by_kernel(db, rows, findings))
     help = "1 if it has a finding that needs attention."
-    yield gauge("kernel_regression_open", help, labels, _regressed(rows, findings))
+    yield gauge("kernel_regression_open", help, labels, [(*key, _is_unattended(own)) for key, own in found])
+    help = (
+        "How much slower its open findings say that it is. One slow run that waits for another is not in it."
+    )
+    ratios = [(*key, prod(f.ratio for f in own if f.change not in _NOT_OF_SPEED)) for key, own in found]
+    yield gauge("kernel_finding_ratio", help, labels, ratios)
 
 
-def _regressed(rows: Sequence[Row], findings: Sequence[Finding]) -> Samples:
-    """A widespread finding holds the baselines of the kernels that it stands for, so their ratios tell them."""
+def _findings_by_kernel(
+    db: Database, rows: Sequence[Row], findings: Sequence[Finding]
+) -> Iterator[tuple[tuple[str, ...], list[Finding]]]:
+    """A widespread finding holds the baselines of the kernels that it stands for, so their ratios tell them.
+
+    They were slower when it began, too: a kernel that is slow only now may be waiting for another run.
+    """
     on_kernels = [f for f in findings if KINDS[f.kind].has_code and f.change != "gap"]
-    unattended = {(f.group, f.subject) for f in on_kernels if f.needs_attention}
-    acknowledged = {(f.group, f.subject) for f in on_kernels if f.status == "acknowledged"}
-    least_ratio = {
-        f.group: min((1 + f.ratio) / 2, _CLEARLY_SLOWER)
-        for f in on_kernels
-        if f.change == "widespread" and f.needs_attention
-    }
-    for row in rows:
-        group, name = Group.of(row), row["subject"]
-        is_member = row["ratio"] >= least_ratio.get(group, inf) and (group, name) not in acknowledged
-        yield *group, name, is_member or (group, name) in unattended
+    latest = {(*Group.of(row), row["subject"]): row["ratio"] for row in rows}
+    found: dict[tuple[str, ...], list[Finding]] = {key: [] for key in latest}
+    query = "SELECT DISTINCT subject FROM history WHERE run_id IN (?, ?) AND kind = 'kernel' AND ratio >= ?"
+    for f in on_kernels:
+        keys = [(*f.group, f.subject)]
+        if f.change == "widespread":
+            least = min((1 + f.ratio) / 2, _CLEARLY_SLOWER)
+            at_first = ((*f.group, name) for name in db.column(query, f.first_bad_run, f.raised_run, least))
+            keys = [key for key in at_first if latest.get(key, 0) >= least]
+        for key in found.keys() & keys:
+            found[key].append(f)
+    yield from found.items()
+
+
+def _is_unattended(findings: Sequence[Finding]) -> bool:
+    """Acknowledging a kernel's own finding takes it out of a widespread one."""
+    own = [f for f in findings if f.change != "widespread"]
+    is_acknowledged = any(f.status == "acknowledged" for f in own)
+    return any(f.needs_attention for f in (own if is_acknowledged else findings))
 
 
 def _finding_families(groups: Sequence[Group], findings: Sequence[Finding]) -> Iterator[Metric]:

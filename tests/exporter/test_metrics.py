@@ -45,6 +45,7 @@ def test_a_whole_scrape(cli, slack):
         "kernel_registers": {("k",): 128},
         "kernel_occupancy_ratio": {("k",): 0.5},
         "kernel_regression_open": {("k",): 1},
+        "kernel_finding_ratio": {("k",): 2},
         "idle_time_seconds": {(): 3e-6},
         "idle_baseline_seconds": {(): 3e-6},
         "idle_slowdown_ratio": {(): 1},
