@@ -84,11 +84,14 @@ class Provenance:
     collection_id: str | None = None
     command: str | None = None
     wrong_result: bool = False
+    node: str | None = None  # in place of the trace's
 
     def __post_init__(self) -> None:
         for what, name in self.group._asdict().items():
             if not name.strip():
                 raise KernelwatchError(f"the {what} needs a name")
+        if self.node is not None and not self.node.strip():
+            raise KernelwatchError("the node needs a name")
         for name, revision in self.revisions.items():
             if not name or not revision.strip():
                 raise KernelwatchError(f"the revision '{name}={revision}' has an empty name or value")

@@ -93,9 +93,11 @@ class Store:
         labels: Mapping[str, str] | None = None,
         log: PathName | None = None,
         code: PathName | Iterable[PathName] = (),
+        node: str | None = None,
     ) -> str:
-        """Store the paths as one run, and return its id."""
-        provenance = Provenance(Group(benchmark, runner, variant), _revisions(revision), labels or {}, time)
+        """Store the paths as one run, and return its id. `node` takes the place of the trace's host."""
+        group = Group(benchmark, runner, variant)
+        provenance = Provenance(group, _revisions(revision), labels or {}, time, node=node)
         run = self._workspace.read(_paths(paths), benchmark, _paths(log or ()), _paths(code))
         run_id, _ = self._workspace.add(run, provenance)
         self._workspace.refresh()

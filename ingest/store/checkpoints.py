@@ -69,6 +69,13 @@ class Checkpoint:
         values = *self._key, self._runs, self._digest, state
         self._db.rows(f"INSERT INTO {CHECKPOINTS.name} VALUES (?, ?, ?, ?, ?, ?, ?)", *values)
 
+    def copy_to(self, work: str) -> None:
+        """Make what is saved the saved state of other work on the group too."""
+        self._db.rows(f"DELETE FROM {_OWN}", *self.group, work)
+        self._db.rows(
+            f"INSERT INTO {CHECKPOINTS.name} SELECT * REPLACE (? AS work) FROM {_OWN}", work, *self._key
+        )
+
 
 @contextmanager
 def contained(db: Database, *groups: Group) -> Iterator[None]:

@@ -83,7 +83,8 @@ RUNS = table(
     rejected_rows BIGINT Rows of the trace that were left out as impossible.
     warnings VARCHAR[] What was reported when the files were read.
     ingested_at TIMESTAMP When the run was stored, in UTC.
-    amended {PAIRS} What was amended, each with its value as ingested; null if nothing.""",
+    amended {PAIRS} What was amended, each with its value as ingested; null if nothing.
+    node_factor DOUBLE What its times were divided by before judging, to take its node's speed out; null for 1.""",
 )
 KERNEL_STATS = table(
     "kernel_stats",
@@ -186,6 +187,7 @@ _DERIVED = (
     "note",
     "suspects",
     "amended",
+    "node_factor",
 )
 VIEWS = {"launches": LAUNCHES, "shapes": SHAPE_STATS, "scopes": SCOPE_STATS}
 _NOT_IN_FILES = {"kernel": "k.kernel", "raw_name": "k.raw_name", "range": "f.ranges[-1]"}

@@ -31,6 +31,9 @@ def ingest(
     code: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="AMDGPU assembly or a ptxas -v log. Repeatable.")
     ] = None,
+    node: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The host, in place of what the trace says.")
+    ] = None,
     each: Annotated[bool, typer.Option("--each", help="Every path is a run of its own.")] = False,
     store: options.Store = None,
     config: options.Config = None,
@@ -51,7 +54,7 @@ def ingest(
     failed = False
     for run_paths in [[path] for path in paths] if each else [paths]:
         own_name = {UNNAMED_REVISION: Path(os.path.abspath(run_paths[0])).name} if each else {}  # noqa: PTH100
-        provenance = Provenance(group, revisions or own_name, labels, started_at)
+        provenance = Provenance(group, revisions or own_name, labels, started_at, node=node)
         try:
             with progress_bar() as progress:
                 run = workspace.read(run_paths, benchmark, log or (), code or (), progress)

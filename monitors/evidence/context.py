@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from urllib.parse import quote
 
 from kernelwatch.ingest.run import UNNAMED_REVISION
-from kernelwatch.monitors.evidence.facts import Changed, Differs, Fact, Remark, TornTrace
+from kernelwatch.monitors.evidence.facts import Changed, Differs, Fact, NodeFactors, Remark, TornTrace
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.settings import Repositories
+
+_NOTABLE_FACTOR = 0.005  # less does not show in a ratio of two decimals
 
 
 def changed_revisions(before: RunInfo, after: RunInfo) -> dict[str, tuple[str, str]]:
@@ -37,6 +39,11 @@ def explain_context(before: RunInfo, after: RunInfo) -> Iterator[Fact]:
     unset = dict.fromkeys([*before.labels, *after.labels], "(unset)")
     if labels := _changed(unset | before.labels, unset | after.labels):
         yield Changed("labels", labels)
+
+
+def explain_nodes(before: RunInfo, after: RunInfo) -> Iterator[Fact]:
+    if max(abs(run.factor - 1) for run in (before, after)) >= _NOTABLE_FACTOR:
+        yield NodeFactors({run.node: run.factor for run in (before, after) if run.node})
 
 
 def compare_url(before: RunInfo, after: RunInfo, repositories: Repositories) -> str | None:

@@ -24,6 +24,9 @@ class Remark(Enum):
     PART_OF_PARENT = "It is part of a larger regression."
     TOO_LITTLE = "Too little time is lost to count without more repeats, or the repeats overlap."
     EXCUSED = "It loses too little time to count, only follows from other changes, or is not watched."
+    NODE_TAKEN_OUT = (
+        "Its runs are judged with that taken out, which withdraws any finding that it had caused."
+    )
     SAME_REVISIONS = "No revision changed."
     SAME_INSTRUCTIONS = "The instruction mix is unchanged."
     NO_RESOURCES = "The traces hold no registers or other resources."
@@ -207,6 +210,18 @@ class TornTrace(_Fact):
     rows: int
 
 
+class NodeFactors(_Fact):
+    factors: dict[str, float]  # by node
+
+
+class SlowNode(_Fact):
+    node: str
+    ratio: float
+    since: str
+    benchmarks: list[str]
+    runs: int
+
+
 class Disturbed(_Fact):
     run: str
 
@@ -252,5 +267,5 @@ Fact = (
     | KernelTime | Transfers | Resource | SameResources | Occupancies | UnknownOccupancy | Instructions | Atomics
     | Changed | TornTrace | Disturbed | Rerun | OtherRunner | Gap | FirstGap | Symbols | Against | Succession
     | Alike | SlowShapes | SlowRanks | Waited | LargestLosses | ByRange | Inputs | SlowInputs | GridsGrew | RunsIn
-    | SourceLine | Stages
+    | SourceLine | Stages | NodeFactors | SlowNode
 )  # fmt: skip

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
+_READS_AS_A_FACTOR = 1.5  # "150% slower" is easily misread
 _COMMIT_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
@@ -22,6 +23,10 @@ def quantity(value: float, unit: str) -> str:
 
 def factor(ratio: float) -> str:
     return f"{ratio:.2f}×" if ratio < 10 else f"{ratio:.1f}×" if ratio < 100 else f"{ratio:,.0f}×"
+
+
+def slower_by(ratio: float) -> str:
+    return f"{ratio - 1:.0%} slower" if ratio < _READS_AS_A_FACTOR else f"{factor(ratio)} slower"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -13,6 +13,7 @@ from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.measuring.contrast import Contrast
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Meter
+from kernelwatch.monitors.measuring.node_factor import without_node
 from kernelwatch.monitors.measuring.runs import RunInfo
 
 _MOST_RUNNERS = 4  # each adds a line to the alert
@@ -39,7 +40,9 @@ def explain_other_runners(
     """Takes findings and runs of one benchmark, and gives for each finding a fact on each other runner."""
     asked = [(finding, list(_other_runners(finding, runs))) for finding in findings]
     run_ids = [run_id for _, own in asked for sides in own for run_id in sides.before + sides.after]
-    observed = load_observations(db, record, run_ids)
+    factors = {run.run_id: run.factor for own in runs.values() for run in own}
+    measured = load_observations(db, record, run_ids)
+    observed = {run_id: without_node(own, factors[run_id]) for run_id, own in measured.items()}
 
     @cache
     def contrast(meter: Meter, sides: _Sides) -> Contrast:

@@ -26,6 +26,7 @@ from kernelwatch.monitors.evidence.resources import explain_resources
 from kernelwatch.monitors.measuring.kinds import KINDS, Kind
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Measured, Meter
+from kernelwatch.monitors.measuring.node_factor import without_node
 from kernelwatch.monitors.measuring.observation import Observation
 from kernelwatch.monitors.measuring.parts import blocks_and_threads
 from kernelwatch.monitors.measuring.runs import RunInfo
@@ -79,9 +80,10 @@ class Subjects:
     def observed(self) -> dict[str, Observation]:
         return load_observations(self._db, self._record, (run.run_id for run in self._runs))
 
-    def measured(self, run: RunInfo) -> Measured:
+    def measured(self, run: RunInfo, node_factor: float = 1) -> Measured:
         """By itself, with every kernel in it."""
-        return Meter(run.group, DetectionSettings()).measure(self.observed[run.run_id], {})
+        observed = without_node(self.observed[run.run_id], node_factor)
+        return Meter(run.group, DetectionSettings()).measure(observed, {})
 
     def operators(self, run: RunInfo, kernel: str) -> list[str]:
         """Those that a kernel runs in, heaviest first."""

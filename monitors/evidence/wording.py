@@ -5,7 +5,14 @@ from itertools import pairwise
 from math import prod
 
 from kernelwatch.monitors.evidence import facts
-from kernelwatch.monitors.evidence.formatting import counted, factor, number, quantity, short_revision
+from kernelwatch.monitors.evidence.formatting import (
+    counted,
+    factor,
+    number,
+    quantity,
+    short_revision,
+    slower_by,
+)
 from kernelwatch.monitors.evidence.occupancy import Occupancy
 
 _MOST_LISTED = 4
@@ -160,6 +167,12 @@ def sentence(fact: facts.Fact) -> str:
             return f"{what.capitalize()} changed: {moves}.{rest}"
         case facts.TornTrace(side, rows):
             return f"The {side} trace has {counted(rows, 'torn or impossible row')}, and may be incomplete."
+        case facts.NodeFactors(factors):
+            each = [f"by {own:.3f} on {node}" for node, own in factors.items()]
+            return f"To take the nodes' speeds out, kernel times were divided {_joined(each)}."
+        case facts.SlowNode(node, ratio, since, benchmarks, runs):
+            seen = f"{slower_by(ratio)} in {counted(runs, 'run')} of {_some(benchmarks)}"
+            return f"From {since}, {node} was {seen}. Other nodes were not, so it is not the code."
         case facts.Disturbed(run):
             return f"{run} was disturbed, as on a shared GPU."
         case facts.Rerun(runs, ratio, cause):

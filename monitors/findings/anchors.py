@@ -32,7 +32,7 @@ def aspect(change: ChangeType) -> str:
 
 
 def stands_for_kernels(kind: Kind, change: ChangeType) -> bool:
-    return KINDS[kind].is_parent or change in ("widespread", "replaced")
+    return (KINDS[kind].is_parent and change != "node") or change in ("widespread", "replaced")
 
 
 def subjects_now(db: Database, anchors: Sequence[Anchor]) -> dict[Anchor, str]:
@@ -80,7 +80,7 @@ def locate(db: Database, anchors: Sequence[Anchor], findings: Sequence[Finding])
             if finding.subject == subjects[anchor] or finding.raw_name == anchor.raw_name
             if position.get(finding.last_good_run, -1) < at < position.get(finding.resolved_run, len(runs))
         ]
-        if not spanning and KINDS[anchor.kind].is_kernel_time:
+        if not spanning and KINDS[anchor.kind].is_kernel_time and anchor.change != "node":
             same_run = (finding for finding in findings if finding.first_bad_run == anchor.run_id)
             spanning = [own for own in same_run if stands_for_kernels(own.kind, own.change)]
         if spanning:

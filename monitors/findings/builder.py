@@ -9,7 +9,7 @@ from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.evidence import facts
-from kernelwatch.monitors.evidence.context import compare_url, explain_context
+from kernelwatch.monitors.evidence.context import compare_url, explain_context, explain_nodes
 from kernelwatch.monitors.evidence.subjects import Subjects
 from kernelwatch.monitors.evidence.wording import sentence, sentences
 from kernelwatch.monitors.findings.anchors import aspect
@@ -69,7 +69,7 @@ def _look_up(db: Database, record: Record, states: Sequence[FindingState], runs:
 
     @cache
     def impact(*ends: int) -> Impact:
-        return impact_of(*(subjects.measured(runs[at]) for at in ends))
+        return impact_of(*(subjects.measured(runs[at], runs[at].factor) for at in ends))
 
     for state in states:
         shown_at = telling(state.change, state.first_bad, state.raised)
@@ -80,7 +80,7 @@ def _look_up(db: Database, record: Record, states: Sequence[FindingState], runs:
             state.evidence = subjects.explain(state.kind, state.subject, before, after, state.predecessor)
             if not KINDS[state.kind].printed:
                 state.evidence += subjects.explain_waiting(before, after)
-            state.evidence += explain_context(before, after)
+            state.evidence += [*explain_context(before, after), *explain_nodes(before, after)]
             state.impact = impact(state.last_good, shown_at)
 
 

@@ -68,7 +68,9 @@ class Grouping:
         """
         by_run: dict[str, list[Finding]] = {}
         for finding in findings:
-            by_run.setdefault(finding.first_bad_run, []).append(finding)
+            by_run.setdefault(finding.id if finding.change == "node" else finding.first_bad_run, []).append(
+                finding
+            )
         causes: dict[str, Cause] = {}
         ranges: dict[str, _Range] = {}
         suspected: dict[_Suspect, list[str]] = {}
@@ -94,6 +96,8 @@ class Grouping:
 
     def ends(self, findings: Sequence[Finding]) -> Ends:
         """Where the findings leave a choice, the first of them decides."""
+        if findings[0].change == "node":
+            return Ends(None, None, set())
         distinct: dict[_Range, Finding] = {}
         for finding in findings:
             distinct.setdefault(self._range(finding), finding)
@@ -117,6 +121,8 @@ class Grouping:
         return {(own.name, own.revision) for own in self._range(finding).suspects if own.how == "step"}
 
     def _changes(self, finding: Finding) -> Changes:
+        if finding.change == "node":  # so that it keeps the id of the incident that it was first taken for
+            return self._order.new_tonight(self._runs[finding.first_bad_run])
         if finding.last_good_run is None:
             return {}
         good, bad = self._runs[finding.last_good_run], self._runs[finding.telling_run]
@@ -124,6 +130,8 @@ class Grouping:
         return changed_revisions(good, bad) or self._order.new_tonight(bad)
 
     def _range(self, finding: Finding) -> _Range:
+        if finding.change == "node":
+            return _Range(frozenset())
         bad, how = self._runs[finding.telling_run], "drift" if finding.change == "drift" else "step"
         if changes := self._changes(finding):
             inside = ((name, own) for name in changes for own in self._order.between(name, *changes[name]))

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from kernelwatch.ingest.run import DEFAULT_NAME, Group
 from kernelwatch.monitors.evidence import facts
-from kernelwatch.monitors.evidence.formatting import counted, factor, quantity, shortened
+from kernelwatch.monitors.evidence.formatting import counted, factor, quantity, shortened, slower_by
 from kernelwatch.monitors.evidence.wording import sentence
 from kernelwatch.monitors.findings.builder import Unworded
 from kernelwatch.monitors.findings.finding import Finding
@@ -20,6 +20,8 @@ _MOST_NAMES = 3  # of runners or variants: more would push the rest out of a mai
 
 def title(findings: Sequence[Finding], summaries: Mapping[str, str], unaffected: Collection[Group]) -> str:
     """It speaks of the open findings, if there are any. `summaries` has each one's `run_summary`, by id."""
+    if findings[0].change == "node":
+        return summaries.get(findings[0].id) or what_slowed(findings[0])
     leads = leads_by_group([own for own in findings if own.is_open] or findings)
     slowed, what, ever = set(leads), _what(list(leads.values()), summaries), {own.group for own in findings}
     is_wide = len(_benchmarks(slowed)) > 1
@@ -56,6 +58,11 @@ def run_summary(lead: Unworded, findings: Sequence[Finding]) -> str:
     """What slowed in a run, if `lead` stands for these findings of it."""
     finding, impact, what = lead.finding, lead.impact, what_slowed(lead.finding)
     traits = KINDS[finding.kind]
+    for fact in lead.evidence:
+        if isinstance(fact, facts.SlowNode):
+            where = "" if finding.runner == DEFAULT_NAME else f" of {finding.runner}"
+            across = counted(len(fact.benchmarks), "benchmark")
+            return f"{finding.subject}{where} has become {slower_by(fact.ratio)} across {across}"
     if finding.since_then:
         return what
     if traits.host_paced and impact:

@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple, cast
 
 Kind = Literal["total", "range", "operator", "kernel", "transfer", "idle", "metric"]
 ChangeType = Literal[
-    "step", "drift", "launches", "work", "shapes", "ranks", "replaced", "vanished", "new", "widespread", "gap"
-]
+    "step", "drift", "launches", "work", "shapes", "ranks", "replaced", "vanished", "new", "widespread", "gap",
+    "node",
+]  # fmt: skip
 
 
 class Traits(NamedTuple):

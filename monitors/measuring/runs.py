@@ -45,6 +45,12 @@ class RunInfo:
     command: str | None
     collection_id: str | None
     set_aside: str | None = None  # why, once it has been taken for a retry of an older revision
+    node_factor: float | None = None
+
+    @property
+    def factor(self) -> float:
+        """What its times are divided by, to take its node's speed out."""
+        return self.node_factor or 1
 
     @property
     def group(self) -> Group:

@@ -18,6 +18,7 @@ from kernelwatch.monitors.findings.finding import FINDINGS
 from kernelwatch.monitors.measuring.contrast import Contrast
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Meter
+from kernelwatch.monitors.measuring.node_factor import without_node
 from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
 from kernelwatch.monitors.pipeline.gathering import save_members
 from kernelwatch.monitors.pipeline.tables import RAISED, VARIANT_RATIOS
@@ -33,6 +34,7 @@ def publish(
     benchmark: str,
     decisions: Sequence[Decision],
     rules: str,
+    on_nodes: Sequence[Unworded],
 ) -> None:
     """`rules` changes whenever the same runs could be named or judged otherwise."""
     runs: dict[Group, list[RunInfo]] = {}
@@ -43,6 +45,7 @@ def publish(
     saved = db.column(query, benchmark)
     built = [own for content in saved for own in msgspec.msgpack.decode(content, type=list[Unworded])]
     _add_further_evidence(db, record, meters, built, runs)
+    built += on_nodes
 
     db.rows(f"DELETE FROM {VARIANT_RATIOS.name} WHERE benchmark = ?", benchmark)
     for group, own in runs.items():
@@ -93,7 +96,7 @@ def _gaps(
     """Only runs that are new are measured. Positions are in the checkpoint, as a late run can rename kernels."""
     position = {run.run_id: at for side in (own, references) for at, run in enumerate(side)}
     paired = {
-        " ".join(f"{position[run.run_id]} {run.run_id}" for run in both): both
+        " ".join(f"{position[run.run_id]} {run.run_id} {run.factor}" for run in both): both
         for both in partners(own, references)
     }
     checkpoint = Checkpoint(db, f"pairing {pair!r}", own[0].group, rules, list(paired))
@@ -102,7 +105,8 @@ def _gaps(
     for batch in batches([paired[key] for key in checkpoint.remaining]):
         observed = load_observations(db, record, [run.run_id for both in batch for run in both])
         for run, partner in batch:
-            contrast = Contrast(meter, [observed[partner.run_id]], [observed[run.run_id]])
+            on_this_node = without_node(observed[partner.run_id], partner.factor / run.factor)
+            contrast = Contrast(meter, [on_this_node], [observed[run.run_id]])
             gaps += measure_gaps(pair, run, partner, contrast, observed[run.run_id].former_names)
     checkpoint.save(msgspec.msgpack.encode(gaps))
     return gaps

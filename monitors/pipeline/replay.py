@@ -12,9 +12,8 @@ from kernelwatch.monitors.findings.anchors import Anchor, aspect, subjects_now
 from kernelwatch.monitors.findings.builder import build_findings
 from kernelwatch.monitors.findings.gains import GAINS, build_gains
 from kernelwatch.monitors.judging.acceptance import Acceptance
-from kernelwatch.monitors.judging.state import GroupState
 from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
-from kernelwatch.monitors.pipeline.stepping import Judged, WholeHistory, judge_in_order
+from kernelwatch.monitors.pipeline.stepping import Judged, SavedState, WholeHistory, judge_in_order
 from kernelwatch.monitors.pipeline.tables import RAISED, SERIES
 from kernelwatch.monitors.pipeline.workers import judge_in_workers
 from kernelwatch.monitors.settings import MonitorSettings
@@ -36,7 +35,7 @@ class Due(NamedTuple):
 def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequence[Due]) -> None:
     histories = {}
     for checkpoint, accepted in due:
-        group, runs = checkpoint.group, load_runs(db, IN_GROUP, *checkpoint.group)
+        runs = load_runs(db, IN_GROUP, *checkpoint.group)
         position = {run.run_id: index for index, run in enumerate(runs)}
         subjects = subjects_now(db, [anchor for anchor, _ in accepted])
         acceptances = []
@@ -45,8 +44,9 @@ def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequenc
             decided = max(position[latest], bad)  # an amended time can put the two in another order
             acceptances.append(Acceptance(own.kind, subjects[own], aspect(own.change), bad, decided))
         histories[checkpoint] = WholeHistory(runs, acceptances)
-        if not checkpoint.resumable:
-            db.rows(f"DELETE FROM history WHERE run_id IN (SELECT run_id FROM runs WHERE {IN_GROUP})", *group)
+        to_judge = runs[len(runs) - len(checkpoint.remaining) :]
+        if not checkpoint.resumable or any(run.disturbed is not None for run in to_judge):
+            db.rows(f"DELETE FROM history WHERE run_id IN {listed(run.run_id for run in to_judge)}")
     afresh = [history for checkpoint, history in histories.items() if not checkpoint.resumable]
     ready = judge_in_workers(db, record, settings.detection, afresh)
     for checkpoint, history in histories.items():
@@ -54,7 +54,7 @@ def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequenc
             judged = ready.get(history.runs[0].run_id)
             if judged is None:
                 saved, first = checkpoint.state(), len(history.runs) - len(checkpoint.remaining)
-                state = msgspec.msgpack.decode(saved, type=GroupState) if saved else GroupState()
+                state = msgspec.msgpack.decode(saved, type=SavedState) if saved else SavedState()
                 judged = judge_in_order(db, record, settings.detection, history, state, first)
             _store(db, record, history.runs, judged, settings)
             checkpoint.save(msgspec.msgpack.encode(judged.state))

@@ -11,18 +11,31 @@ from kernelwatch.monitors.findings.decisions import Decisions
 from kernelwatch.monitors.findings.finding import FINDINGS
 from kernelwatch.monitors.findings.gains import GAINS
 from kernelwatch.monitors.findings.incidents import INCIDENTS
+from kernelwatch.monitors.nodes.speeds import NODES
+from kernelwatch.monitors.pipeline.fallback import checkpoint_with_fallback
 from kernelwatch.monitors.pipeline.gathering import gather_incidents
+from kernelwatch.monitors.pipeline.pools import factored_runs, update_pools
 from kernelwatch.monitors.pipeline.publishing import publish
 from kernelwatch.monitors.pipeline.replay import Due, replay
 from kernelwatch.monitors.pipeline.tables import HISTORY, MEMBERS, RAISED, SERIES, VARIANT_RATIOS
 from kernelwatch.monitors.settings import MonitorSettings
 
-JUDGING_VERSION = 8
+JUDGING_VERSION = 9
 """Raise it with any change to what is judged, or to the state that is saved, so that stores are replayed."""
 
 
 class Pipeline:
-    tables: Sequence[Table] = (FINDINGS, INCIDENTS, GAINS, HISTORY, SERIES, VARIANT_RATIOS, RAISED, MEMBERS)
+    tables: Sequence[Table] = (
+        FINDINGS,
+        INCIDENTS,
+        GAINS,
+        HISTORY,
+        SERIES,
+        VARIANT_RATIOS,
+        NODES,
+        RAISED,
+        MEMBERS,
+    )
 
     def __init__(self, record: Record, settings: MonitorSettings) -> None:
         self._record, self._settings, self._decisions = record, settings, Decisions(record)
@@ -42,11 +55,18 @@ class Pipeline:
         is_excluded = f"run_id IN {listed(excluded)} IS TRUE"
         db.rows(f"UPDATE runs SET excluded = {is_excluded} WHERE excluded IS DISTINCT FROM ({is_excluded})")
         groups, unnamed, due = runs_by_group(db), failures(db), []
+        on_nodes = update_pools(db, self._settings.detection, rules, groups.keys() - unnamed.keys())
+        factored = factored_runs(db)
         for group, run_ids in groups.items():
             own = set(run_ids)
             accepted = [(d.anchor, d.run_id) for d in acceptances if d.anchor and d.run_id in own]
+            accepted = [(anchor, latest) for anchor, latest in accepted if anchor.change != "node"]
             said = repr([accepted, sorted(excluded & own)])
-            checkpoint = Checkpoint(db, "judging", group, rules + said, run_ids)
+            if run_ids[0] in factored:
+                keys, times = zip(*(factored[run_id] for run_id in run_ids), strict=True)
+                checkpoint = checkpoint_with_fallback(db, "judging", group, rules + said, keys, times)
+            else:
+                checkpoint = Checkpoint(db, "judging", group, rules + said, run_ids)
             if not checkpoint.up_to_date and group not in unnamed:
                 due.append(Due(checkpoint, accepted))
         replay(db, self._record, self._settings, due)
@@ -54,10 +74,11 @@ class Pipeline:
         for benchmark in {group.benchmark for group in groups}:
             siblings = [group for group in groups if group.benchmark == benchmark]
             run_ids = [run_id for group in siblings for run_id in groups[group]]
-            checkpoint = Checkpoint(db, "publishing", Group(benchmark), fingerprint, run_ids)
+            filed = [own for own in on_nodes if own.finding.benchmark == benchmark]
+            checkpoint = Checkpoint(db, "publishing", Group(benchmark), fingerprint + repr(filed), run_ids)
             if benchmark in replayed or not checkpoint.up_to_date:
                 with contained(db, *siblings):
-                    publish(db, self._record, self._settings, benchmark, decisions, rules)
+                    publish(db, self._record, self._settings, benchmark, decisions, rules, filed)
                     checkpoint.save(b"")
         with contained(db, *groups):
             gather_incidents(db, self._record)

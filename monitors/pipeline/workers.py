@@ -16,8 +16,7 @@ import msgspec
 
 from kernelwatch.ingest.store.database import Database, attached, glob_escape, listed, literal
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.judging.state import GroupState
-from kernelwatch.monitors.pipeline.stepping import Judged, WholeHistory, judge_in_order
+from kernelwatch.monitors.pipeline.stepping import Judged, SavedState, WholeHistory, judge_in_order
 from kernelwatch.monitors.pipeline.tables import HISTORY
 from kernelwatch.monitors.settings import DetectionSettings
 
@@ -88,7 +87,7 @@ def _work(folder: Path) -> None:
         for name in _INPUT:
             db.rows(f"CREATE TABLE {name} AS FROM {_reading(folder, name)}")
         for history in assignment.histories:
-            judged[history.runs[0].run_id] = judge_in_order(db, record, settings, history, GroupState())
+            judged[history.runs[0].run_id] = judge_in_order(db, record, settings, history, SavedState())
         db.rows(f"COPY history TO {_writing(folder, 'history')}")
     (folder / "judged").write_bytes(msgspec.msgpack.encode(judged))
 
