@@ -30,6 +30,8 @@ class FindingPlots:
         match finding.change:
             case "widespread":
                 return ask(source="all kernels", label="all kernels")
+            case "node":
+                return self._plots.ask(timeline, "total", KERNEL_TIME, "s", label=KERNEL_TIME)
             case "launches":
                 return ask(source="launches", baseline=finding.before)
             case "gap":

@@ -45,6 +45,7 @@ def check(
     from kernelwatch.monitors.findings.finding import load_findings
     from kernelwatch.monitors.findings.gains import load_gains
     from kernelwatch.monitors.findings.incidents import load_incidents
+    from kernelwatch.monitors.nodes.speeds import slow_nodes
     from kernelwatch.workspace import log
 
     workspace = open_workspace(store, config)
@@ -58,6 +59,8 @@ def check(
         waiting = waiting_runs(db, workspace.record, run_counts, chosen_findings)
         incidents = load_incidents(db, closed=closed)
         gains = [gain for gain in load_gains(db) if gain.group in run_counts] if closed else []
+        runners = {group.runner for group in run_counts}
+        nodes = [node for node in slow_nodes(db) if node.runner in runners]
         notes, damaged = _notes(db), left_out(db)
         unjudged = failures(db).keys() & run_counts.keys()
     if not run_counts:
@@ -73,6 +76,8 @@ def check(
         print_findings(findings, output)
     if output is Format.TABLE and gains:
         say("Gains:", *(f"  {gain.group}: {gain.subject}, {gain.headline}" for gain in gains), "")
+    if output is Format.TABLE and nodes:
+        say("Slow nodes, whose runs are judged with that taken out:", *(f"  {node}" for node in nodes), "")
     for line in _waiting_lines(waiting):
         (say if output is Format.TABLE else log.warning)(line)
     if output is Format.TABLE and not (damaged or unjudged):

@@ -11,6 +11,7 @@ from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.findings.incidents import leads_by_group
 from kernelwatch.monitors.measuring.breakdown import EVERYTHING_ELSE, Impact
 from kernelwatch.monitors.measuring.kinds import KINDS
+from kernelwatch.monitors.nodes.speeds import node_name
 
 _SUBJECT_LENGTH = 60  # leaves room in a title for the benchmark and the change
 _MOSTLY = 2 / 3  # of all losses: one row or two with more are named in the title
@@ -60,9 +61,8 @@ def run_summary(lead: Unworded, findings: Sequence[Finding]) -> str:
     traits = KINDS[finding.kind]
     for fact in lead.evidence:
         if isinstance(fact, facts.SlowNode):
-            where = "" if finding.runner == DEFAULT_NAME else f" of {finding.runner}"
             across = counted(len(fact.benchmarks), "benchmark")
-            return f"{finding.subject}{where} has become {slower_by(fact.ratio)} across {across}"
+            return f"{node_name(finding.subject, finding.runner)} has become {slower_by(fact.ratio)} across {across}"
     if finding.since_then:
         return what
     if traits.host_paced and impact:

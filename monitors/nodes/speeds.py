@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from math import exp, sqrt
+from statistics import median
 
 import msgspec
 
@@ -41,18 +42,21 @@ class NodeSpeed(msgspec.Struct):
     last_seen: datetime
 
     def __str__(self) -> str:
-        where = "" if self.runner == DEFAULT_NAME else f" of {self.runner}"
         across = f"{counted(self.benchmarks, 'benchmark')} ({counted(self.runs, 'run')})"
-        return f"{self.node}{where} is {slower_by(self.ratio)} across {across}."
+        return f"{node_name(self.node, self.runner)} is {slower_by(self.ratio)} across {across}."
+
+
+def node_name(node: str, runner: str) -> str:
+    return node if runner == DEFAULT_NAME else f"{node} of {runner}"
 
 
 def node_speeds(runner: str, pool: PoolState) -> Iterator[NodeSpeed]:
     if not any(track.has_lasting_nodes for track in pool.tracks.values()):
         return
-    typical = typical_offset(pool.nodes)
+    typical, felt = typical_offset(pool.nodes), median(track.sensitivity for track in pool.tracks.values())
     for name, node in sorted(pool.nodes.items()):
         if node.is_compared:
-            ratio, error = exp(node.offset + node.shift - typical), sqrt(node.variance)
+            ratio, error = exp(felt * (node.offset - typical) + node.shift), sqrt(node.variance)
             counts = len(node.benchmarks), node.runs
             yield NodeSpeed(runner, name, round(ratio, 4), round(error, 4), *counts, node.last_seen)
 

@@ -7,6 +7,9 @@ from statistics import fmean, median
 import msgspec
 
 NODE_SPREAD = 0.03  # sigma of a node that has not been compared: GPUs of one model differ by a few percent
+ALIKE = 0.015  # nodes that differ by less are alike: half of the default `min_change`
+SMALL = log(1.12)  # what a new node may differ by without proof: four times the spread
+SENSITIVITY_SPREAD = 0.25  # a lower clock costs a kernel that waits for memory less than others
 
 _ANCHOR_RATE = 0.5  # so that a step in one kernel has left the index within a few runs
 _LEAST_NOISE = 0.002  # nodes are not steadier than this from night to night
@@ -72,12 +75,16 @@ class Node(msgspec.Struct):
     last_seen: datetime
     offset: float = 0
     variance: float = NODE_SPREAD**2
-    is_compared: bool = False
+    measure: str | None = None  # the node from which its offset is counted, once it has been compared
     shift: float = 0  # the sum of its sudden changes, which comes on top of `offset`
     benchmarks: list[str] = []
     runs: int = 0
     suspicions: list[Suspicion] = []  # since its last ordinary run
-    ordinary_at: dict[str, str] = {}  # that run's revisions
+    cleared_at: dict[str, str] = {}  # the latest revisions at which a benchmark found no fault with it
+
+    @property
+    def is_compared(self) -> bool:
+        return self.measure is not None
 
 
 class Track(msgspec.Struct):
@@ -89,6 +96,8 @@ class Track(msgspec.Struct):
     trial: list[Reading] = []  # since then, on new nodes whose speed they are put down to for now
     odd: list[Reading] = []  # since then, off on one known node
     errors: list[float] = []
+    sensitivity: float = 1  # the share of a node's offset that it feels
+    sensitivity_variance: float = SENSITIVITY_SPREAD**2
 
     @property
     def noise(self) -> float:
@@ -97,6 +106,15 @@ class Track(msgspec.Struct):
     @property
     def has_lasting_nodes(self) -> bool:
         return fmean(own.is_return for own in self.latest) >= _RETURNS if self.latest else False
+
+    def felt(self, shift: float) -> float:
+        """What a node's change costs it. A large one is a fault, of which the sensitivity says little."""
+        return shift + (self.sensitivity - 1) * max(-SMALL, min(shift, SMALL))
+
+    def change_behind(self, excess: float, shift: float) -> float:
+        """By how much a node's `shift` must have changed for it to feel this much more."""
+        felt = self.felt(shift) + excess
+        return felt - (self.sensitivity - 1) * max(-SMALL, min(felt / self.sensitivity, SMALL)) - shift
 
     def index(self, kernels: dict[str, float]) -> tuple[float, int]:
         """What most kernels have in common, and how many are known from the run before."""

@@ -11,6 +11,7 @@ from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.findings.incidents import Incident, leading_first, leads_by_group, loss_lines
 from kernelwatch.monitors.findings.titles import place, subjects, title
 from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
+from kernelwatch.monitors.nodes.speeds import node_name
 from kernelwatch.monitors.notifiers.message import (
     Link,
     Message,
@@ -87,6 +88,8 @@ def about_resolution(part: Part) -> Message:
     if len(leads) == 1:
         sections = [_resolution(own) for own in findings[:_MOST_FINDINGS]]
         text = f"{findings[0].group}: {subjects(findings[:1])}{_and_more(findings)}"
+        if findings[0].change == "node":
+            text = node_name(findings[0].subject, findings[0].runner)
     else:
         sections = [_resolutions(part, leads)]
         text = f"{place(leads)}: {subjects(list(leads.values()))}"

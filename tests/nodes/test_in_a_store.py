@@ -11,6 +11,7 @@ from kernelwatch.ingest.run import Group, Provenance
 from kernelwatch.monitors.judging.judge import Judge
 from kernelwatch.workspace import Workspace
 from tests.support.histories import MS, alerts, brief, said
+from tests.support.receivers import webhook_receiver
 from tests.support.traces import Launch, write_trace
 
 ROUND = "aabcc"  # of nodes, night by night
@@ -49,6 +50,7 @@ class Cluster:
 def test_a_slow_node_raises_nothing_and_is_named(cli):
     Cluster(("one", "two")).nights("aaabbabbabaa" + "cccc" + ROUND)
     assert alerts(cli) == []
+    assert "\n  c of gpu is 4% slower across 2 benchmarks (12 runs).\n\n" in cli("check").out
     speeds = dict(cli.sql("SELECT node, ratio FROM nodes"))
     assert speeds == pytest.approx({"a": 1, "b": 1, "c": 1.04}, abs=0.004)
 
@@ -167,8 +169,24 @@ def test_variants_on_different_nodes_show_no_gap(cli):
 
 
 def test_the_node_can_be_given(cli):
-    trace = write_trace(Path("0_kernel_trace.csv"), [Launch("k", MS)]) or "0_kernel_trace.csv"
+    trace = write_trace(Path("0_kernel_trace.csv"), [Launch("k", MS)])
     cli("ingest", trace, "--benchmark", "b", "--node", "n'1")
     kernelwatch.Store().ingest(trace, benchmark="c", node="n2")
     assert cli.sql("SELECT node FROM runs ORDER BY benchmark") == [("n'1",), ("n2",)]
     assert "the node needs a name" in cli("ingest", trace, "--benchmark", "b", "--node", " ", expect=2).err
+
+
+def test_a_channel_hears_once_that_a_node_became_slow_and_once_that_it_recovered(cli, monkeypatch):
+    cluster = Cluster(("one", "two", "three")).nights(ROUND * 3)
+    Path("kernelwatch.toml").write_text("[notify.webhook]\n")
+    cluster.speeds["b"] = 1.2
+    with webhook_receiver() as receiver:
+        monkeypatch.setenv("KERNELWATCH_WEBHOOK_URL", receiver.url)
+        for nodes, speed in ("ba", 1.2), ("bc", 1.2), ("b", 1), ("ab", 1):
+            cluster.speeds["b"] = speed
+            cluster.nights(nodes)
+            cli("check", "--notify", expect=None)
+        assert [body["title"] for body in receiver.bodies] == [
+            "[warning] node b of gpu has become 20% slower across 3 benchmarks",
+            "[resolved] node b of gpu",
+        ]
