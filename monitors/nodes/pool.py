@@ -59,9 +59,11 @@ class Pool:
 
     def _catch_up(self, track: Track) -> None:
         """Corrects a young track's runs once a node has come back, or its judge would take them for noise."""
-        for own in track.latest[1:-1]:
+        on_trial = {own.run_id: own.excess for own in track.trial}
+        # A saved state comes back with a copy of a reading in each list.
+        for own in (*track.latest[1:-1], *track.level, *track.trial, *track.odd):
             usual = correction(own.node, track.latest[:1], track.sensitivity, self._nodes)
-            self._correct(track, own, usual + (own.excess if own in track.trial else 0))
+            self._correct(track, own, usual + on_trial.get(own.run_id, 0))
 
     def _stays_on_trial(self, track: Track, reading: Reading) -> bool:
         """A further run on a new node is corrected as the first was, so whatever changes meanwhile shows."""

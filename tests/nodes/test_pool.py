@@ -4,10 +4,12 @@ import math
 import random
 from datetime import datetime, timedelta
 
+import msgspec
 import pytest
 
 from benchmarks.nodes import Cluster, Monitor, nights
-from kernelwatch.monitors.nodes.state import Sample
+from kernelwatch.monitors.nodes import pool as pools
+from kernelwatch.monitors.nodes.state import PoolState, Sample
 
 KNOWN = "aabbccaabbccabc"  # nights on which the nodes a, b and c become known. c is slow.
 
@@ -127,3 +129,14 @@ def test_a_shared_gpu_is_not_a_slow_node():
 def test_a_benchmark_that_feels_a_node_less_is_corrected_less():
     pool = Pool(3, c=1.06).nights(KNOWN * 3 + "aacc", sensitivity=[0.4, 1, 1.2])
     assert pool.factors()[-1] == pytest.approx(1.06**0.4, abs=0.005) and pool.ever == set()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_saving_the_state_after_each_run_changes_nothing(seed):
+    kept, saved = PoolState(), PoolState()
+    for night in nights(Cluster(2, kept=0, shares_a_node=False), seed)[:30]:
+        for run in night:
+            pools.Pool(kept, 0.03).take(run)
+            pools.Pool(saved, 0.03).take(run)
+            saved = msgspec.msgpack.decode(msgspec.msgpack.encode(saved), type=PoolState)
+    assert saved.corrections == kept.corrections
