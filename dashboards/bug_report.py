@@ -22,7 +22,7 @@ _MEASURED = {"shapes": ", at the launch shapes that slowed", "ranks": ", on the 
 
 
 def bug_report(db: Database, record: Record, finding: Finding) -> str:
-    """Its two sides are those of the culprit, once there is one. Its figures are those of the two sides."""
+    """Its two sides are those of the culprit, once there is one. The times across that are in the evidence."""
     first, sides = finding.at_first, [finding.last_good_run, finding.telling_run]
     conclusion = joined_conclusions(db, record, [finding]).get(finding.id)
     if conclusion and conclusion.good_run:
@@ -53,6 +53,8 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
     for loss in losses_of(load_incidents(db), [finding], load_findings(db)).values():
         parts += _cost(loss)
     measured = name + _MEASURED.get(finding.change, "")
+    if conclusion and conclusion.good_run:
+        measured += ", in the runs that raised it"
     rows = [(measured, quantity(first.before, first.unit), quantity(first.after, first.unit))]
     parts += ["## Before and after", markdown_table(("", "Before", "After"), [*rows, *_rows(runs, kernels)])]
     if finding.evidence:
@@ -95,6 +97,7 @@ def _rows(runs: Sequence[RunInfo], kernels: Sequence[KernelFacts | None]) -> lis
         "Scratch (bytes)": of_kernels(lambda facts: facts.footprint.scratch_bytes),
         "Occupancy": of_kernels(occupancy),
         "GPU": [str(run.gpu) for run in runs],
+        "Node": [run.node for run in runs],
     }
     for tables in zip(*((run.revisions, run.versions, run.labels) for run in runs), strict=True):
         for name in dict.fromkeys(name for table in tables for name in table):

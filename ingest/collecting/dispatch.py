@@ -2,17 +2,17 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from kernelwatch.ingest.collecting import quoting
-from kernelwatch.ingest.collecting.gathering import Gatherer, unrun
+from kernelwatch.ingest.collecting.gathering import Gatherer, cut_short, unrun
 from kernelwatch.ingest.collecting.processes import CommandError
 from kernelwatch.ingest.collecting.retention import surplus_builds
 from kernelwatch.ingest.collecting.runners.base import Executor
 from kernelwatch.ingest.collecting.settings import CollectionSettings
-from kernelwatch.ingest.collecting.tasks import BuildState, Ledger, Outcome, Task
+from kernelwatch.ingest.collecting.tasks import BuildState, Ledger, Outcome, Status, Task
 
 _PRIORITY = ("confirmation", "regular", "bisect")
 _MOST_INTERRUPTIONS = 3  # outlasts bad luck with pre-emption, but not a task that brings its node down
@@ -64,7 +64,7 @@ class Dispatcher:
         with self._ledger.record.writing(), self._ledger.record.files.lock(f"runner-{self._name}"):
             for task in (task for task in self._own() if task.id in task_ids):
                 if for_good and task.state != "finished":
-                    self._finish(task, unrun(task, "cancelled", "it was cancelled"))
+                    self._give_up(task, "cancelled", "it was cancelled")
                 elif task.state in ("starting", "started"):
                     with suppress(CommandError):
                         self._executor.stop(task)
@@ -96,14 +96,20 @@ class Dispatcher:
             if build.status != "ok":
                 broke = build.status not in ("unreachable", "cancelled")
                 cause = f"it needs the build {build.order.name}, and {build.cause}"
-                self._finish(task, unrun(task, "build failed" if broke else build.status, cause))
+                outcomes = [
+                    unrun(own, "build failed" if broke else build.status, cause)
+                    if build.id in own.needs
+                    else unrun(own, "cancelled", "the run beside it has no build")
+                    for own in task.members
+                ]
+                self._finish(task, outcomes)
                 return True
         return False
 
     def _attempt(self, task: Task) -> None:
         now = time.time()
         try:
-            if task.state == "finished" or self._ledger.outcomes.get(task.id):
+            if task.state == "finished" or self._ledger.has_outcomes(task):
                 task.state = "finished"
                 self._tidy(task)
             elif task.state == "started":
@@ -132,7 +138,7 @@ class Dispatcher:
         elif task.state == "finished" or now - since <= patience:
             self._save(task, unreachable_since=since)
         else:
-            self._finish(task, unrun(task, "unreachable", f"{self._name} did not take or return it: {cause}"))
+            self._give_up(task, "unreachable", f"{self._name} did not take or return it: {cause}")
 
     def _look(self, task: Task) -> None:
         state, detail = self._executor.look(task)
@@ -148,21 +154,25 @@ class Dispatcher:
         else:
             self._finish(task, self._gather(task, detail or None))
 
-    def _gather(self, task: Task, killed: str | None) -> Outcome:
+    def _gather(self, task: Task, killed: str | None) -> list[Outcome]:
         with tempfile.TemporaryDirectory(prefix="kernelwatch-") as out:
             try:
                 self._executor.shell.fetch(f"{task.folder}/out", Path(out))
             except CommandError:
                 if not killed:
                     raise
-                return unrun(task, "failed", killed)
+                return cut_short(task, killed)
             return self._gatherer.gather(task, Path(out), killed)
 
-    def _finish(self, task: Task, outcome: Outcome) -> None:
-        if self._ledger.outcomes.add(outcome.id, outcome):
-            self._report(task, outcome)
+    def _give_up(self, task: Task, status: Status, cause: str) -> None:
+        self._finish(task, [unrun(own, status, cause) for own in task.members])
+
+    def _finish(self, task: Task, outcomes: Sequence[Outcome]) -> None:
+        for member, outcome in zip(task.members, outcomes, strict=True):
+            if self._ledger.outcomes.add(outcome.id, outcome):
+                self._report(member, outcome)
         if task.order.kind == "build":
-            self._finish_build(task, outcome)
+            self._finish_build(task, outcomes[0])
         elif task.state == "waiting" and not task.submitted_at:
             self._ledger.tasks.remove(task.id)
         else:

@@ -8,7 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kernelwatch.ingest.collecting.processes import last_words
-from kernelwatch.ingest.collecting.tasks import Outcome, Status, Task
+from kernelwatch.ingest.collecting.runners.base import has_ended
+from kernelwatch.ingest.collecting.tasks import Outcome, Status, Task, task_id_of
 from kernelwatch.ingest.compiler_output import read_code
 from kernelwatch.ingest.errors import InputError, StoreError
 from kernelwatch.ingest.run import Group, Provenance, Run
@@ -27,7 +28,7 @@ def unrun(task: Task, status: Status, cause: str) -> Outcome:
     outcome_id = task.id if task.order.kind == "collection" else f"{task.id}-{task.created_at:.0f}"
     return Outcome(
         id=outcome_id,
-        task_id=task.id,
+        task_id=task_id_of(task.id),
         order=task.order,
         status=status,
         cause=cause,
@@ -35,12 +36,33 @@ def unrun(task: Task, status: Status, cause: str) -> Outcome:
     )
 
 
+def cut_short(task: Task, cause: str) -> list[Outcome]:
+    """The outcomes of a task that was ended from outside. Runs after the first may only have lacked the time."""
+    first, *others = task.members
+    return [unrun(first, "failed", cause), *(unrun(own, "cancelled", cause) for own in others)]
+
+
 class Gatherer:
     def __init__(self, record: Record, read: ReadRun, add: AddRun) -> None:
         self._record, self._read, self._add = record, read, add
 
-    def gather(self, task: Task, out: Path, killed: str | None = None) -> Outcome:
+    def gather(self, task: Task, out: Path, killed: str | None = None) -> list[Outcome]:
         """`out` is a copy of the task's output. `killed` says why it did not end by itself."""
+        if not task.parts:
+            return [self._gather_one(task, out, killed)]
+        why = killed or "a run of its job was stopped"
+        if not killed and _text(out / "status") == "timeout":
+            why = f"the job was stopped at its limit of {task.timeout:g} s"
+        outcomes = cut_short(task, f"{why}, before all its {len(task.parts)} runs were done")
+        for index, part in enumerate(task.parts):
+            own = out / str(index + 1)
+            if has_ended(_text(own / "status")):
+                outcomes[index] = self._gather_one(part, own, None)
+            elif index == 0:
+                outcomes[index] = self._gather_one(part, own if own.is_dir() else out, why)
+        return outcomes
+
+    def _gather_one(self, task: Task, out: Path, killed: str | None) -> Outcome:
         started, ended = _text(out / "started"), _text(out / "ended")
         started_at = datetime.fromtimestamp(int(started), UTC) if started.isdecimal() else None
         # A reused build has the start of its first time, and so is recorded only once.
@@ -62,7 +84,7 @@ class Gatherer:
                 status, cause = "failed", f"Kernelwatch could not read the results: {type(error).__name__}"
         return Outcome(
             id=outcome_id,
-            task_id=task.id,
+            task_id=task_id_of(task.id),
             order=task.order,
             status=status,
             cause=cause,

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from kernelwatch.ingest.collecting import quoting, scripts
 from kernelwatch.ingest.collecting.runners.base import Executor
 from kernelwatch.ingest.collecting.settings import CollectionSettings
-from kernelwatch.ingest.collecting.tasks import Order, Task
+from kernelwatch.ingest.collecting.tasks import Order, Task, distinct, part_id
 from kernelwatch.ingest.run import Group, Purpose
 from kernelwatch.ingest.store.checkpoints import digest
 
 _REMOTE_DIRECTORY = "~/.kernelwatch-work"
+_ROOM = 2  # times a run's usual length: with a whole timeout for each, Slurm may never start the job
+_ROOM_SECONDS = 60  # besides, since a short run's length is mostly the machine's load
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,39 @@ class Planner:
 
     def tasks(self, order: Order, number: int, *, by_hand: bool = False) -> list[Task]:
         """The builds that the collection needs, then the collection. The same order and number give the same ids."""
+        task_id = self.collection_id(order, number)
+        return self._tasks(order, task_id, self._folder(order, task_id), by_hand)
+
+    def back_to_back(self, orders: Sequence[Order], number: int, usual_seconds: float) -> list[Task]:
+        """The builds, then one task that runs these collections of one group in turn, in one allocation."""
+        first = next((order for order in orders if order.purpose != "bisect"), orders[0])
+        task_id = f"{first.name}-{digest([self.collection_id(order, number) for order in orders])[:12]}"
+        folder = self._folder(first, task_id)
+        plans = [
+            self._tasks(order, f"{task_id}/{place}", f"{folder}/work/{place}", by_hand=False)
+            for place, order in enumerate(orders, 1)
+        ]
+        builds, runs = distinct(task for plan in plans for task in plan[:-1]), [plan[-1] for plan in plans]
+        longest = runs[0].timeout
+        timeout = max(longest, len(runs) * min(longest, _ROOM * usual_seconds + _ROOM_SECONDS))
+        title = f"{len(runs)} runs of the job {first.name} on {first.runner}, variant {first.variant}"
+        files = scripts.back_to_back_files([run.script for run in runs])
+        whole = replace(
+            runs[0],
+            id=task_id,
+            order=first,
+            folder=folder,
+            script=scripts.supervised(task_id, title, folder, timeout, files),
+            timeout=timeout,
+            needs=[build.id for build in builds],
+            parts=[replace(run, id=part_id(task_id, place), script="") for place, run in enumerate(runs, 1)],
+        )
+        return [*builds, whole]
+
+    def _folder(self, order: Order, task_id: str) -> str:
+        return f"{self.directory(order.runner)}/collections/{task_id}"
+
+    def _tasks(self, order: Order, task_id: str, folder: str, by_hand: bool) -> list[Task]:
         runner = self.settings.runners[order.runner]
         steps = self.settings.jobs[order.name].on_runner(order.runner)
         builds: dict[tuple[str, str], Task] = {}
@@ -95,8 +130,6 @@ class Planner:
         folders = {name: build.folder for name, build in own.items()}
         placed = steps.model_copy(update={"workdir": workdir})
         files = scripts.collection_files(runner, placed, variables, folders)
-        task_id = self.collection_id(order, number)
-        folder = f"{self.directory(order.runner)}/collections/{task_id}"
         title = f"the job {order.name} on {order.runner}, variant {order.variant}"
         assignments = "".join(f"{name}={quoting.folder(value)}; " for name, value in point.items())
         collection = Task(
@@ -127,7 +160,7 @@ class Planner:
         below = {need: self._build(need, runner_name, wanted_by, planned, by_hand) for need in needs}
         commits = {other: wanted_by.commits[other] for other in (*needs, name)}
         wish = Order(kind="build", name=name, runner=runner_name, origin=wanted_by.origin, commits=commits)
-        order = msgspec.structs.replace(wish, purpose=wanted_by.purpose)
+        order = replace(wish, purpose=wanted_by.purpose)
         recipe = [runner_name, runner.setup, repr(runner.env | build.env), build.command]
         recipe += [task.id for task in below.values()]
         directory = self.directory(runner_name)

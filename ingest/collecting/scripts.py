@@ -1,7 +1,7 @@
 """The scripts that runners execute. They need a POSIX shell and Linux's usual tools, and prefer bash."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from shlex import quote
 
@@ -38,6 +38,12 @@ def supervised(task_id: str, title: str, folder: str, timeout: float, files: Map
     title = " ".join(title.split())
     values = {"title": title, "folder": folder, "timeout": math.ceil(timeout), "files": files}
     return _render("supervisor", id=task_id, reaper=reaper(), **values)
+
+
+def back_to_back_files(runs: Sequence[str]) -> dict[str, str]:
+    """The files of a task that runs these supervised scripts in turn. The first has the folder `work/1`."""
+    files = {f"run{number}.sh": script for number, script in enumerate(runs, 1)}
+    return files | {"work.sh": _render("back_to_back", numbers=range(1, len(runs) + 1))}
 
 
 def preamble(runner: Runner) -> str:

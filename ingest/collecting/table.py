@@ -13,7 +13,7 @@ COLLECTIONS = table(
     "collections",
     "One row for each collection and each build, whatever came of it.",
     """id VARCHAR As in runs.collection_id. Kept artifacts are in artifacts/ID in the store.
-    task_id VARCHAR The same for all attempts at one build.
+    task_id VARCHAR The same for all attempts at one build, and for collections that ran back to back in one job.
     kind VARCHAR collection or build.
     name VARCHAR The job or the build.
     runner VARCHAR The runner.

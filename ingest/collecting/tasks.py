@@ -1,5 +1,6 @@
 """Work for a runner, and what came of it. Both are kept in the store, so any process can carry on."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
@@ -47,6 +48,21 @@ class Task(msgspec.Struct, kw_only=True):
     interruptions: int = 0
     unreachable_since: float | None = None
     missing_since: float | None = None
+    parts: list["Task"] = []  # collections that it runs back to back, and so in one allocation
+
+    @property
+    def members(self) -> list["Task"]:
+        """What will have an outcome."""
+        return self.parts or [self]
+
+
+def part_id(task_id: str, number: int) -> str:
+    return f"{task_id}_{number}"
+
+
+def task_id_of(collection_id: str) -> str:
+    """The same for collections that ran back to back."""
+    return re.sub(r"_\d+$", "", collection_id)
 
 
 def distinct(tasks: Iterable[Task]) -> list[Task]:
@@ -89,9 +105,12 @@ class Ledger:
     def unfinished(self) -> list[Task]:
         return [task for task in self.tasks.entries() if task.state != "finished"]
 
+    def has_outcomes(self, task: Task) -> bool:
+        return all(self.outcomes.get(member.id) for member in task.members)
+
     def submit(self, tasks: list[Task]) -> None:
         """Queue the collections and the builds that they need. One that is queued or done already is left alone."""
-        wanted = [t for t in tasks if t.order.kind == "collection" and self.outcomes.get(t.id) is None]
+        wanted = [t for t in tasks if t.order.kind == "collection" and not self.has_outcomes(t)]
         needed = {build for task in wanted for build in task.needs}
         with self.record.writing():
             for task in [task for task in tasks if task.id in needed] + wanted:

@@ -120,7 +120,9 @@ class Collector:
             gone = self.dispatchers and task.order.runner not in self.dispatchers
             # A newer task may come from a process that has read a newer configuration.
             if gone and task.created_at < self._began:
-                self._give_up(task.id, task.order, f"the runner {task.order.runner} is no longer configured")
+                cause = f"the runner {task.order.runner} is no longer configured"
+                for member in task.members:
+                    self._give_up(member.id, member.order, cause)
                 self.ledger.tasks.remove(task.id)
 
     def _give_up(self, task_id: str, order: Order, cause: str) -> None:
@@ -150,7 +152,8 @@ class Collector:
         finally:
             others = [task for task in self.ledger.unfinished() if task.id not in own]
             self.withdraw(own - {need for task in others for need in task.needs}, for_good=True)
-        return [outcome for task in tasks if (outcome := self.ledger.outcomes.get(task.id))]
+        outcomes = (self.ledger.outcomes.get(member.id) for task in tasks for member in task.members)
+        return [outcome for outcome in outcomes if outcome]
 
     def on_each_runner(self, work: Callable[[Dispatcher], object]) -> bool:
         """Do the work in parallel, so that a dead runner holds up no other. True if it returned true for any."""
@@ -169,7 +172,8 @@ class Collector:
     def _report(self, task: Task, outcome: Outcome | None) -> None:
         subject = _describe(task.order)
         if outcome is None:
-            log.info(f"{subject}: {'started again' if task.interruptions else 'started'}")
+            runs = f", {len(task.parts)} runs back to back" if task.parts else ""
+            log.info(f"{subject}: {'started again' if task.interruptions else 'started'}{runs}")
         elif outcome.status == "ok":
             log.info(f"{subject}: {f'stored as {outcome.run_id}' if outcome.run_id else 'done'}")
         else:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from kernelwatch.collection.pairs import PAIRS_IN_A_JOB, paired_tasks
 from kernelwatch.ingest.collecting.planning import Planner
 from kernelwatch.ingest.collecting.table import OUTCOMES
-from kernelwatch.ingest.collecting.tasks import Ledger, Task, distinct
+from kernelwatch.ingest.collecting.tasks import Ledger, Order, Task, distinct, task_id_of
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
@@ -36,7 +37,7 @@ class Occasion:
 def outstanding(ledger: Ledger) -> list[Task]:
     """The collections with no outcome yet. Call it before opening the catalog, which then has all others' runs."""
     collections = [task for task in ledger.unfinished() if task.order.kind == "collection"]
-    return [task for task in collections if not ledger.outcomes.get(task.id)]
+    return [task for task in collections if not ledger.has_outcomes(task)]
 
 
 def is_overdue(task: Task) -> bool:
@@ -52,7 +53,7 @@ def groups_awaiting_runs(db: Database, tasks: Sequence[Task]) -> set[Group]:
     awaited = {(_group_of(task), task.order.origin) for task in recent}
     # A run is stored a moment before its outcome.
     query = "SELECT collection_id FROM runs WHERE collection_id NOT IN (SELECT id FROM collections)"
-    just_stored = set(db.column(query))
+    just_stored = set(map(task_id_of, db.column(query)))
     waiting = {o.group for o in _occasions(db) if awaited & {(o.group, o.origin), (o.group, o.rerun_origin)}}
     return waiting | {_group_of(task) for task in recent if task.id in just_stored}
 
@@ -60,7 +61,7 @@ def groups_awaiting_runs(db: Database, tasks: Sequence[Task]) -> set[Group]:
 def plan_reruns(
     planner: Planner, ledger: Ledger, db: Database, awaiting: set[Group], by_hand: Collection[str] = ()
 ) -> list[Task]:
-    """The tasks that rerun each doubtful run outside `awaiting`, with its own builds and with the last good ones.
+    """The tasks that rerun each doubtful run outside `awaiting`, back to back with the last good builds if they exist.
 
     With `by_hand`, only the runs of those origins count, and a critical finding needs no rerun.
     """
@@ -76,21 +77,30 @@ def plan_reruns(
             continue
         own = {run["run_id"] for run in occasion.runs}
         raised = [finding for finding in findings if finding.raised_run in own and finding.needs_attention]
-        fresh = [finding for finding in raised if finding.change not in ("drift", "gap")]
+        fresh = [finding for finding in raised if finding.change not in ("drift", "gap", "node")]
         if not (latest["suspects"] or any(not by_hand or f.severity != "critical" for f in fresh)):
             continue
         origin = occasion.rerun_origin
         order = planner.order(job, group.runner, group.variant, origin, commits, "confirmation")
-        orders = [order]
-        old = _last_good_commits(occasion, fresh)
-        if old and old != commits and not latest["disturbed"] and planner.can_repeat(job, group, old):
-            control = planner.order(job, group.runner, group.variant, order.origin, old, "bisect")
-            builds = map(ledger.builds.get, planner.tasks(control, 0)[-1].needs)
-            if all(build and build.status == "ok" for build in builds):
-                orders.append(control)
+        old = None if latest["disturbed"] else _last_good_commits(occasion, fresh)
         numbers = range(planner.settings.jobs[job].on_runner(group.runner).confirm)
-        tasks += [task for order in orders for number in numbers for task in planner.tasks(order, number)]
+        if control := _control(planner, ledger, order, group, old):
+            for start in numbers[::PAIRS_IN_A_JOB]:
+                tasks += paired_tasks(planner, db, control, order, numbers[start:][:PAIRS_IN_A_JOB], start)
+        else:
+            tasks += [task for number in numbers for task in planner.tasks(order, number)]
     return distinct(tasks)
+
+
+def _control(
+    planner: Planner, ledger: Ledger, rerun: Order, group: Group, old: dict[str, str] | None
+) -> Order | None:
+    """The same at the old commits, if they are others and their builds are still there."""
+    if not (old and old != rerun.commits and planner.can_repeat(rerun.name, group, old)):
+        return None
+    control = planner.order(rerun.name, rerun.runner, rerun.variant, rerun.origin, old, "bisect")
+    builds = map(ledger.builds.get, planner.tasks(control, 0)[-1].needs)
+    return control if all(build and build.status == "ok" for build in builds) else None
 
 
 def _occasions(db: Database) -> Iterator[Occasion]:

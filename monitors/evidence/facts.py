@@ -227,9 +227,11 @@ class Disturbed(_Fact):
 
 
 class Rerun(_Fact):
-    runs: int
-    ratio: float
+    pairs: int
+    ratio: float  # of the new build to the last good one, within a pair
     cause: Cause | None
+    nodes: list[str]
+    now: float | None  # the last good build against the same node's earlier run, if it has one
 
 
 class OtherRunner(_Fact):

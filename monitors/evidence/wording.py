@@ -42,8 +42,8 @@ _OTHER_RUNNERS = {
 }
 _CAUSES = {
     "machine": ": the machine changed, not the code.",
-    "code": ": the machine has not changed.",
-    None: ", which is part of this slowdown.",
+    "code": ": the code is slower.",
+    None: ".",
 }
 
 
@@ -175,9 +175,13 @@ def sentence(fact: facts.Fact) -> str:
             return f"From {since}, {node} was {seen}. Other nodes were not, so it is not the code."
         case facts.Disturbed(run):
             return f"{run} was disturbed, as on a shared GPU."
-        case facts.Rerun(runs, ratio, cause):
-            again = f"The last good build, run again ({counted(runs, 'run')})"
-            return f"{again}, is at {factor(ratio)} its earlier level{_CAUSES[cause]}"
+        case facts.Rerun(pairs, ratio, cause, nodes, now):
+            where = f" on {' and '.join(nodes)}" if nodes else ""
+            again = (
+                f"Run again{where} ({counted(pairs, 'pair')} of runs), the new build is at {factor(ratio)}"
+            )
+            level = f", which is at {factor(now)} of its earlier level there" if now else ""
+            return f"{again} of the last good one{level}{_CAUSES[cause]}"
         case facts.OtherRunner(runner, result, ratio, ends):
             span = "from {} to {}".format(*ends) if ends else "over these revisions"
             return _OTHER_RUNNERS[result].format(runner=runner, span=span, ratio=factor(ratio))

@@ -21,6 +21,13 @@ slowdown = 1
 for path in (*sys.argv[1:], here / "machine", here / "once"):
     slowdown *= float(Path(path).read_text()) if Path(path).exists() else 1
 (here / "once").unlink(missing_ok=True)
+if (here / "nodes").exists():
+    plan = json.loads((here / "nodes").read_text())
+    job = os.environ["KERNELWATCH_TASK"].split("/")[0]
+    name, speed = plan["jobs"].setdefault(job, plan["nodes"][len(plan["jobs"]) % len(plan["nodes"])])
+    (here / "nodes").write_text(json.dumps(plan))
+    Path(os.environ["KERNELWATCH_FOLDER"], "out/node").write_text(name)
+    slowdown *= speed
 shutil.copyfile(templates[number % len(templates)], "trace.sqlite")
 with sqlite3.connect("trace.sqlite") as db:
     db.execute(
@@ -84,3 +91,7 @@ class Lab:
 
     def builds(self):
         return Path("built").read_text().split()
+
+    def place(self, *nodes):
+        """From now on, jobs go to these nodes in turn. Each is a name, and how much slower the node is."""
+        Path("nodes").write_text(json.dumps({"nodes": nodes, "jobs": {}}))

@@ -36,6 +36,6 @@ def test_the_cheaper_of_two_is_chosen(dearer):
 def test_a_quick_search_that_may_mislead_is_passed_over(flaw, reason):
     estimates = sorted([estimate("a", run_seconds=1, **flaw), estimate("b")], key=best_first)
     assert why_first(estimates) == [
-        "Chose fb (k in b on gpu), at about 54 min (16 app commits, 60 s a run, 2.00× against noise of 0.5%).",
+        "Chose fb (k in b on gpu), at about 68 min (16 app commits, 60 s a run, 2.00× against noise of 0.5%).",
         f"fa (k in a on gpu) would be quicker, but {reason}.",
     ]

@@ -1,6 +1,7 @@
 """One bisection for an incident, with real repositories, builds and runs."""
 
 import json
+import platform
 from pathlib import Path
 
 import pytest
@@ -69,7 +70,7 @@ def test_three_benchmarks_with_one_culprit_give_one_bisection(cli, site, slack):
     cli("collect")
     settle(cli, site)
     assert culprits(cli) == dict.fromkeys(["bench", "fft", "sort"], commits[4])
-    assert sorted(bisect_runs(cli).values()) == [2, 2, 3 + 3 + 3 * 2]
+    assert sorted(bisect_runs(cli).values()) == [4, 4, 6 + 3 * 4 + 6]
     assert [len(own.checks) for own in concluded(site)] == [2]
     assert (
         len(incidents(cli)) == len(culprit_messages(slack)) == len(list(Path().glob("*/bisections/*"))) == 1
@@ -96,7 +97,7 @@ def test_a_benchmark_that_joins_later_is_checked_against_the_known_culprit(cli, 
     cli("collect", "fft")
     settle(cli, site)
     assert culprits(cli) == {"bench": commits[1], "fft": commits[1]}
-    assert (bisect_runs(cli)["fft"], len(concluded(site)), len(culprit_messages(slack))) == (2, 1, 1)
+    assert (bisect_runs(cli)["fft"], len(concluded(site)), len(culprit_messages(slack))) == (4, 1, 1)
     cli("collect", "sort")
     settle(cli, site)
     assert (culprits(cli)["sort"], len(incidents(cli))) == (commits[3], 2)
@@ -117,14 +118,17 @@ def test_bisect_says_what_it_chose_and_what_the_culprit_explains(cli, site):
     )
     assert "4 app commits" in lines[0] and "2.00× against noise of 0.0%" in lines[0]
     assert lines[2] == f"The first bad commit is app {commits[1][:12]}: Change 1"
-    split_off = finding_of(cli, "sort")["incident"]
+    split_off, how = (
+        finding_of(cli, "sort")["incident"],
+        f"2 pairs of runs, back to back on {platform.node()}",
+    )
     assert lines[lines.index("") :] == [
         "",
         "It also explains 1 finding:",
-        f"  {ids['fft']} (k in fft on gpu): Across it, k goes to 3.00× (1 run before, 1 after).",
+        f"  {ids['fft']} (k in fft on gpu): Across it, k goes to 3.00× (10 ms → 30 ms; {how}).",
         "",
         f"It does not explain 1 finding, for which there is `kernelwatch bisect {split_off}`:",
-        f"  {ids['sort']} (k in sort on gpu): Across it, k goes to 1.00× (1 run before, 1 after).",
+        f"  {ids['sort']} (k in sort on gpu): Across it, k goes to 1.00× (10 ms → 10 ms; {how}).",
         "",
         "1 finding could not be checked:",
         f"  {ids['scan']} (k in scan on gpu), as the benchmark exited with 1",
@@ -159,14 +163,14 @@ def test_a_culprit_outside_a_findings_range_or_builds_needs_no_runs(cli, site):
     assert (list(bisect_runs(cli)), len(incidents(cli))) == (["bench"], 2)
 
 
-def test_one_pair_of_runs_serves_all_findings_of_a_group(cli, site):
+def test_one_job_serves_all_findings_of_a_group(cli, site):
     launches = [Launch(name, 10 * MS, gap_ns=0) for name in ("ka", "kb", "x", "y", "z")]
     template = write_nsys(site.folder / "five.sqlite", launches)
     lab = suite(cli, site, "fft", templates=[template], kernel="k_")
     lab.commits(2, {1: {"slowdown": 2}})
     cli("collect")
     assert "It also explains 3 findings" in cli("bisect", finding_of(cli, "bench")["id"]).out
-    assert bisect_runs(cli) == {"bench": 3 + 3 + 2, "fft": 2}
+    assert bisect_runs(cli) == {"bench": 6 + 4 + 6, "fft": 4}
 
 
 def test_a_named_finding_uses_its_incidents_culprit_if_that_explains_it(cli, site):
@@ -177,11 +181,11 @@ def test_a_named_finding_uses_its_incidents_culprit_if_that_explains_it(cli, sit
     cli("collect", "fft", "sort")
     assert commits[1] in cli("bisect", finding_of(cli, "sort")["id"]).out
     assert commits[0] in cli("bisect", finding_of(cli, "fft")["id"]).out
-    assert (bisect_runs(cli)["fft"], len(concluded(site))) == (2, 2)
+    assert (bisect_runs(cli)["fft"], len(concluded(site))) == (4, 2)
 
     cli("bisect", finding_of(cli, "bench")["incident"], "--restart")
     assert culprits(cli) == {"bench": commits[0], "fft": commits[0], "sort": commits[1]}
-    assert (bisect_runs(cli)["fft"], len(list(Path().glob("*/bisections/*")))) == (4, 2)
+    assert (bisect_runs(cli)["fft"], len(list(Path().glob("*/bisections/*")))) == (8, 2)
 
 
 def test_a_member_whose_slowdown_does_not_come_back_hands_over_to_the_next(cli, site):
@@ -323,4 +327,4 @@ def test_a_bisection_of_an_earlier_release_resumes_and_takes_in_its_incident(cli
     path.write_text(json.dumps(stored))
     settle(cli, site)
     assert culprits(cli) == dict.fromkeys(["bench", "fft"], commits[0])
-    assert (bisect_runs(cli)["bench"], list(path.parent.iterdir())) == (2, [path])
+    assert (bisect_runs(cli)["bench"], list(path.parent.iterdir())) == (4, [path])

@@ -7,49 +7,17 @@ from pathlib import Path
 
 import pytest
 
+from tests.collecting.gated import gated, nothing_is_left, started
 from tests.support.cli import spawn
 from tests.support.receivers import wait_until
 from tests.support.service import miss_schedule
-from tests.support.sites import Repository, is_running
+from tests.support.sites import Repository
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(params=["local", "ssh", "slurm", "slurm over ssh"])
-def runner(request, site):
-    settings = {"kind": request.param.split()[0]}
-    if "slurm" in request.param:
-        cluster = request.getfixturevalue("cluster")
-        settings |= {"launcher": "srun", "sbatch_args": ["--partition=gpu", "--gpus=1"]}
-    if "ssh" in request.param:
-        ssh = request.getfixturevalue("ssh")
-        settings |= {"host": ssh.host, "ssh_args": list(map(str, ssh.ssh_args))}
-    if request.param == "slurm over ssh":
-        settings["login_setup"] = f"printf Welcome; PATH={cluster.bin}:$PATH"
-    site.runner("gpu", **settings)
-    return request.param
-
-
-def gated(site):
-    """A benchmark that counts its starts, leaves a daemon behind, and runs until the file `go` exists."""
-    here = site.folder
-    return (
-        f"echo $$ >> {here}/starts; setsid sleep 300 >&- 2>&- & echo $! > {here}/new; mv {here}/new {here}/daemon\n"
-        f"until [ -e {here}/go ]; do sleep 0.05; done; {site.replay()}"
-    )
-
-
-def started():
-    wait_until(Path("daemon").exists, what="the benchmark to start")
-    return [int(pid) for name in ("starts", "daemon") for pid in Path(name).read_text().split()]
-
-
 def outcomes(cli):
     return cli.sql("SELECT status, cause FROM collections WHERE kind = 'collection' ORDER BY finished_at")
-
-
-def nothing_is_left(pids):
-    return wait_until(lambda: not any(map(is_running, pids)), 15, "the processes to end")
 
 
 def test_a_build_is_made_once_and_its_run_is_stored_with_all_that_describes_it(cli, site, runner):

@@ -1,4 +1,4 @@
-"""A real single-node Slurm. It binds every address, so it gets network and mount namespaces of its own."""
+"""A real Slurm of one node or two. It binds every address, so it gets network and mount namespaces of its own."""
 
 import os
 import shlex
@@ -19,7 +19,8 @@ ClusterName=test
 SlurmctldHost=node(127.0.0.1)
 SlurmUser=root
 StateSaveLocation=/run/state
-SlurmdSpoolDir=/run/spool
+SlurmdSpoolDir=/run/spool/%n
+SlurmdPidFile=/run/%n.pid
 PlugStackConfig=/dev/null
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
@@ -41,6 +42,11 @@ PartitionName=gpu Nodes=node Default=YES PriorityTier=1
 PartitionName=urgent Nodes=node PriorityTier=2 PreemptMode=OFF
 """
 
+SECOND_NODE = """\
+NodeName=other NodeAddr=127.0.0.1 Port=6820 Sockets=1 CoresPerSocket=8 ThreadsPerCore=2 RealMemory=1024 Gres=gpu:8
+PartitionName=both Nodes=node,other PriorityTier=1
+"""
+
 # getaddrinfo finds no IPv4 address while 127.0.0.1 is the only one, hence the second.
 BOOT = """\
 exec >&2
@@ -49,7 +55,7 @@ ip address add 127.0.0.2/8 dev lo
 hostname node
 mount --bind hosts /etc/hosts
 mount -t tmpfs -o mode=755 tmpfs /run
-mkdir -m 755 /run/munge /run/state /run/spool
+mkdir -m 755 /run/munge /run/state /run/spool /run/spool/node /run/spool/other
 for gpu in 0 1 2 3 4 5 6 7; do touch /run/gpu$gpu; done
 (umask 077; head -c 128 /dev/urandom >/run/munge/key)
 munged --foreground --force --key-file=/run/munge/key --seed-file=/run/munge/seed &
@@ -57,6 +63,7 @@ until [ -S /run/munge/munge.socket.2 ]; do kill -0 $!; sleep 0.02; done
 slurmctld -D &
 until scontrol ping >/dev/null 2>&1; do kill -0 $!; sleep 0.02; done
 touch booted
+! grep -q NodeName=other slurm.conf || unshare --uts sh -c 'hostname other; exec slurmd -D -N other' &
 exec slurmd -D -N node
 """
 
@@ -89,6 +96,10 @@ class Slurm:
     def release(self):
         self.run("scontrol", "update", "PartitionName=gpu", "State=UP")
 
+    def only(self, node):
+        """Jobs in the partition `both` go to this node from now on."""
+        self.run("scontrol", "update", "PartitionName=both", f"Nodes={node}")
+
     def preempt(self):
         """Returns once a job named `urgent` has taken the whole node and finished."""
         options = "--parsable --job-name=urgent --partition=urgent --exclusive --ntasks=16 --output=/dev/null"
@@ -108,16 +119,16 @@ def _kill_all_in(namespace):
 
 
 @contextmanager
-def slurm(folder):
+def slurm(folder, second_node=False):
     for name in ("munged", "slurmctld", "slurmd", "ip", "unshare", "nsenter", *CLIENTS):
         program(name)
     if os.geteuid() != 0 or subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
         unavailable("needs root and the right to make namespaces")
     folder = Path(folder).resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "slurm.conf").write_text(CONFIGURATION)
+    (folder / "slurm.conf").write_text(CONFIGURATION + SECOND_NODE * second_node)
     (folder / "gres.conf").write_text("Name=gpu File=/run/gpu[0-7]\n")
-    (folder / "hosts").write_text("127.0.0.1 localhost node\n")
+    (folder / "hosts").write_text("127.0.0.1 localhost node other\n")
     log = folder / "daemons.log"
     with log.open("w") as output:
         daemon = subprocess.Popen(

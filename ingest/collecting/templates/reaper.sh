@@ -1,6 +1,6 @@
 # Launchers and profilers start sessions of their own, so a task's processes are known by their environment.
 marked() {
-    grep -lzx "KERNELWATCH_TASK=$1" /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3
+    grep -lzx -e "KERNELWATCH_TASK=$1" -e "KERNELWATCH_TASK=$1/[0-9]*" /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3
 }
 reap() {
     kill -s TERM -- $(marked "$1") ${2:+"-$2"} 2>/dev/null

@@ -19,6 +19,7 @@ from kernelwatch.collection.bisecting.spans import NoSpanError, span_to_bisect
 from kernelwatch.collection.collector import Collector
 from kernelwatch.collection.reruns import is_overdue, outstanding
 from kernelwatch.ingest.collecting.processes import CommandError, StoppedError
+from kernelwatch.ingest.collecting.table import OUTCOMES
 from kernelwatch.ingest.collecting.tasks import Task, distinct
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import Group
@@ -151,6 +152,9 @@ class Bisector:
             log.info(f"bisecting {bisection.anchor.finding_id}: {' '.join(bisection.choice)}")
         with self._workspace.open() as db:
             findings = load_findings(db)
+            if bisection.answer and is_untold and not _is_from_one_job(db, bisection.answer):
+                bisection.answer = None
+                self.save(bisection)
             if bisection.answer:
                 return self._check(db, bisection, bisection.answer, findings, is_late=is_late)
             return self._search(db, bisection, findings)
@@ -185,27 +189,35 @@ class Bisector:
             gone = Answer("inconclusive", "The bisection was given up, as its finding or its job is gone.")
             return self._pass_on(db, bisection, findings, gone)
         probe = Probe(self._collector, db, bisection, finding, bisection.job)
-        search = Search(bisection.good, bisection.bad, probe.ratio, probe.noise, probe.trials, self._graph_of)
+        search = Search(
+            bisection.good,
+            bisection.bad,
+            probe.ratio,
+            probe.noise,
+            probe.jobs,
+            self._graph_of,
+            probe.good_node,
+        )
         try:
             answer = search.run()
         except CommandError as error:
             answer = Answer("inconclusive", f"Not bisected: {error}")
         except Need as need:
-            lost = probe.trials(need.commits).out_of_reach
-            if not (obstacle := lost or self._spent(db, bisection, search.steps)):
-                tasks = probe.tasks(need.commits, need.runs)
+            lost, steps = need.out_of_reach, 0 if search.is_verifying else search.steps
+            if not (obstacle := lost or self._spent(db, bisection, steps)):
+                tasks = probe.tasks(need.good, need.bad, need.pairs)
                 self._collector.ledger.submit(tasks)
                 return Step(search.progress, tasks)
-            so_far = f" The first bad commit is {search.narrowed_to}." if search.narrowed_to else ""
+            so_far = f" The steps so far leave {search.narrowed_to}." if search.narrowed_to else ""
             answer = Answer("inconclusive", f"The bisection stopped, as {obstacle}.{so_far}")
             if not lost:
                 return Step(search.progress, [], self.conclude(bisection, answer))
-        if answer.ends:
-            good, bad = map(probe.trials, answer.ends)
-            evidence = [probe.across(good, bad), *probe.differences(good, bad)]
-            bisection.answer = self._conclusion(
-                bisection, answer, evidence, (good.typical_run, bad.typical_run)
+        if answer.across:
+            evidence, pair = (
+                [probe.across(answer.across), *probe.differences(answer.across)],
+                answer.across.typical,
             )
+            bisection.answer = self._conclusion(bisection, answer, evidence, (pair.good_run, pair.bad_run))
             self.save(bisection)
             step = self._check(db, bisection, bisection.answer, findings)
         elif search.is_reproduced:
@@ -301,6 +313,12 @@ class Bisector:
     def _load_graph(self, name: str, good: str, bad: str) -> Graph:
         build = self._workspace.config.builds[name]
         return load_graph(self._record, self._collector.processes, name, build, good, bad)
+
+
+def _is_from_one_job(db: Database, answer: Conclusion) -> bool:
+    """An earlier release could leave an answer that rests on runs from different nodes."""
+    query = f"SELECT DISTINCT task_id FROM {OUTCOMES.name} WHERE run_id IN (?, ?)"
+    return len(db.column(query, answer.good_run, answer.bad_run)) == 1
 
 
 def _name(bisection: Bisection) -> str:

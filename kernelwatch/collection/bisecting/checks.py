@@ -1,13 +1,20 @@
 """Running a culprit and its parent for the other findings of its incident."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from kernelwatch.collection.bisecting.bisection import Bisection
+from kernelwatch.collection.bisecting.comparison import (
+    FEWEST_PAIRS,
+    Commits,
+    Comparison,
+    next_pairs,
+    noise_within,
+)
 from kernelwatch.collection.bisecting.graph import GraphOf, Suspects
 from kernelwatch.collection.bisecting.probe import Probe
-from kernelwatch.collection.bisecting.search import Commits, Trials, shows_slowdown
 from kernelwatch.collection.bisecting.spans import NoSpanError, Span, span_of
 from kernelwatch.collection.collector import Collector
 from kernelwatch.ingest.collecting.processes import CommandError
@@ -44,28 +51,29 @@ class Checker:
             return Unchecked(anchor, str(error))
         probe = Probe(self._collector, self._db, self._bisection, finding, span.job)
         after = {name: culprit.commits.get(name, commit) for name, commit in span.good.items()}
-        sides = [*(after | {culprit.build: parent} for parent in culprit.parents), after]
-        trials = [probe.trials(side, self._bisection.resumed_at) for side in sides]
-        if why := next(filter(None, map(_obstacle, trials)), None):
-            return Unchecked(anchor, why)
-        runs = min(len(own.costs) for own in trials)
-        if runs:
-            # A merge is to blame only for what none of its parents has.
-            good, bad = max(trials[:-1], key=lambda own: own.level), trials[-1]
-            is_explained = shows_slowdown(good, bad, probe.ratio, probe.noise)
-            if is_explained is not None:
-                return Check(
-                    anchor=anchor,
-                    is_explained=is_explained,
-                    sentences=[
-                        probe.across(good, bad),
-                        *(probe.differences(good, bad) if is_explained else ()),
-                    ],
-                    good_run=good.typical_run,
-                    bad_run=bad.typical_run,
-                )
-        short = [side for side, own in zip(sides, trials, strict=True) if len(own.costs) == runs]
-        return [task for side in short for task in probe.tasks(side, 1)]
+        parents = [after | {culprit.build: parent} for parent in culprit.parents]
+        step, since = math.log(probe.ratio), self._bisection.resumed_at
+        comparisons = [sum(probe.jobs(parent, after, since), Comparison()) for parent in parents]
+        tasks = []
+        for parent, own in zip(parents, comparisons, strict=True):
+            if own.shows(step, probe.noise) is None:
+                if why := _obstacle(own):
+                    return Unchecked(anchor, why)
+                tasks += probe.tasks(parent, after, next_pairs(own, FEWEST_PAIRS))
+        if tasks:
+            return tasks
+        # A merge is to blame only for what none of its parents has.
+        across = min(comparisons, key=lambda own: own.gap)
+        is_explained = bool(across.shows(step, probe.noise))
+        if is_explained and not across.is_slower(noise_within(comparisons)):
+            return Unchecked(anchor, f"its runs scatter too widely, around {across}")
+        return Check(
+            anchor=anchor,
+            is_explained=is_explained,
+            sentences=[probe.across(across), *(probe.differences(across) if is_explained else ())],
+            good_run=across.typical.good_run,
+            bad_run=across.typical.bad_run,
+        )
 
     def _culprit(self) -> Culprit:
         """Worked out from the runs on its two sides, which the conclusions of every release name."""
@@ -129,6 +137,7 @@ def to_be_checked(
     return [own for own in findings if own.id in members and (own.is_open or not bisected.is_open)]
 
 
-def _obstacle(trials: Trials) -> str | None:
+def _obstacle(comparison: Comparison) -> str | None:
     """A single failure may be bad luck, so it is tried again."""
-    return trials.broken if len(trials.faults) > 1 else trials.out_of_reach
+    faults = max(comparison.good_faults, comparison.bad_faults, key=len)
+    return faults[-1] if len(faults) > 1 else comparison.out_of_reach

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from kernelwatch.collection.bisecting.comparison import MOST_PAIRS, pairs_to_judge
 from kernelwatch.collection.bisecting.graph import GraphOf
-from kernelwatch.collection.bisecting.search import END_RUNS, MOST_RUNS, runs_to_judge
 from kernelwatch.collection.bisecting.spans import NoSpanError, Span, span_to_bisect
+from kernelwatch.collection.pairs import PAIRS_IN_A_JOB, usual_seconds
 from kernelwatch.ingest.collecting.planning import Planner
 from kernelwatch.ingest.collecting.processes import CommandError
 from kernelwatch.ingest.store.checkpoints import IN_GROUP
@@ -18,9 +19,6 @@ from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.measuring.contrast import CLEAR_STEP
 from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.runs import load_runs
-
-_TIMED_TASKS = 10  # the latest, since a benchmark's or a build's length changes over months
-_SHORTEST_SECONDS = 1  # tasks are timed in whole seconds
 
 
 @dataclass(frozen=True)
@@ -35,15 +33,16 @@ class Estimate:
     build_seconds: float
 
     @property
-    def runs_per_step(self) -> int:
-        return runs_to_judge(self.ratio, self.noise)
+    def pairs_per_step(self) -> int:
+        return pairs_to_judge(self.ratio, self.noise)
 
     @property
     def seconds(self) -> float:
         halvings = math.ceil(math.log2(max(self.commits.values(), default=1)))
         steps = halvings + max(len(self.commits) - 1, 0)
-        runs = 2 * max(END_RUNS, self.runs_per_step) + steps * self.runs_per_step
-        return runs * self.run_seconds + steps * self.build_seconds
+        # The ends are compared, and so are the culprit and its parent.
+        pairs = 2 * max(PAIRS_IN_A_JOB, self.pairs_per_step) + steps * self.pairs_per_step
+        return 2 * pairs * self.run_seconds + steps * self.build_seconds
 
     @property
     def doubt(self) -> str | None:
@@ -54,7 +53,7 @@ class Estimate:
             return "its commits cannot be listed"
         if self.finding.change == "drift":
             return "it is a drift"
-        return "it is small against its noise" if self.runs_per_step > MOST_RUNS else None
+        return "it is small against its noise" if self.pairs_per_step > MOST_PAIRS else None
 
     def __str__(self) -> str:
         commits = " and ".join(counted(count, f"{name} commit") for name, count in self.commits.items())
@@ -102,14 +101,13 @@ def _estimate(db: Database, planner: Planner, graph_of: GraphOf, finding: Findin
     # A commit also has all rebuilt that needs its build.
     order = planner.settings.build_order
     rebuilt = [name for name in span.bad if not set(span.changed).isdisjoint(order([name]))]
-    on_runner = "kind = ? AND name = ? AND runner = ?"
     return Estimate(
         finding,
         _commits(graph_of, span),
         finding.first_ratio if finding.first_ratio > 1 else CLEAR_STEP,
         usual_noise(db, finding, load_runs(db, IN_GROUP, *finding.group)),
-        _seconds(db, f"{on_runner} AND variant = ?", "collection", span.job, finding.runner, finding.variant),
-        sum(_seconds(db, on_runner, "build", own, builds[own].runner or finding.runner) for own in rebuilt),
+        usual_seconds(db, span.job, finding.runner, finding.variant),
+        sum(usual_seconds(db, own, builds[own].runner or finding.runner) for own in rebuilt),
     )
 
 
@@ -118,13 +116,6 @@ def _commits(graph_of: GraphOf, span: Span) -> dict[str, int]:
         return {name: len(graph_of(name, span.good[name], span.bad[name]).subjects) for name in span.changed}
     except CommandError:
         return {}
-
-
-def _seconds(db: Database, condition: str, *parameters: str) -> float:
-    latest = (
-        f"FROM collections WHERE status = 'ok' AND {condition} ORDER BY finished_at DESC LIMIT {_TIMED_TASKS}"
-    )
-    return max(db.column(f"SELECT median(seconds) FROM ({latest})", *parameters)[0] or 0, _SHORTEST_SECONDS)
 
 
 def _duration(seconds: float) -> str:

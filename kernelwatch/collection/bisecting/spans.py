@@ -25,6 +25,8 @@ class NoSpanError(KernelwatchError):
 def span_of(db: Database, planner: Planner, finding: Finding) -> Span:
     if finding.change == "gap":
         raise NoSpanError("it is a gap between variants, not a change between revisions")
+    if finding.change == "node":
+        raise NoSpanError("it is a node that became slow, not a change between revisions")
     query = "SELECT name, commits FROM collections WHERE run_id = ?"
     ends = [row for run_id in (finding.last_good_run, finding.telling_run) for row in db.rows(query, run_id)]
     if len(ends) < 2 or not ends[1][1]:
