@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from math import exp, inf, log, log1p
 
-from kernelwatch.monitors.detector import drift, steps, warm_up
+from kernelwatch.monitors.detector import drift, plateau, steps, warm_up
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
 from kernelwatch.monitors.detector.noise import UNIT
+from kernelwatch.monitors.detector.spikes import Spike, Spikes
 
-__all__ = ["Change", "Detector", "scan"]
+__all__ = ["Change", "Detector", "Spikes", "scan"]
 
 DEAD_BAND = UNIT // 5  # of min_change: smaller deviations are not worth weighing
 UNUSUAL_SIGMAS = 4  # normal noise goes further one time in 30,000
@@ -27,6 +28,11 @@ class Detector(Baseline):
         """The value that it was last given."""
         return exp(self.values[-1] / UNIT)
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the latest point is plainly slow, and only more of them can make that a change."""
+        return self.is_held or (self.suspect and (bool(self.rising) or self.is_unusual(self.latest)))
+
     def is_unusual(self, value: float) -> bool:
         """Whether a value is slower than the level by well more than the noise."""
         if not self.points or value <= 0:
@@ -42,11 +48,15 @@ class Detector(Baseline):
         caution: float = 0.0,
         rebuilt: bool = False,
         patient: bool = False,
+        spikes: Spikes | None = None,
+        is_borne_out: bool = False,
     ) -> Change | None:
         """Take the next positive, finite value, labelled `at`, and return the change it reveals.
 
         `caution` is log10 of the number of series watched. `rebuilt` says that the code has changed,
         so a jump is no spike. `patient` says that this point alone must raise no slowdown.
+        A slowdown waits until it has outlasted `spikes`, to which the caller may add what has `passed` here.
+        It need not if it `is_borne_out` by more than its time.
         """
         point = round(log(value) * UNIT)
         self.points += 1
@@ -54,8 +64,12 @@ class Detector(Baseline):
         self.labels.append(at)
         deviation = point - self.centre
         size = abs(deviation)
+        self.is_held, self.passed = False, None
+        if self.rising or deviation > min_change * UNIT:
+            self._follow_spike(point, at)
         ordinary = not self.pending and (size <= self.band or size <= min_change * DEAD_BAND)
-        if ordinary and self.points > warm_up.LOOK_BACK and self.until_refresh > 1:  # a shortcut, for speed
+        is_routine = ordinary and self.points > warm_up.LOOK_BACK and self.until_refresh > 1
+        if is_routine and not (spikes and plateau.is_possible(self.values, min_change * UNIT)):  # for speed
             self.scatter.learn(deviation)
             self.support += 1
             self.until_refresh -= 1
@@ -63,7 +77,7 @@ class Detector(Baseline):
 
         smallest = max(round(log1p(min_change) * UNIT) - ROUNDING, 1)
         large = max(round(log(large_ratio) * UNIT) - ROUNDING, smallest)
-        limits = Limits(smallest, large, caution, patient)
+        limits = Limits(smallest, large, caution, patient, spikes, is_borne_out or rebuilt)
         if rebuilt:
             self.rule_out_spike()
         if self.points <= warm_up.POINTS:
@@ -74,8 +88,20 @@ class Detector(Baseline):
                 return change
         self.pending += 1
         if ordinary:
-            return drift.accept(self, limits)
-        return steps.at_once(self, limits, rebuilt) or steps.weigh(self, limits)
+            return plateau.find(self, limits) or drift.accept(self, limits)
+        return steps.at_once(self, limits, rebuilt) or plateau.find(self, limits) or steps.weigh(self, limits)
+
+    def _follow_spike(self, point: int, at: int) -> None:
+        spike, deviation = self.rising, point - self.centre
+        if spike is None:
+            is_sudden = self.points > warm_up.POINTS and 2 * (point - self.values[-2]) > deviation
+            if is_sudden and deviation > UNUSUAL_SIGMAS * self.scatter.sigma:
+                self.rising = Spike(self.centre, deviation, 1, at)
+        elif 2 * (point - spike.level) < spike.size:
+            self.rising, self.passed = None, spike
+        else:
+            longer = Spike(spike.level, min(spike.size, point - spike.level), spike.points + 1, at)
+            self.rising = longer if longer.is_brief else None
 
 
 def scan(values: Iterable[float | None], *, min_change: float = 0.03) -> list[Change]:

@@ -6,13 +6,14 @@ from math import exp, sqrt
 import msgspec
 
 from kernelwatch.monitors.detector.noise import UNIT, Noise, median
+from kernelwatch.monitors.detector.spikes import SPIKE_POINTS, Spike, Spikes
 
 WINDOW = 32  # points whose median is the level: its error is then a fifth of sigma
 REFRESH = 8  # points between estimates of the level, which are costly
+KEPT = WINDOW + REFRESH  # points
 MEDIAN_ERROR = 1.25  # a median's standard error over a mean's
 CHANCE_CORRELATION = 0.1  # independent points show this much
 MAX_CORRELATION = 0.4  # more would hide real steps
-SPIKE_POINTS = 3  # a longer slowdown is no noise, even if it ends
 MAX_EARLIER = 3  # keeps saved state small
 
 
@@ -34,6 +35,8 @@ class Limits(msgspec.Struct):
     large: int  # large_ratio, likewise
     caution: float
     patient: bool = False  # one slow point proves nothing
+    spikes: Spikes | None = None  # which a slowdown must outlast; None on a machine that has had none
+    is_borne_out: bool = False  # more than its time speaks for a slowdown, so it need outlast nothing
 
     @property
     def strictness(self) -> float:
@@ -68,6 +71,10 @@ class Baseline(msgspec.Struct, array_like=True):
     drifting_until: int = 0
     correlation: float = 0.0  # of the sides of the level on which neighbouring points fall
     earlier: list[EarlierLevel] = []  # levels it may return to, fastest first
+    past: list[int] = []  # the points before the last step, while `values` are few
+    rising: Spike | None = None  # the latest points, if they are slow and may yet pass
+    passed: Spike | None = None  # the spike that the latest point ended
+    is_held: bool = False  # the latest point would have raised a slowdown, but for earlier spikes
 
     @property
     def level(self) -> float:
@@ -97,7 +104,12 @@ class Baseline(msgspec.Struct, array_like=True):
             self.trim()
 
     def trim(self) -> None:
-        del self.values[: -WINDOW - REFRESH], self.labels[: -WINDOW - REFRESH]
+        del self.values[:-KEPT], self.labels[:-KEPT]
+        del self.past[: max(len(self.past) + len(self.values) - KEPT, 0)]
+
+    def points_before(self, start: int) -> list[int]:
+        """Those before a position in `values`, whatever their level."""
+        return (self.past + self.values[:start])[-KEPT:]
 
     def set_level(self, centre: int, support: int) -> None:
         self.centre, self.support = centre, support
@@ -115,6 +127,7 @@ class Baseline(msgspec.Struct, array_like=True):
             del self.earlier[1]
 
     def rule_out_spike(self) -> None:
+        self.rising = None
         for old in self.earlier:
             old.left_at_point = -SPIKE_POINTS
 
@@ -123,6 +136,8 @@ class Baseline(msgspec.Struct, array_like=True):
         values, before = self.values, self.centre
         last_good, first = self.labels[start - 1], self.labels[start]
         after = median(values[start:])
+        if not (back_to and back_to.left_at_point == -SPIKE_POINTS):
+            self.past = self.points_before(start)
         if back_to:
             if self.points - back_to.left_at_point <= SPIKE_POINTS:
                 self.scatter.learn_around(values[:start], back_to.centre)
@@ -138,6 +153,7 @@ class Baseline(msgspec.Struct, array_like=True):
     def report(self, before: int, last_good: int, first: int, drift: bool = False) -> Change:
         """Return the change from `before` to the present level, which becomes the anchor."""
         self.set_anchor()
+        self.is_held = False
         self.earlier = [old for old in self.earlier if old.centre < self.centre]
         if first == last_good:
             first = next((label for label in self.labels if label > last_good), self.labels[-1])

@@ -5,6 +5,7 @@ from itertools import pairwise
 from kernelwatch.monitors.detector.baseline import REFRESH, WINDOW, Baseline, Change, Limits
 from kernelwatch.monitors.detector.noise import median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
+from kernelwatch.monitors.detector.spikes import LONGEST_WAIT
 
 CALM = 1 / 8  # of min_change: a level this near its anchor has not begun to drift
 ERRORS = 4.5  # standard errors from the anchor: many, as the test is repeated without end
@@ -71,6 +72,14 @@ def _can_refine_anchor(state: Baseline) -> bool:
     return rise < state.error(state.scatter.wide_sigma, half, half)
 
 
+def _may_pass(state: Baseline, limits: Limits) -> bool:
+    """Where slow spells have come and gone, drift must be well over min_change, and keep to its slow half."""
+    total = state.centre - state.anchor
+    if limits.is_borne_out or not limits.spikes or limits.spikes.points_needed(total, state.labels[-1]) == 1:
+        return False
+    return total < 2 * limits.smallest or 2 * (min(state.values[-LONGEST_WAIT:]) - state.anchor) < total
+
+
 def _check(state: Baseline, limits: Limits) -> Change | None:
     """Report the distance between the level and its anchor, once that is large and certain."""
     state.trim()
@@ -85,6 +94,8 @@ def _check(state: Baseline, limits: Limits) -> Change | None:
     if total < ERRORS * limits.strictness * error:
         return None
     sign = 1 if state.centre > anchor else -1
+    if sign > 0 and _may_pass(state, limits):
+        return None
     last_good, first = state.calm_labels
     if not state.drifting:
         shape = fit_shape(values, sign, state.scatter.sigma)

@@ -7,6 +7,7 @@ from kernelwatch.monitors.detector import drift
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
 from kernelwatch.monitors.detector.noise import median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
+from kernelwatch.monitors.detector.waiting import must_wait
 
 CLEAR = 5.5  # reaches at which one point is enough: real spikes seldom outgrow earlier ones so far
 CLEAR_IF_LARGE = 3.5  # fewer from large_ratio, where waiting costs more
@@ -38,7 +39,8 @@ def at_once(state: Baseline, limits: Limits, rebuilt: bool) -> Change | None:
     if rebuilt and min(deviation, jump) >= max(smallest, CLEAR * state.scatter.sigma):
         return state.raise_step(len(values) - 1)
     if jump >= max(deviation / 2, smallest * 0.75) and _is_clear(state, limits):
-        return state.raise_step(len(values) - 1)
+        start = len(values) - 1
+        return None if must_wait(state, limits, start, state.centre) else state.raise_step(start)
     return None
 
 
@@ -126,7 +128,10 @@ def _conclude(state: Baseline, limits: Limits) -> Change | None:
             error = state.error(state.scatter.sigma, state.support, len(values) - start)
             size = min(jump, median_low(sign * (value - state.centre) for value in values[start:]))
             if lasted and size >= max(smallest, ERRORS * error):
-                return state.raise_step(start)
+                if sign < 0 or not must_wait(state, limits, start, state.centre):
+                    return state.raise_step(start)
+                if state.pending < MAX_PENDING:
+                    return None
         if shape.ramp_lead < SHAPE_MARGIN and state.pending < (drift.TREND_SPAN if slope else MAX_PENDING):
             return None
     return drift.shift(state, limits) if state.pending >= drift.SHIFT_POINTS else None

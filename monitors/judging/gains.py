@@ -12,7 +12,6 @@ from kernelwatch.monitors.measuring.kinds import TOTAL, split_key
 from kernelwatch.monitors.measuring.size import Gauge
 
 _BRIEF_GAIN_RUNS = 5  # a gain that lasted less was a fluke, or a change that was reverted
-_SMALL_GAIN, _SMALL_GAIN_RUNS = 1.10, 60  # machines have faster spells below this size, for up to two months
 
 
 def recorded_gain(change: Change, gauge: Gauge) -> GainState | None:
@@ -36,12 +35,17 @@ def judge_parents_gains(step: Step) -> Iterator[Gained]:
 
 
 def judge_lost_gains(opened: Iterable[FindingState], closed: Sequence[FindingState]) -> Iterator[Noted]:
-    """Losing a gain is a regression, unless the gain was brief, small, or came and went with another finding."""
+    """Losing a gain is a regression, unless the gain was brief, or came and went with another finding."""
     for finding in opened:
         if finding.undoes is None or (finding.portion and is_recovery(finding.undoes, closed)):
             continue
         lasted = finding.first_bad - finding.undoes
-        needed = _SMALL_GAIN_RUNS if finding.size.ratio < _SMALL_GAIN else _BRIEF_GAIN_RUNS
-        companions = [other for other in closed if abs(other.first_bad - finding.undoes) <= 1]
-        counts = lasted >= needed and all((other.closed or 0) < finding.first_bad for other in companions)
+        counts = lasted >= _BRIEF_GAIN_RUNS and not any(_was_its_price(own, finding) for own in closed)
         yield Noted(finding, LostGain(lasted, counts), is_note=not counts)
+
+
+def _was_its_price(earlier: FindingState, lost_gain: FindingState) -> bool:
+    """Whether a slowdown began and ended with the gain, and cost at least what that saved."""
+    began, ended = earlier.first_bad - (lost_gain.undoes or 0), (earlier.closed or 0) - lost_gain.first_bad
+    outweighs = (earlier.size.time_lost or 0) >= (lost_gain.size.time_lost or 0)
+    return abs(began) <= 1 and 0 <= ended <= 1 and outweighs

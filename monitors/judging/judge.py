@@ -106,7 +106,8 @@ class Judge:
 
 
 def _is_in_doubt(cohort: Cohort, series: Series) -> bool:
-    return series.detector.suspect or any(finding.raised >= cohort.latest for finding in series.open)
+    is_slow = series.detector.suspect or series.detector.is_held
+    return is_slow or any(finding.raised >= cohort.latest for finding in series.open)
 
 
 def _difference(cohort: Cohort, run: RunInfo) -> str:

@@ -15,6 +15,9 @@ from kernelwatch.monitors.measuring.speed import Speed
 from kernelwatch.monitors.measuring.swaps import find_swaps
 
 _RESIZED_SHARE = 0.25  # of kernel time: a library that tunes itself reshapes less
+_MADE_UP = (
+    0.25  # of the time in kernels that came or went: if the run's moves less, their work has only moved
+)
 _SIGMAS = 3  # a unit that moves less adds only its noise to a sum
 
 
@@ -52,13 +55,24 @@ def mix_of(run: Measured, cohort: Cohort) -> Mix:
         name for name in unlike if speeds[name].does_other_work(last[name], counts_matter=factor == 1)
     }
     resized = sum(speeds[name].seconds for name in reworked if speeds[name].shapes != last[name].shapes)
+    known = {
+        name: cohort.kernels[name].last
+        for name in came
+        if name in cohort.kernels and cohort.kernels[name].last_seen >= 0
+    }
+    mix.returned = {name for name in known if not came[name].does_other_work(known[name], counts_matter=True)}
     mix.changed = reworked | came.keys()
+    lost, added = (sum(speed.seconds for speed in own) for own in (went, came.values()))
+    is_made_up = abs(run.time.kernel_seconds - cohort.kernel_seconds) < min(lost, added) * _MADE_UP
+    mix.is_trade = is_made_up or bool(reworked or known.keys() - mix.returned)
     mix.has_turnover = any(speed.seconds >= run.time.kernel_floor for speed in (*went, *came.values()))
     mix.is_resized = resized > run.time.kernel_seconds * _RESIZED_SHARE
     mix.is_renamed = bool(came) and not reworked and _launches(went) == _launches(came.values())
     # In the first runs, whatever happens may be a habit.
     is_young, window = cohort.runs < ESTABLISHED_RUNS, cohort.window
     mix.is_restless = is_a_habit(window.turnovers) or (is_young and mix.has_turnover and not mix.is_renamed)
+    trades, turnovers = sum(window.trades) + mix.is_trade, sum(window.turnovers) + mix.has_turnover
+    mix.is_dealt_out = mix.is_restless and (is_young or 2 * trades >= turnovers)
     mix.has_varying_sizes = is_a_habit(window.resizings) or (is_young and mix.is_resized)
     return mix
 
@@ -70,7 +84,11 @@ def _launches(speeds: Iterable[Speed]) -> list[tuple[int, int]]:
 def is_steady(name: str, since: int, step: Step) -> bool:
     """Whether a kernel has kept its shapes, inputs and count since this position, and long enough before it."""
     series, window = step.cohort.kernels.get(name), step.cohort.window
-    if series is None or name in step.mix.changed or name not in step.run.speeds:
+    if series is None or name not in step.run.speeds:
+        return False
+    if may_miss_runs(name, step):
+        return not step.mix.is_renewed(name) and series.renewed + ESTABLISHED_RUNS <= since + 1
+    if name in step.mix.changed:
         return False
     # Without inputs, a kernel that a library hands other work now and then can look just the same.
     if step.mix.is_restless and not step.run.speeds[name].inputs:
@@ -79,13 +97,18 @@ def is_steady(name: str, since: int, step: Step) -> bool:
 
 
 def is_a_librarys(name: str, step: Step) -> bool:
-    """Whether a library chooses a kernel's work: it runs in an operator, or among kernels that come and go."""
-    return bool(step.run.speeds[name].inputs) or step.mix.is_restless
+    """Whether a library chooses a kernel's work: it runs in an operator, or among kernels that trade theirs."""
+    return bool(step.run.speeds[name].inputs) or step.mix.is_dealt_out
+
+
+def may_miss_runs(name: str, step: Step) -> bool:
+    """Whether kernels come and go around it and pass no work on, as when members of a suite are skipped."""
+    return step.mix.is_restless and not is_a_librarys(name, step)
 
 
 def can_tell_parts(name: str, step: Step) -> bool:
     """Not where a library hands a kernel's shapes other work in each process, and no inputs say so."""
-    return bool(step.run.speeds[name].inputs) or not step.mix.is_restless
+    return bool(step.run.speeds[name].inputs) or not step.mix.is_dealt_out
 
 
 def loose_units(step: Step) -> list[str]:

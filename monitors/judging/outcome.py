@@ -101,18 +101,14 @@ def _parents_points(step: Step, run_id: str) -> Iterator[Point]:
 
 def suspects(step: Step, opened: Iterable[FindingState]) -> Iterator[str]:
     """Subjects that look slower but are not yet findings, and those of small steps that this run raised."""
-    kernels, figures = step.cohort.kernels, step.cohort.figures
-    values: list[tuple[str, Series | None, float]]
-    values = [
-        (name, kernels.get(name), speed.index)
-        for name, speed in step.run.speeds.items()
+    cohort = step.cohort
+    judged: list[tuple[str, Series | None]] = [
+        (name, cohort.kernels.get(name))
+        for name in step.run.speeds
         if not is_a_librarys(name, step) or is_steady(name, step.at - 1, step)
+        if step.limits("kernel", name).watch is not False
     ]
-    values += [(own.subject, figures.get(key), own.cost()) for key, own in step.run.figures.items()]
-    values += [
-        (split_key(key)[1], step.cohort.parents.get(key), step.mix.seconds[key]) for key in step.run.parents
-    ]
-    for subject, series, value in values:
-        if series and series.detector.suspect and series.detector.is_unusual(value):
-            yield subject
+    judged += [(own.subject, cohort.figures.get(key)) for key, own in step.run.figures.items()]
+    judged += [(split_key(key)[1], cohort.parents.get(key)) for key in step.run.parents]
+    yield from (subject for subject, series in judged if series and series.detector.is_waiting)
     yield from (own.subject for own in opened if own.severity == "warning" and own.change in _SUDDEN)

@@ -70,7 +70,7 @@ def _on_moves(
     if named is None or step.limits(*split_key(named.keys[-1])).watch is False:
         return None
     followed = set(named.keys if named in groups and named.loss >= net.loss * MOSTLY else moves)
-    if step.mix.is_restless:
+    if step.mix.is_dealt_out:
         # Their work passes from one to another in every run, so no few of them can stand for it.
         loose = {key for key in loose_units(step) if split_key(key)[0] == "kernel"}
         followed |= loose - explained.units if loose & followed else set()

@@ -1,11 +1,12 @@
 """Feeding a run to each series' detector, and passing on what the rules need to look at."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from kernelwatch.monitors.detector import Change
+from kernelwatch.monitors.judging.corroboration import has_other_code, record_spikes
 from kernelwatch.monitors.judging.disturbance import shared_gpu_findings
 from kernelwatch.monitors.judging.mix import can_tell_parts, loose_units
 from kernelwatch.monitors.judging.patience import (
@@ -48,13 +49,14 @@ def detect(step: Step, only: Chosen | None = None) -> Step:
     parts = {} if only else dict(_parts(step, caution))
     parents = [] if step.run.is_cut_short(step.cohort.launches) else list(_parents(step, only, caution))
     # Figures move with a shared GPU. Kept out of the baselines, whatever outlasts it is raised then.
-    figures = [] if shared_gpu_findings(step.cohort) else list(_figures(step, only, caution))
+    figures = [] if shared_gpu_findings(step.cohort) else list(_figures(step, only, caution, speeds))
+    record_spikes(step)
     return replace(step, speeds=speeds, launches=launches, parts=parts, parents=parents, figures=figures)
 
 
 def _speeds(step: Step, only: Chosen | None, caution: float) -> Iterator[Signal[KernelSeries]]:
     at, kernels, floor = step.at, step.cohort.kernels, step.run.time.kernel_floor
-    changed, is_restless = step.mix.changed, step.mix.is_restless
+    changed, is_dealt_out, spikes = step.mix.changed, step.mix.is_dealt_out, step.cohort.spikes.get("kernel")
     for name, speed in step.run.speeds.items():
         series, limits = kernels.get(name), step.limits("kernel", name)
         if only and not (series and only(series)):
@@ -66,13 +68,16 @@ def _speeds(step: Step, only: Chosen | None, caution: float) -> Iterator[Signal[
         min_change = floor / (speed.scale * level if series.last.calls else speed.seconds)
         min_change = max(limits.min_change, min(min_change, limits.large_ratio - 1))
         rebuilt = speed.resources != series.last.resources
-        if name in changed and not series.varies_by_itself:
+        if name in changed and step.mix.is_renewed(name) and not series.varies_by_itself:
             series.detector.rule_out_spike()
-        may_wait = is_restless or speed.inputs or name in changed
+        may_wait = is_dealt_out or speed.inputs or name in changed
         patient = bool(may_wait) and kernel_could_be_chance(name, series.last, level, step)
+        is_borne_out = bool(only) or has_other_code(name, series, step)
         change = series.detector.step(
-            speed.index, at, min_change, limits.large_ratio, caution, rebuilt, patient
+            speed.index, at, min_change, limits.large_ratio, caution, rebuilt, patient, spikes, is_borne_out
         )
+        if only and speed.index > min(level, series.baseline) * (1 + min_change):
+            series.detector.rule_out_spike()  # it has repeated
         if rebuilt and series.last.calls:
             series.rebuilt = at
         if speed.by_total:
@@ -112,6 +117,7 @@ def _parts(step: Step, caution: float) -> Iterator[tuple[str, dict[int, Change]]
         followed = (part for part in parts if not (is_light and is_lane(part)))
         kernel.parts = {part: known.get(part) or PartSeries() for part in followed}
         min_change, slower = max(limits.min_change, MIN_PART_CHANGE), {}
+        spikes, is_borne_out = step.cohort.spikes.get("kernel"), has_other_code(name, kernel, step)
         for part, series in kernel.parts.items():
             value, calm = parts[part].per_launch, series.calm
             if not series.detector.points and (not calm or abs(value / calm[0] - 1) < min_change / 2):
@@ -121,7 +127,15 @@ def _parts(step: Step, caution: float) -> Iterator[tuple[str, dict[int, Change]]
             for earlier in calm:
                 series.detector.step(earlier, kernel.last_seen, min_change)
             calm.clear()
-            change = series.detector.step(value, step.at, min_change, limits.large_ratio, caution)
+            change = series.detector.step(
+                value,
+                step.at,
+                min_change,
+                limits.large_ratio,
+                caution,
+                spikes=spikes,
+                is_borne_out=is_borne_out,
+            )
             if change and series.taking(change).ratio > 1 and not change.drift:
                 slower[part] = change
         if slower:
@@ -130,7 +144,7 @@ def _parts(step: Step, caution: float) -> Iterator[tuple[str, dict[int, Change]]
 
 def _parents(step: Step, only: Chosen | None, caution: float) -> Iterator[ParentSignal]:
     known, mix = step.cohort.parents, step.mix
-    iterations, is_other_code = mix.iterations, mix.has_turnover and not mix.is_restless
+    iterations, is_other_code = mix.iterations, mix.is_other_code
     for key, seconds in step.run.parents.items():
         if only and not (key in known and only(known[key])):
             continue
@@ -138,7 +152,11 @@ def _parents(step: Step, only: Chosen | None, caution: float) -> Iterator[Parent
         usual = series.detector.level * iterations if series.detector.points else seconds
         limits = parent_min_change(key, usual, step), large_ratio, caution
         patient = could_be_chance(usual, seconds, large_ratio, step)
-        if change := series.detector.step(seconds / iterations, step.at, *limits, is_other_code, patient):
+        spikes = step.cohort.spikes.get(split_key(key)[0])
+        change = series.detector.step(
+            seconds / iterations, step.at, *limits, is_other_code, patient, spikes, bool(only)
+        )
+        if change:
             yield ParentSignal([key], series.noting(change), series.gain)
     if not only and step.cohort.window.positions:
         yield from _loose(step, caution)
@@ -168,28 +186,37 @@ def _loose(step: Step, caution: float) -> Iterator[ParentSignal]:
         yield ParentSignal(keys, change, series.gain)
 
 
-def _figures(step: Step, only: Chosen | None, caution: float) -> Iterator[Signal[FigureSeries]]:
+def _figures(
+    step: Step, only: Chosen | None, caution: float, speeds: Sequence[Signal[KernelSeries]]
+) -> Iterator[Signal[FigureSeries]]:
     run, known = step.run, step.cohort.figures
+    is_borne_out = bool(only) or any(own.change and own.change.ratio > 1 for own in speeds)
     for key, figure in run.figures.items():
         if only and not (key in known and only(known[key])):
             continue
         if not (figure.value or key in known):
             continue
         series = known.setdefault(key, FigureSeries())
-        change = (
-            _figure_change(figure, series, step, caution) if figure.value else _fall(figure, series, step)
-        )
+        if figure.value:
+            change = _figure_change(figure, series, step, caution, is_borne_out)
+        else:
+            change = _fall(figure, series, step)
         series.recent = [*series.recent[-_RECENT_RUNS:], (step.at, (figure.value, run.launches, run.span))]
         if change or (series.open and figure.value):
             yield Signal(series, change, step.figure_gauge(figure))
 
 
-def _figure_change(figure: Figure, series: FigureSeries, step: Step, caution: float) -> Change | None:
+def _figure_change(
+    figure: Figure, series: FigureSeries, step: Step, caution: float, is_borne_out: bool
+) -> Change | None:
     min_change, large_ratio = figure_thresholds(figure, step.run, step.limits(figure.kind, figure.subject))
     patient = needs_a_second_run(figure, series.detector.level, step.run)
     if patient:
         min_change = max(min_change, math.expm1(_HOST_SIGMAS * series.detector.noise))
-    change = series.detector.step(figure.cost(), step.at, min_change, large_ratio, caution, patient=patient)
+    limits, spikes = (min_change, large_ratio, caution), step.cohort.spikes.get(figure.kind)
+    change = series.detector.step(
+        figure.cost(), step.at, *limits, patient=patient, spikes=spikes, is_borne_out=is_borne_out
+    )
     return series.noting(change)
 
 

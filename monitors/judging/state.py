@@ -7,11 +7,11 @@ from typing import TypeVar
 import msgspec
 
 from kernelwatch.ingest.gpu import Gpu
-from kernelwatch.monitors.detector import Change, Detector
+from kernelwatch.monitors.detector import Change, Detector, Spikes
 from kernelwatch.monitors.findings.state import FindingState, GainState
 from kernelwatch.monitors.judging.window import WINDOW_RUNS, Window
 from kernelwatch.monitors.measuring.criteria import Pace
-from kernelwatch.monitors.measuring.kinds import KINDS
+from kernelwatch.monitors.measuring.kinds import KINDS, Kind
 from kernelwatch.monitors.measuring.meter import Measured, unit_of
 from kernelwatch.monitors.measuring.speed import ShapeTimes, Speed
 
@@ -30,11 +30,21 @@ class Mix(msgspec.Struct):
     iterations: float = 1  # the run's, over those of the cohort's first run
     seconds: dict[str, float] = {}  # of each unit and parent, by key, at the first run's iterations
     changed: set[str] = set()  # kernels that came, or that have other shapes, inputs or counts
+    returned: set[str] = set()  # those of them that are back from a break, with the work that they had
+    is_trade: bool = False  # work may have passed between kernels: some do other work, or came as others went
     has_turnover: bool = False  # kernels that matter came or went
     is_resized: bool = False  # much of its time is in kernels that have stayed, but with other shapes
     is_renamed: bool = False  # kernels came for others with just the same launches, and nothing else changed
-    is_restless: bool = False  # kernels come and go by themselves, as when a library tunes itself
+    is_restless: bool = False  # kernels come and go by themselves
+    is_dealt_out: bool = False  # and mostly in trades, as when a library tunes itself
     has_varying_sizes: bool = False  # the workload differs by itself, as with prompts of random length
+
+    def is_renewed(self, name: str) -> bool:
+        return name in self.changed and name not in self.returned
+
+    @property
+    def is_other_code(self) -> bool:
+        return self.has_turnover and not self.is_restless
 
 
 class Holder(msgspec.Struct, kw_only=True):
@@ -103,6 +113,7 @@ class KernelSeries(Series):
     launches: LaunchSeries | None = None  # made only once that number varies
     changed: int = NEVER  # the latest run in which it came back or did other work
     changes_in_a_row: int = 0
+    renewed: int = NEVER  # the latest run in which it was new or did other work
     rebuilt: int = -1  # the latest run in which its resources changed
     operator: str | None = None  # the key of the one in which it took longest
     parts: dict[int, PartSeries] = {}
@@ -133,6 +144,7 @@ class Cohort(Holder, kw_only=True):
     transfers: list[str] = []  # every direction that has occurred; empty if the traces list none
     parents: dict[str, ParentSeries] = {}
     figures: dict[str, FigureSeries] = {}
+    spikes: dict[Kind, Spikes] = {}  # of all series of a kind
 
     def holders(self) -> Iterator[Holder]:
         yield self
@@ -147,13 +159,14 @@ class Cohort(Holder, kw_only=True):
             series.same_calls = series.same_calls + 1 if is_repeat else 1
             if name in mix.changed:
                 series.changed, series.changes_in_a_row = at, series.changes_in_a_row + 1
+                series.renewed = at if mix.is_renewed(name) else series.renewed
             else:
                 series.changes_in_a_row = 0
             series.last, series.last_seen, series.last_level = speed, at, series.detector.level
         for scope in sorted(run.scopes, key=lambda scope: scope.seconds):
             self.kernels[scope.kernel].operator = scope.operator and unit_of(scope)
         if not run.is_cut_short(self.launches):
-            self.window.add(at, mix.seconds, mix.has_turnover, mix.is_resized)
+            self.window.add(at, mix.seconds, mix.has_turnover, mix.is_resized, mix.is_trade)
         self.transfers = sorted(
             {*self.transfers, *(f.subject for f in run.figures.values() if f.kind == "transfer")}
         )

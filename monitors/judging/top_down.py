@@ -1,7 +1,7 @@
 """The rule that decides which of a run's changes in kernel time are findings, and which only follow."""
 
 from collections.abc import Iterator, Sequence
-from statistics import median
+from statistics import median, median_low
 
 from kernelwatch.monitors.evidence.facts import Alike, Remark
 from kernelwatch.monitors.findings.state import FindingState, Member, Portion
@@ -18,6 +18,7 @@ from kernelwatch.monitors.measuring.kinds import TOTAL, key_of
 _MANY_CHANGED = 3  # kernels that begin to do other work at once: two can share one changed loop
 _MANY_ALIKE = 6  # findings in one run: more than people read one by one
 _ALIKE = 2  # times the median slowdown: a kernel beyond it has a cause of its own
+_MOST = 0.5  # of the kernels: fewer are findings of their own, or "all kernels" would blame the rest too
 _MINOR = 0.05  # of its parent's loss: a kernel that loses less is a row of the breakdown
 _SLIGHT = 1.1  # what a kernel can lose when the one before it no longer leaves its data in the cache
 _OFFSET = 0.5  # of a kernel's loss: if others gained as much, its work has only moved
@@ -38,7 +39,9 @@ def judge_kernel_time(step: Step) -> Iterator[Event]:
         own: parent for own in standing for parent in step.cohort.open if _is_covered(own, parent, step)
     }
     standing = [finding for finding in standing if finding not in folded]
-    if not is_settling(step) and (decided := _decide(step, standing, findings)):
+    # What most kernels lose alike is also what their parents lose, unless the workload is another.
+    is_widespread = _alike(standing, step) and not _of_another_workload(standing, findings, step)
+    if not (is_settling(step) or is_widespread) and (decided := _decide(step, standing, findings)):
         parent, followers = decided
         folded |= dict.fromkeys(followers, parent)
         yield Opened(step.cohort, parent)
@@ -164,7 +167,8 @@ def _is_a_side_effect(finding: FindingState, step: Step) -> bool:
 
 def _is_minor(finding: FindingState, parent: FindingState, step: Step) -> bool:
     is_light = (finding.size.time_lost or 0) < _MINOR * (parent.size.time_lost or 0)
-    return is_light and (finding.severity == "info" or _is_unremarkable(finding, step))
+    came_with_it = is_a_librarys(finding.subject, step) and _is_unremarkable(finding, step)
+    return is_light and (finding.severity == "info" or came_with_it)
 
 
 def _is_unremarkable(finding: FindingState, step: Step) -> bool:
@@ -184,7 +188,7 @@ def _alike(findings: Sequence[FindingState], step: Step) -> list[FindingState]:
     plain = [own for own in steps if _is_unremarkable(own, step) and own.undoes is None]
     usual = median(own.size.ratio - 1 for own in plain) if plain else 0
     alike = [own for own in plain if own.size.ratio - 1 <= _ALIKE * usual]
-    return alike if len(alike) >= _MANY_ALIKE else []
+    return alike if len(alike) >= max(_MANY_ALIKE, len(step.run.speeds) * _MOST) else []
 
 
 def _widespread(alike: Sequence[FindingState], step: Step) -> FindingState:
@@ -201,8 +205,8 @@ def _widespread(alike: Sequence[FindingState], step: Step) -> FindingState:
         gauge,
         "widespread",
         gauge.size(before, after),
-        last_good=min(own.last_good for own in alike),
-        first_bad=min(own.first_bad for own in alike),
+        last_good=median_low(own.last_good for own in alike),
+        first_bad=median_low(own.first_bad for own in alike),
         notes=[Alike(len(alike), len(step.run.speeds), min(ratios), max(ratios))],
         portion=Portion(before, members, step.at, recent=[after]),
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kernelwatch.monitors.findings.state import FindingState
 from kernelwatch.monitors.judging.mix import Move, is_steady, moves_since, stands_out
 from kernelwatch.monitors.judging.step import Step
-from kernelwatch.monitors.measuring.kinds import KINDS, TOTAL, split_key
+from kernelwatch.monitors.measuring.kinds import KINDS, TOTAL, key_of, split_key
 from kernelwatch.monitors.measuring.meter import unit_of
 
 
@@ -31,12 +31,16 @@ def explained_since(since: int, step: Step, fresh: Sequence[FindingState]) -> Ex
             units |= {member.key for member in finding.portion.members}
         else:
             by_kernel[finding.subject] = by_kernel.get(finding.subject, 0) + lost
-    # An override that allows a kernel more must not be undone by its parents.
-    usual = step.limits(*split_key(TOTAL)).min_change
+    usual, column = step.limits(*split_key(TOTAL)).min_change, step.cohort.window.column(since)
     for name in sorted(step.run.speeds.keys() - by_kernel.keys()):
-        if step.limits("kernel", name).min_change > usual and is_steady(name, since, step):
-            speed, level = step.run.speeds[name], step.cohort.kernels[name].last_level
-            by_kernel[name] = max(speed.seconds - speed.scale * level, 0) / step.mix.iterations
+        key, speed, series = key_of("kernel", name), step.run.speeds[name], step.cohort.kernels[name]
+        if not is_steady(name, since, step):
+            continue
+        if key in step.mix.seconds and not step.cohort.window.at(key, column):
+            seconds += step.mix.seconds[key]  # it had only missed that run
+        # What makes a kernel wait, or allows it more, must not be undone by its parents.
+        elif series.detector.is_held or step.limits("kernel", name).min_change > usual:
+            by_kernel[name] = max(speed.seconds - speed.scale * series.last_level, 0) / step.mix.iterations
             seconds += by_kernel[name]
     return Explained(by_kernel, units, seconds)
 

@@ -18,8 +18,11 @@ class Window(msgspec.Struct):
     seconds: dict[str, list[float]] = {}  # by key; 0 where a run lacks it
     turnovers: list[bool] = []  # whether kernels that matter came or went
     resizings: list[bool] = []  # whether much of the time was in other shapes than in the run before
+    trades: list[bool] = []  # whether work may have passed between kernels
 
-    def add(self, at: int, seconds: Mapping[str, float], has_turnover: bool, is_resized: bool) -> None:
+    def add(
+        self, at: int, seconds: Mapping[str, float], has_turnover: bool, is_resized: bool, is_trade: bool
+    ) -> None:
         for key in sorted(seconds.keys() - self.seconds.keys()):
             self.seconds[key] = [0.0] * len(self.positions)
         for key, values in self.seconds.items():
@@ -27,8 +30,10 @@ class Window(msgspec.Struct):
         self.positions.append(at)
         self.turnovers.append(has_turnover)
         self.resizings.append(is_resized)
+        self.trades.append(is_trade)
         if len(self.positions) == WINDOW_RUNS + _SPARE_RUNS:
-            del self.positions[:_SPARE_RUNS], self.turnovers[:_SPARE_RUNS], self.resizings[:_SPARE_RUNS]
+            for row in (self.positions, self.turnovers, self.resizings, self.trades):
+                del row[:_SPARE_RUNS]
             self.seconds = {key: kept for key, own in self.seconds.items() if any(kept := own[_SPARE_RUNS:])}
 
     def column(self, position: int) -> int:

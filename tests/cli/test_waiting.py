@@ -108,3 +108,9 @@ def test_an_operators_finding_covers_only_the_kernels_within_it(cli, operator, i
     model_history(*map(run, SPIKY), run(20, ("other_gemm", 30)))
     assert brief(cli.findings(), "subject") == [("aten::mm",)]
     assert waiting(cli) == ([] if is_covered else ["spiky (bench on gpu) was 2.00× slower at r17."])
+
+
+def test_a_kernel_that_is_not_watched_does_not_wait(cli):
+    Path("kernelwatch.toml").write_text('[[detection.override]]\nkernel = "k"\nwatch = false')
+    waiting_history()
+    assert waiting(cli) == []

@@ -207,9 +207,10 @@ def test_a_widespread_finding_follows_the_kernels_and_covers_them():
     [
         (2, 5, None, True),
         (2, 4, None, False),
-        (1.05, 59, None, False),
-        (1.05, 60, None, True),
+        (1.05, 5, None, True),
         (2, 9, 19, False),
+        (2, 9, 18, True),
+        (2, 9, 21, True),
     ],
 )
 def test_a_lost_gain_counts_if_it_had_lasted(ratio, lasted, companion_closed, counts):
