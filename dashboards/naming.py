@@ -11,4 +11,8 @@ def with_kind(kind: Kind, subject: str) -> str:
 
 def series_of(finding: Finding) -> tuple[Kind, str]:
     """The kind and subject in whose history a finding is marked."""
-    return ("total", KERNEL_TIME) if finding.change == "widespread" else (finding.kind, finding.subject)
+    return (
+        ("total", KERNEL_TIME)
+        if finding.change in ("widespread", "node")
+        else (finding.kind, finding.subject)
+    )

@@ -4,13 +4,14 @@ from math import sqrt
 from statistics import median_low
 
 from kernelwatch.monitors.detector import drift
-from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
+from kernelwatch.monitors.detector.baseline import WINDOW, Baseline, Change, Limits
 from kernelwatch.monitors.detector.noise import median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 from kernelwatch.monitors.detector.waiting import must_wait
 
 CLEAR = 5.5  # reaches at which one point is enough: real spikes seldom outgrow earlier ones so far
 CLEAR_IF_LARGE = 3.5  # fewer from large_ratio, where waiting costs more
+TWICE_REACHES, TWICE_SIGMAS = 1.1, 3.5  # at which two points are enough: both are beyond all that was seen
 CAUTION_CLEAR = 0.15  # more for each tenfold of series
 RETURN_REACHES = 2.5  # fewer for a return, as its level is known beforehand
 EVIDENCE = 3.4  # log10 likelihood ratio: lower alerts sooner, and more often falsely
@@ -79,7 +80,9 @@ def weigh(state: Baseline, limits: Limits) -> Change | None:
         return None
 
     needed = EVIDENCE + CAUTION_EVIDENCE * limits.caution + (IMPROVEMENT_EVIDENCE if sign < 0 else 0)
-    convinced = clear or state.evidence >= needed or _run_evidence(state) >= needed
+    convinced = (
+        clear or _is_clear_twice(state, limits) or state.evidence >= needed or _run_evidence(state) >= needed
+    )
     is_alone = limits.patient and state.values[-2] - state.centre < deviation / 2
     if convinced and gain > 0 and not (sign > 0 and is_alone):
         return _conclude(state, limits)
@@ -92,6 +95,15 @@ def _is_clear(state: Baseline, limits: Limits) -> bool:
     deviation = state.values[-1] - state.centre
     reaches = (CLEAR_IF_LARGE if deviation >= limits.large else CLEAR) + CAUTION_CLEAR * limits.caution
     return deviation >= limits.smallest and deviation >= reaches * state.scatter.reach(1)
+
+
+def _is_clear_twice(state: Baseline, limits: Limits) -> bool:
+    """Whether the last two points are beyond the noise, at a level that is well known and keeps still."""
+    if state.support < WINDOW or state.drifting:
+        return False
+    mildest, noise = min(state.values[-2:]) - state.centre, state.scatter
+    beyond = max(TWICE_REACHES * noise.reach(1), TWICE_SIGMAS * limits.strictness * noise.wide_sigma)
+    return mildest >= max(limits.smallest, beyond + WANDER_SLACK * state.wander() * noise.sigma)
 
 
 def _surprise(state: Baseline, point: int) -> float:
@@ -121,7 +133,8 @@ def _conclude(state: Baseline, limits: Limits) -> Change | None:
         jump = sign * (median(level[start:]) - median(level[:start][-max(state.support, 1) :]))
         margin = -SHAPE_MARGIN
         if jump >= BOLD_STEP * smallest and not slope:
-            abrupt = len(values) - shape.ramp_start < drift.TREND_SPAN and jump >= 2 * smallest
+            is_high = jump >= 2 * smallest or _is_clear_twice(state, limits)
+            abrupt = is_high and len(values) - shape.ramp_start < drift.TREND_SPAN
             margin = SHAPE_MARGIN if abrupt else -BOLD_MARGIN
         if shape.ramp_lead < margin:
             lasted = sign > 0 or len(values) - start >= LASTING

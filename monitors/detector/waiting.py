@@ -23,7 +23,7 @@ def must_wait(state: Baseline, limits: Limits, start: int, level: int) -> bool:
     needed = limits.spikes.points_needed(size, state.labels[-1]) if limits.spikes else 1
     if needed > 1:
         needed += min(sum(stays), MODE_POINTS)
-    if len(stays) >= MODE_STAYS and max(stays) > SPIKE_POINTS:
+    if sum(points > SPIKE_POINTS for points in stays) >= MODE_STAYS:
         needed = max(needed, min(max(stays) + 1, LONGEST_WAIT))
     if needed == 1:
         return False

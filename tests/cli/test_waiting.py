@@ -71,9 +71,9 @@ def test_a_small_step_that_was_raised_does_not_wait_even_once_accepted(cli):
 
 
 def test_a_finding_on_another_kernel_hides_only_the_total(cli):
-    spiky({"k": 20, "steady": 10})
+    spiky({"steady": 10}, {"k": 20, "steady": 10})
     assert brief(cli.findings(), "subject") == [("steady",)]
-    assert waiting(cli) == ["k (bench on gpu) was 2.00× slower at r17."]
+    assert waiting(cli) == ["k (bench on gpu) was 2.00× slower at r18."]
 
 
 def test_many_subjects_and_groups_stay_short(cli):
