@@ -1,6 +1,6 @@
 """Score and time the detector: detector.py SERIES_FOLDER [SEEDS]
 
-The folder holds score.py and the replay, cudajl and atom sets.
+The folder holds score.py and the replay and cudajl sets.
 """
 
 import gzip
@@ -85,16 +85,6 @@ def report_scores(folder: Path, seeds: int) -> None:
         print(f"{name:24}{shipped:8g}   {statistics.mean(values):.2f} ({min(values):g} to {max(values):g})")
 
 
-def report_real_sets(folder: Path) -> None:
-    for name in ("cudajl", "atom"):
-        real = load(folder / f"{name}.jsonl.gz")
-        alerts = sum(len(slowdowns(series)) for series in real)
-        points = sum(len(series["values"]) for series in real)
-        print(
-            f"{name}, in real order and unlabelled: {1000 * alerts / points:.1f} alerts per 1000 ({alerts})"
-        )
-
-
 def report_cost(folder: Path) -> None:
     chance = random.Random(0)
     sets = {
@@ -121,5 +111,4 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     report_scores(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 20)
-    report_real_sets(Path(sys.argv[1]))
     report_cost(Path(sys.argv[1]))

@@ -292,3 +292,9 @@ def test_a_fit_is_judged_by_what_the_better_shape_leaves_unexplained():
     assert fit_shape([0] * 5 + [100, 200, 300, 400, 500], 1, sigma=1).ramp_lead > 20
     assert abs(fit_shape([0] * 5 + [500] * 5 + [1000] * 5, 1, sigma=1).ramp_lead) < 20
     assert fit_shape([0, 1000, 1000], 1, sigma=1000).step_start == 1
+
+
+@pytest.mark.parametrize(("history", "raised_at"), [(48, [49]), (20, [22])])
+def test_two_points_beyond_a_well_known_noise_are_a_step(history, raised_at):
+    values = [1 + 0.01 * (0, 1, -1, 0.5, -0.5, 1.5, -1.5, 0)[at % 8] for at in range(history)] + [1.055] * 6
+    assert [change.raised_at for change in scan(values)] == raised_at
