@@ -122,7 +122,10 @@ def _occasions(db: Database) -> Iterator[Occasion]:
 
 def _last_good_commits(occasion: Occasion, fresh: Sequence[Finding]) -> dict[str, str] | None:
     last_good = {finding.last_good_run for finding in fresh}
-    candidates = [run for run in occasion.earlier if run["run_id"] in last_good] or occasion.earlier
+    calm = [
+        run for run in occasion.earlier if not run["suspects"]
+    ]  # the others may be slow, and still waiting
+    candidates = [run for run in occasion.earlier if run["run_id"] in last_good] or calm or occasion.earlier
     return candidates[-1]["commits"] if candidates else None
 
 

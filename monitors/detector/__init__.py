@@ -1,12 +1,13 @@
 """A causal change detector for one series of times."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from math import exp, inf, log, log1p
 
 from kernelwatch.monitors.detector import drift, plateau, steps, warm_up
 from kernelwatch.monitors.detector.baseline import Baseline, Change, Limits
 from kernelwatch.monitors.detector.noise import UNIT
-from kernelwatch.monitors.detector.spikes import Spike, Spikes
+from kernelwatch.monitors.detector.spikes import Spike, Spikes, brief_points
 
 __all__ = ["Change", "Detector", "Spikes", "scan"]
 
@@ -32,6 +33,10 @@ class Detector(Baseline):
     def is_waiting(self) -> bool:
         """Whether the latest point is plainly slow, and only more of them can make that a change."""
         return self.is_held or (self.suspect and (bool(self.rising) or self.is_unusual(self.latest)))
+
+    def mildest_since(self, label: int) -> float:
+        """The lowest value from this label on."""
+        return exp(min(self.values[bisect_left(self.labels, label) :] or self.values[-1:]) / UNIT)
 
     def is_unusual(self, value: float) -> bool:
         """Whether a value is slower than the level by well more than the noise."""
@@ -101,7 +106,7 @@ class Detector(Baseline):
             self.rising, self.passed = None, spike
         else:
             longer = Spike(spike.level, min(spike.size, point - spike.level), spike.points + 1, at)
-            self.rising = longer if longer.is_brief else None
+            self.rising = longer if longer.points <= brief_points(longer.size) else None
 
 
 def scan(values: Iterable[float | None], *, min_change: float = 0.03) -> list[Change]:

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from kernelwatch.monitors.detector.baseline import REFRESH, WINDOW, Baseline, Change, Limits
+from kernelwatch.monitors.detector.baseline import KEPT, REFRESH, WINDOW, Baseline, Change, Limits
 from kernelwatch.monitors.detector.noise import median
 from kernelwatch.monitors.detector.shape import SHAPE_MARGIN, fit_shape
 from kernelwatch.monitors.detector.spikes import LONGEST_WAIT
@@ -12,6 +12,8 @@ ERRORS = 4.5  # standard errors from the anchor: many, as the test is repeated w
 MEMORY = 40  # points for which a trend is assumed to go on: all that are kept
 TREND_SPAN = 8  # points in each of a slope's two medians, enough to ignore spikes
 SHIFT_POINTS = 5  # the fewest whose median ignores two spikes
+AMONG_SPIKES = 2  # times min_change: a machine that spikes also wanders by up to that
+OLD_SHARE = 0.75  # of a drift: if the oldest points that are kept show as much, it is no spell
 CORRELATION_WEIGHT = 0.15  # of each refresh, so about 50 points count
 
 
@@ -73,11 +75,13 @@ def _can_refine_anchor(state: Baseline) -> bool:
 
 
 def _may_pass(state: Baseline, limits: Limits) -> bool:
-    """Where slow spells have come and gone, drift must be well over min_change, and keep to its slow half."""
-    total = state.centre - state.anchor
+    """Where slow spells have come and gone, drift must be well over min_change, and have lasted."""
+    total, values = state.centre - state.anchor, state.values
     if limits.is_borne_out or not limits.spikes or limits.spikes.points_needed(total, state.labels[-1]) == 1:
         return False
-    return total < 2 * limits.smallest or 2 * (min(state.values[-LONGEST_WAIT:]) - state.anchor) < total
+    is_old = len(values) >= KEPT and median(values[:TREND_SPAN]) - state.anchor >= total * OLD_SHARE
+    is_unbroken = 2 * (min(values[-LONGEST_WAIT:]) - state.anchor) >= total
+    return total < AMONG_SPIKES * limits.smallest or not (is_old or is_unbroken)
 
 
 def _check(state: Baseline, limits: Limits) -> Change | None:

@@ -23,15 +23,16 @@ def longest_wait(size: int) -> int:
     return next((points for least, points in _LONGEST_WAITS if size >= least), LONGEST_WAIT)
 
 
+def brief_points(size: int) -> int:
+    """The most points of a spike. A slowdown that lasted longer was real, even if it has ended."""
+    return max(longest_wait(size), SPIKE_POINTS)
+
+
 class Spike(msgspec.Struct, array_like=True, frozen=True):
     level: int  # from which it rose
     size: int  # of its mildest point
     points: int
     last: int  # the label of its latest point
-
-    @property
-    def is_brief(self) -> bool:
-        return self.points <= max(longest_wait(self.size), SPIKE_POINTS)
 
 
 class Spikes(msgspec.Struct, array_like=True):

@@ -4,7 +4,7 @@ from itertools import groupby
 
 from kernelwatch.monitors.detector.baseline import Baseline, Limits
 from kernelwatch.monitors.detector.noise import median
-from kernelwatch.monitors.detector.spikes import LONGEST_WAIT, SPIKE_POINTS
+from kernelwatch.monitors.detector.spikes import LONGEST_WAIT, SPIKE_POINTS, brief_points
 
 NEIGHBOURS = 8  # points that stand for the time just before a step
 SAME_LEVEL = 0.9  # of the slowdown
@@ -20,9 +20,10 @@ def must_wait(state: Baseline, limits: Limits, start: int, level: int) -> bool:
     size = median(slow) - level
     as_slow = groupby(point - level > size * SAME_LEVEL for point in before)
     stays = [len(list(points)) for is_slow, points in as_slow if is_slow]
+    stays = [points for points in stays if points < LONGEST_WAIT]  # no wait would outlast a longer one
     needed = limits.spikes.points_needed(size, state.labels[-1]) if limits.spikes else 1
     if needed > 1:
-        needed += min(sum(stays), MODE_POINTS)
+        needed += min(sum(points for points in stays if points <= brief_points(size)), MODE_POINTS)
     if sum(points > SPIKE_POINTS for points in stays) >= MODE_STAYS:
         needed = max(needed, min(max(stays) + 1, LONGEST_WAIT))
     if needed == 1:
@@ -32,7 +33,7 @@ def must_wait(state: Baseline, limits: Limits, start: int, level: int) -> bool:
     has_lasted = (
         len(latest) == needed and 2 * (min(latest) - level) > size and usual - level >= limits.smallest
     )
-    is_new = usual > ceiling(before) or len(slow) >= 2 * needed
+    is_new = usual > ceiling(before) or len(slow) >= needed + MODE_POINTS
     state.is_held = not (has_lasted and is_new)
     return state.is_held
 

@@ -13,12 +13,17 @@ from kernelwatch.monitors.measuring.kinds import Kind, split_key
 
 
 def has_other_code(name: str, series: KernelSeries, step: Step) -> bool:
-    """Whether a kernel's resources, its work or the kernels around it have changed since it last was calm."""
-    since, mix = step.at - series.detector.pending, step.mix
-    if step.run.speeds[name].resources != series.last.resources or series.rebuilt >= since:
+    """Whether a kernel's resources, code or work, or the kernels around it, have changed since it was calm."""
+    since, mix, speed = step.at - series.detector.pending, step.mix, step.run.speeds[name]
+    if speed.resources != series.last.resources or max(series.rebuilt, series.recompiled) >= since:
         return True
     is_renewed = series.renewed >= since or (name in mix.changed and mix.is_renewed(name))
     return mix.is_other_code or (is_renewed and not series.varies_by_itself)
+
+
+def is_put_off(series: KernelSeries, step: Step) -> bool:
+    """Whether a kernel is slow, and waits because of spikes rather than of its noise."""
+    return series.detector.is_held or ("kernel" in step.cohort.spikes and series.detector.is_waiting)
 
 
 def record_spikes(step: Step) -> None:

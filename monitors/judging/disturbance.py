@@ -128,7 +128,8 @@ def _disturbed_kernels(step: Step) -> list[str]:
         elif step.mix.is_restless and not _does_the_same_work(name, step):
             continue
         elif speed.fastest_share and last.fastest_share and not last.is_uneven:
-            fastest = speed.index * speed.fastest_share / (last.index * last.fastest_share)
+            # The last run may have been a slow one that is still waiting.
+            fastest = speed.index * speed.fastest_share / (min(last.index, level) * last.fastest_share)
             votes[name] = fastest - 1 < _FASTEST_KEPT * (speed.index / level - 1)
     # A neighbour also lowers the clock a little for all, while its time slices hit only some.
     lost = {name: speeds[name].seconds - speeds[name].scale * kernels[name].detector.level for name in slower}

@@ -86,7 +86,7 @@ def is_steady(name: str, since: int, step: Step) -> bool:
     series, window = step.cohort.kernels.get(name), step.cohort.window
     if series is None or name not in step.run.speeds:
         return False
-    if may_miss_runs(name, step):
+    if step.mix.is_a_suite and not step.run.speeds[name].inputs:
         return not step.mix.is_renewed(name) and series.renewed + ESTABLISHED_RUNS <= since + 1
     if name in step.mix.changed:
         return False
@@ -99,11 +99,6 @@ def is_steady(name: str, since: int, step: Step) -> bool:
 def is_a_librarys(name: str, step: Step) -> bool:
     """Whether a library chooses a kernel's work: it runs in an operator, or among kernels that trade theirs."""
     return bool(step.run.speeds[name].inputs) or step.mix.is_dealt_out
-
-
-def may_miss_runs(name: str, step: Step) -> bool:
-    """Whether kernels come and go around it and pass no work on, as when members of a suite are skipped."""
-    return step.mix.is_restless and not is_a_librarys(name, step)
 
 
 def can_tell_parts(name: str, step: Step) -> bool:

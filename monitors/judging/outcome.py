@@ -6,7 +6,7 @@ import msgspec
 
 from kernelwatch.monitors.findings.state import FindingState
 from kernelwatch.monitors.judging.mix import is_a_librarys, is_steady
-from kernelwatch.monitors.judging.state import Series
+from kernelwatch.monitors.judging.state import KernelSeries, Series
 from kernelwatch.monitors.judging.step import Step
 from kernelwatch.monitors.measuring.kinds import KINDS, TOTAL, Kind, split_key
 
@@ -110,5 +110,9 @@ def suspects(step: Step, opened: Iterable[FindingState]) -> Iterator[str]:
     ]
     judged += [(own.subject, cohort.figures.get(key)) for key, own in step.run.figures.items()]
     judged += [(split_key(key)[1], cohort.parents.get(key)) for key in step.run.parents]
-    yield from (subject for subject, series in judged if series and series.detector.is_waiting)
+    for subject, series in judged:
+        if series and (
+            series.detector.is_waiting or (isinstance(series, KernelSeries) and series.has_a_held_part)
+        ):
+            yield subject
     yield from (own.subject for own in opened if own.severity == "warning" and own.change in _SUDDEN)

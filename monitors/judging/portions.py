@@ -21,6 +21,7 @@ from kernelwatch.monitors.measuring.meter import unit_of
 from kernelwatch.monitors.measuring.size import Size
 
 _GONE_RUNS = 3  # without a kernel before its findings close, so that one odd run closes nothing
+_SKIPPED_RUNS = 20  # likewise where members of a suite miss runs by habit, often several in a row
 _NO_LONGER_RUNS = "The kernel no longer runs."
 _RECENT_VALUES = 3  # the fewest whose median survives one spike
 _CLEAR_SIGMAS = 6  # a loss above this cannot be undone by one run's noise
@@ -51,7 +52,7 @@ def judge_departures(step: Step) -> Iterator[Event]:
         if now > sum(member.before for member in members) - series.last.seconds / step.mix.iterations / 2:
             for holder in series.holders:
                 yield from (_moved(holder, finding, members, step) for finding in holder.open)
-        elif step.at - series.last_seen >= _GONE_RUNS:
+        elif step.at - series.last_seen >= (_SKIPPED_RUNS if step.mix.is_a_suite else _GONE_RUNS):
             yield from close_all(series.holders, _NO_LONGER_RUNS)
     yield from _vanished(step)
 

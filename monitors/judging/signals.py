@@ -46,7 +46,7 @@ def detect(step: Step, only: Chosen | None = None) -> Step:
     caution = math.log10(max(len(step.run.speeds) + len(step.run.figures), 1))
     speeds = list(_speeds(step, only, caution))
     launches = [] if only else list(_launches(step, caution))
-    parts = {} if only else dict(_parts(step, caution))
+    parts = dict(_parts(step, only, caution))
     parents = [] if step.run.is_cut_short(step.cohort.launches) else list(_parents(step, only, caution))
     # Figures move with a shared GPU. Kept out of the baselines, whatever outlasts it is raised then.
     figures = [] if shared_gpu_findings(step.cohort) else list(_figures(step, only, caution, speeds))
@@ -68,7 +68,9 @@ def _speeds(step: Step, only: Chosen | None, caution: float) -> Iterator[Signal[
         min_change = floor / (speed.scale * level if series.last.calls else speed.seconds)
         min_change = max(limits.min_change, min(min_change, limits.large_ratio - 1))
         rebuilt = speed.resources != series.last.resources
-        if name in changed and step.mix.is_renewed(name) and not series.varies_by_itself:
+        if speed.code != series.last.code and speed.code and series.last.code:
+            series.recompiled = at
+        if series.recompiled == at or (step.mix.is_renewed(name) and not series.varies_by_itself):
             series.detector.rule_out_spike()
         may_wait = is_dealt_out or speed.inputs or name in changed
         patient = bool(may_wait) and kernel_could_be_chance(name, series.last, level, step)
@@ -106,8 +108,10 @@ def _launches(step: Step, caution: float) -> Iterator[Signal[LaunchSeries]]:
             yield Signal(series, series.noting(change), step.launch_gauge(name, series.added_share))
 
 
-def _parts(step: Step, caution: float) -> Iterator[tuple[str, dict[int, Change]]]:
+def _parts(step: Step, only: Chosen | None, caution: float) -> Iterator[tuple[str, dict[int, Change]]]:
     for name, parts in step.run.parts.items():
+        if only and not (name in step.cohort.kernels and step.cohort.kernels[name].has_a_held_part):
+            continue
         kernel, limits, speed = step.cohort.kernels[name], step.limits("kernel", name), step.run.speeds[name]
         if limits.watch is False or not can_tell_parts(name, step):
             continue
@@ -117,7 +121,10 @@ def _parts(step: Step, caution: float) -> Iterator[tuple[str, dict[int, Change]]
         followed = (part for part in parts if not (is_light and is_lane(part)))
         kernel.parts = {part: known.get(part) or PartSeries() for part in followed}
         min_change, slower = max(limits.min_change, MIN_PART_CHANGE), {}
-        spikes, is_borne_out = step.cohort.spikes.get("kernel"), has_other_code(name, kernel, step)
+        spikes, is_borne_out = (
+            step.cohort.spikes.get("kernel"),
+            bool(only) or has_other_code(name, kernel, step),
+        )
         for part, series in kernel.parts.items():
             value, calm = parts[part].per_launch, series.calm
             if not series.detector.points and (not calm or abs(value / calm[0] - 1) < min_change / 2):

@@ -43,6 +43,11 @@ class Mix(msgspec.Struct):
         return name in self.changed and name not in self.returned
 
     @property
+    def is_a_suite(self) -> bool:
+        """Whether kernels come and go and pass no work on, as when members of a suite are skipped."""
+        return self.is_restless and not self.is_dealt_out
+
+    @property
     def is_other_code(self) -> bool:
         return self.has_turnover and not self.is_restless
 
@@ -115,12 +120,17 @@ class KernelSeries(Series):
     changes_in_a_row: int = 0
     renewed: int = NEVER  # the latest run in which it was new or did other work
     rebuilt: int = -1  # the latest run in which its resources changed
+    recompiled: int = -1  # likewise for its compiled code, where runs come with that
     operator: str | None = None  # the key of the one in which it took longest
     parts: dict[int, PartSeries] = {}
 
     @property
     def varies_by_itself(self) -> bool:
         return self.changes_in_a_row >= _HABIT
+
+    @property
+    def has_a_held_part(self) -> bool:
+        return any(part.detector.is_held for part in self.parts.values())
 
     @property
     def holders(self) -> list[Series]:

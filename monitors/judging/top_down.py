@@ -1,11 +1,10 @@
 """The rule that decides which of a run's changes in kernel time are findings, and which only follow."""
 
 from collections.abc import Iterator, Sequence
-from statistics import median, median_low
 
-from kernelwatch.monitors.evidence.facts import Alike, Remark
+from kernelwatch.monitors.evidence.facts import Remark
 from kernelwatch.monitors.findings.state import FindingState, Member, Portion
-from kernelwatch.monitors.judging.disturbance import ALL_KERNELS, is_settling
+from kernelwatch.monitors.judging.disturbance import is_settling
 from kernelwatch.monitors.judging.events import Event, Folded, Noted, Opened
 from kernelwatch.monitors.judging.mix import is_a_librarys, is_steady, moves_since, units_of_kernel
 from kernelwatch.monitors.judging.parents import parent_finding
@@ -13,12 +12,16 @@ from kernelwatch.monitors.judging.parts import judge_parts
 from kernelwatch.monitors.judging.patience import parent_floor
 from kernelwatch.monitors.judging.series import judge_launches, judge_speeds
 from kernelwatch.monitors.judging.step import ESTABLISHED_RUNS, Step
+from kernelwatch.monitors.judging.widespread import (
+    ALIKE,
+    is_rebuilt,
+    is_unremarkable,
+    slowed_alike,
+    widespread_finding,
+)
 from kernelwatch.monitors.measuring.kinds import TOTAL, key_of
 
 _MANY_CHANGED = 3  # kernels that begin to do other work at once: two can share one changed loop
-_MANY_ALIKE = 6  # findings in one run: more than people read one by one
-_ALIKE = 2  # times the median slowdown: a kernel beyond it has a cause of its own
-_MOST = 0.5  # of the kernels: fewer are findings of their own, or "all kernels" would blame the rest too
 _MINOR = 0.05  # of its parent's loss: a kernel that loses less is a row of the breakdown
 _SLIGHT = 1.1  # what a kernel can lose when the one before it no longer leaves its data in the cache
 _OFFSET = 0.5  # of a kernel's loss: if others gained as much, its work has only moved
@@ -39,14 +42,15 @@ def judge_kernel_time(step: Step) -> Iterator[Event]:
         own: parent for own in standing for parent in step.cohort.open if _is_covered(own, parent, step)
     }
     standing = [finding for finding in standing if finding not in folded]
-    # What most kernels lose alike is also what their parents lose, unless the workload is another.
-    is_widespread = _alike(standing, step) and not _of_another_workload(standing, findings, step)
+    # What most kernels lose alike is also what their parents lose, unless the work has changed too.
+    is_same_work = not any(map(step.mix.is_renewed, step.mix.changed))
+    is_widespread = is_same_work and slowed_alike(standing, step)
     if not (is_settling(step) or is_widespread) and (decided := _decide(step, standing, findings)):
         parent, followers = decided
         folded |= dict.fromkeys(followers, parent)
         yield Opened(step.cohort, parent)
-    if alike := _alike([finding for finding in standing if finding not in folded], step):
-        widespread = _widespread(alike, step)
+    if alike := slowed_alike([finding for finding in standing if finding not in folded], step):
+        widespread = widespread_finding(alike, step)
         folded |= dict.fromkeys(alike, widespread)
         yield Opened(step.cohort, widespread)
     for event in proposed:
@@ -74,7 +78,7 @@ def _stands_alone(finding: FindingState, step: Step) -> bool:
         return (
             step.mix.has_varying_sizes and had_a_fixed_count and speed.calls == series.last.calls and is_large
         )
-    is_regrouped = had_a_fixed_count and speed.calls < series.last.calls and not _is_rebuilt(finding, step)
+    is_regrouped = had_a_fixed_count and speed.calls < series.last.calls and not is_rebuilt(finding, step)
     if is_regrouped and speed.seconds - series.last.seconds < _OFFSET * lost:
         return False
     # A rank waits longer in a collective for whatever it finishes sooner.
@@ -137,7 +141,7 @@ def _of_another_workload(
     return [
         own
         for own in standing
-        if own in changed or (is_broad and not speeds[own.subject].inputs and not _is_rebuilt(own, step))
+        if own in changed or (is_broad and not speeds[own.subject].inputs and not is_rebuilt(own, step))
     ]
 
 
@@ -147,7 +151,7 @@ def _is_covered(finding: FindingState, parent: FindingState, step: Step) -> bool
         return False
     followed = {member.key for member in parent.portion.members} - {TOTAL}
     is_within = not followed.isdisjoint(units_of_kernel(finding.subject, step.run))
-    is_alike = parent.change == "widespread" and finding.size.ratio - 1 <= _ALIKE * (parent.size.ratio - 1)
+    is_alike = parent.change == "widespread" and finding.size.ratio - 1 <= ALIKE * (parent.size.ratio - 1)
     return is_within or is_alike or _is_minor(finding, parent, step)
 
 
@@ -156,7 +160,7 @@ def _is_a_side_effect(finding: FindingState, step: Step) -> bool:
     window, floor = step.cohort.window, step.run.time.mix_floor
     column = window.column(finding.last_good)
     lost = (step.mix.seconds[TOTAL] - window.at(TOTAL, column)) * step.mix.iterations
-    if finding.change != "step" or finding.size.ratio >= _SLIGHT or _is_rebuilt(finding, step):
+    if finding.change != "step" or finding.size.ratio >= _SLIGHT or is_rebuilt(finding, step):
         return False
     is_mix_new = any(
         (name in step.mix.changed or series.changed > finding.last_good) and not series.varies_by_itself
@@ -167,46 +171,5 @@ def _is_a_side_effect(finding: FindingState, step: Step) -> bool:
 
 def _is_minor(finding: FindingState, parent: FindingState, step: Step) -> bool:
     is_light = (finding.size.time_lost or 0) < _MINOR * (parent.size.time_lost or 0)
-    came_with_it = is_a_librarys(finding.subject, step) and _is_unremarkable(finding, step)
+    came_with_it = is_a_librarys(finding.subject, step) and is_unremarkable(finding, step)
     return is_light and (finding.severity == "info" or came_with_it)
-
-
-def _is_unremarkable(finding: FindingState, step: Step) -> bool:
-    return finding.size.ratio < step.limits("kernel", finding.subject).large_ratio and not _is_rebuilt(
-        finding, step
-    )
-
-
-def _is_rebuilt(finding: FindingState, step: Step) -> bool:
-    series = step.cohort.kernels[finding.subject]
-    return series.rebuilt > finding.last_good
-
-
-def _alike(findings: Sequence[FindingState], step: Step) -> list[FindingState]:
-    """Many kernels that slowed by about as much, as with a lower clock. One that doubles is never among them."""
-    steps = [own for own in findings if own.change == "step" and own.severity != "info"]
-    plain = [own for own in steps if _is_unremarkable(own, step) and own.undoes is None]
-    usual = median(own.size.ratio - 1 for own in plain) if plain else 0
-    alike = [own for own in plain if own.size.ratio - 1 <= _ALIKE * usual]
-    return alike if len(alike) >= max(_MANY_ALIKE, len(step.run.speeds) * _MOST) else []
-
-
-def _widespread(alike: Sequence[FindingState], step: Step) -> FindingState:
-    gauge = step.gauge("kernel", ALL_KERNELS)
-    before, after = sum(own.size.before for own in alike), sum(own.size.after for own in alike)
-    ratios = [own.size.ratio for own in alike]
-    members = [
-        Member(
-            key_of("kernel", own.subject), own.level_before, own.size.before / own.level_before, by_speed=True
-        )
-        for own in alike
-    ]
-    return step.finding(
-        gauge,
-        "widespread",
-        gauge.size(before, after),
-        last_good=median_low(own.last_good for own in alike),
-        first_bad=median_low(own.first_bad for own in alike),
-        notes=[Alike(len(alike), len(step.run.speeds), min(ratios), max(ratios))],
-        portion=Portion(before, members, step.at, recent=[after]),
-    )

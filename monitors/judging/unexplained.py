@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from kernelwatch.monitors.findings.state import FindingState
+from kernelwatch.monitors.judging.corroboration import is_put_off
 from kernelwatch.monitors.judging.mix import Move, is_steady, moves_since, stands_out
 from kernelwatch.monitors.judging.step import Step
 from kernelwatch.monitors.measuring.kinds import KINDS, TOTAL, key_of, split_key
@@ -39,7 +40,7 @@ def explained_since(since: int, step: Step, fresh: Sequence[FindingState]) -> Ex
         if key in step.mix.seconds and not step.cohort.window.at(key, column):
             seconds += step.mix.seconds[key]  # it had only missed that run
         # What makes a kernel wait, or allows it more, must not be undone by its parents.
-        elif series.detector.is_held or step.limits("kernel", name).min_change > usual:
+        elif is_put_off(series, step) or step.limits("kernel", name).min_change > usual:
             by_kernel[name] = max(speed.seconds - speed.scale * series.last_level, 0) / step.mix.iterations
             seconds += by_kernel[name]
     return Explained(by_kernel, units, seconds)

@@ -1,9 +1,11 @@
 """Reading observations from the store."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import duckdb
 
+from kernelwatch.ingest.identity import short_name
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.frames import run_files
 from kernelwatch.ingest.store.record import Record
@@ -26,6 +28,7 @@ def load_observations(db: Database, record: Record, wanted: Iterable[str]) -> di
     _verify(record, run_ids, "shapes.parquet")
     observations = _figures(db, run_ids)
     _add_kernels(db, record, observations)
+    _add_code(db, observations)
     if scoped := runs_with_scopes(record, run_ids):
         _add_scopes(db, record, {run_id: observations[run_id] for run_id in scoped})
     return observations
@@ -91,6 +94,23 @@ def _add_kernels(db: Database, record: Record, observations: dict[str, Observati
             collectives.setdefault(run_id, []).append(kernel)
     for run_id, names in collectives.items():
         leave_out_waiting(observations[run_id], names)
+
+
+def _add_code(db: Database, observations: dict[str, Observation]) -> None:
+    """Matched by short name, which is quick. Instances of one template then stand together."""
+    chosen, digests = f"run_id IN {listed(observations)}", Counter[tuple[str, str]]()
+    for run_id, symbol, digest in db.rows(
+        f"""SELECT run_id, symbol, hash(registers, spills, spill_bytes, list_sort(map_entries(instructions))) >> 32
+        FROM kernel_code WHERE {chosen}"""
+    ):
+        digests[run_id, short_name(symbol)] += digest
+    if not digests:
+        return
+    for run_id, kernel, raw_name in db.rows(
+        f"SELECT run_id, kernel, raw_name FROM kernel_stats WHERE {chosen}"
+    ):
+        if times := observations[run_id].kernels.get(kernel):
+            times.code += digests[run_id, short_name(raw_name)]
 
 
 def _add_scopes(db: Database, record: Record, observations: dict[str, Observation]) -> None:

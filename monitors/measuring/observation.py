@@ -20,6 +20,7 @@ class KernelTimes(msgspec.Struct, gc=False):
     holds_waiting: bool = False  # it is a collective, and the trace has only one of its ranks
     inputs: int = 0  # equal for equal operators, input sizes and shapes for each; 0 outside operators
     fastest_share: float | None = None  # as in `Speed`, with launches told apart by their scopes too
+    code: int = 0  # equal for equal compiled code; 0 if the run came without it
 
 
 class Scope(msgspec.Struct, gc=False):

@@ -31,9 +31,11 @@ class Speed(msgspec.Struct, gc=False, array_like=True):
     holds_waiting: bool = False
     shapes: int = 0  # equal for equal launch shapes
     counts: int = 0  # equal for equal numbers of launches of each
+    code: int = 0  # as in `KernelTimes`
 
     def described_by(self, times: KernelTimes) -> "Speed":
         self.resources, self.inputs, self.holds_waiting = times.resources, times.inputs, times.holds_waiting
+        self.code = times.code
         if len(times.shapes) == 1:
             self.shapes, self.counts = times.shapes[0][1], self.calls
         else:

@@ -27,6 +27,7 @@ _INPUT = {
     "runs": "run_id, launch_count, span_ns, idle_ns, rejected_rows",
     "kernel_stats": """run_id, kernel_index, kernel, raw_name, former_name,
         registers, accum_registers, shared_bytes, scratch_bytes""",
+    "kernel_code": "*",
     "transfers": "*",
     "metrics": "*",
 }

@@ -1,10 +1,12 @@
 """A slow run is raised at once where that is earned, and otherwise outlasts what has come and gone before."""
 
 import random
+from pathlib import Path
 
 import pytest
 
 from kernelwatch.monitors.detector.spikes import MEMORY
+from tests.support.histories import History, brief
 from tests.support.judging import Work, judge_runs, kernels, raised
 
 CALM = [1] * 12
@@ -119,10 +121,8 @@ def test_a_step_is_not_lost_in_the_wake_of_far_larger_spikes():
     assert slow_runs_needed(runs([*spiky(3, 6), *CALM * 4, *[1.25] * 8]), 96) == 3
 
 
-def test_a_small_step_is_seen_against_the_runs_just_before_it():
-    """The level has not yet followed a gain below min_change, so the step only leads back to it and a little past."""
-    k = [1] * 50 + [0.975] * 8 + [1.025] * 8
-    assert slow_runs_needed(runs(k, spiky(2, 6)), 58, noise=0.004) == 6
+def test_a_doubling_that_undoes_a_long_gain_does_not_wait_for_the_level_before_it():
+    assert slow_runs_needed(runs([2] * 25 + [1] * 15 + [2] * 8, spiky(2, 1)), 40) == 2
 
 
 def test_slight_drift_is_not_raised_where_the_machine_has_slow_spells():
@@ -135,6 +135,62 @@ def test_slight_drift_is_not_raised_where_the_machine_has_slow_spells():
     spells = spiky(1.05, 15, length=2)
     assert drifts(drift(1.045), ()) == drifts(drift(1.1), spells) == [("k", "drift")]
     assert drifts(drift(1.045), spells) == []
+
+
+def test_a_kernel_that_stays_slow_in_most_runs_is_raised_in_the_end():
+    subject, _, _, closed = raised(runs([1] * 30 + [2, 2, 2, 1] * 25))[-1]
+    assert (subject, closed) == ("k", None)
+
+
+def ten(**factors):
+    return kernels(**{name: 10 * factors.get(name, factors.get("rest", 1)) for name in "abcdefghij"})
+
+
+def test_kernels_that_wait_together_are_not_taken_for_a_shared_gpu():
+    history = [*[ten()] * 10, ten(a=2), *[ten()] * 19, *[ten(b=2, c=2, d=2)] * 6]
+    assert raised(history)[1:] == [(name, "step", 30, None) for name in "bcd"]
+
+
+@pytest.mark.parametrize("spiked", ["a", "abc", "abcdef"])
+def test_kernels_that_slow_alike_are_one_finding_though_some_would_wait_longer(spiked):
+    history = [ten()] * 30 + [ten(rest=1.1)] * 12
+    for number, name in enumerate(spiked):
+        history[10 + 3 * number] = ten(**{name: 1.15})
+    assert [own for own in raised(history) if own[2] >= 30] == [("all kernels", "widespread", 30, None)]
+
+
+def test_a_slight_widespread_slowdown_does_not_hide_a_large_added_kernel():
+    found = raised([ten()] * 20 + [ten(rest=1.06) + kernels(added=100)] * 3)
+    assert {own[0] for own in found} == {"all kernels", "kernel time"}
+
+
+def test_a_slow_shape_waits_in_plain_sight_and_a_rerun_raises_it(cli):
+    history = History(0)
+
+    def add(small=1, other=10, **provenance):
+        shapes = history.kernel("k", small, blocks=1) + history.kernel("k", 100, blocks=200)
+        history.add(shapes, history.kernel("other", other), **provenance)
+
+    for other in spiky(2, 1):
+        add(other=10 * other)
+    add(small=2)
+    assert cli.findings() == [] and "Waiting for another run: k " in cli("check").out
+    add(small=2, purpose="confirmation", revisions={"revision": "r18"})
+    assert brief(cli.findings(), "subject", "change", "first_bad_revision") == [("k", "shapes", "r18")]
+
+
+@pytest.mark.parametrize(
+    ("atomic", "expected"), [("flat_atomic_add", [("bucket_sort",)]), ("ds_add_rtn_u32", [])]
+)
+def test_other_instructions_earn_the_first_run_too(cli, atomic, expected):
+    usual = Path(__file__).parents[1] / "evidence" / "fixtures" / "bucket_sort_lds.s"
+    Path("latest.s").write_text(usual.read_text().replace("ds_add_rtn_u32", atomic))
+    history = History(0)
+    for own, other, code in [*((1, other, usual) for other in spiky(2, 1)), (2, 1, Path("latest.s"))]:
+        history.add(
+            history.kernel("bucket_sort", own), history.kernel("other", other), code=[code], arch="gfx906"
+        )
+    assert brief(cli.findings(), "subject") == expected
 
 
 def suite(chance, factors):
@@ -150,6 +206,13 @@ def test_members_of_a_suite_that_miss_runs_raise_nothing_and_hide_nothing(seed):
     history += [suite(chance, {1: 1.1} if at >= 40 else {}) for at in range(6, 60)]
     first_bad = next(at for at in range(40, 60) if any(own.kernel == "b1" for own in history[at]))
     assert [own[:3] for own in raised(history, seed=seed) if own[2] > 15] == [("b1", "step", first_bad)]
+
+
+def test_a_members_finding_outlives_the_runs_that_it_misses():
+    chance = random.Random(1)
+    history = [suite(chance, {9: 2} if at >= 30 else {}) for at in range(50)]
+    history[38:44] = [[own for own in run if own.kernel != "b9"] for run in history[38:44]]
+    assert [own for own in raised(history) if own[0] == "b9"] == [("b9", "step", 30, None)]
 
 
 def test_a_few_kernels_of_many_that_slow_alike_are_not_called_all_kernels():
