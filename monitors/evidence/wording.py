@@ -172,7 +172,7 @@ def sentence(fact: facts.Fact) -> str:
             return f"To take the nodes' speeds out, kernel times were divided {_joined(each)}."
         case facts.SlowNode(node, ratio, since, benchmarks, runs):
             seen = f"{slower_by(ratio)} in {counted(runs, 'run')} of {_some(benchmarks)}"
-            return f"From {since}, {node} was {seen}. Other nodes were not, so it is not the code."
+            return f"From {since}, {node} was {seen}. They were back at their level on other nodes."
         case facts.Disturbed(run):
             return f"{run} was disturbed, as on a shared GPU."
         case facts.Rerun(pairs, ratio, cause, nodes, now):

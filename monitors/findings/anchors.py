@@ -10,6 +10,7 @@ from kernelwatch.ingest.store.repairing import Heirs
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.measuring.kinds import KINDS, ChangeType, Kind
+from kernelwatch.monitors.measuring.runs import IS_CURRENT
 
 
 class Anchor(msgspec.Struct, frozen=True):
@@ -62,6 +63,8 @@ def locate(db: Database, anchors: Sequence[Anchor], findings: Sequence[Finding])
     moved = [anchor for anchor in anchors if anchor not in located]
     if not (moved and findings):
         return located
+    located |= _locate_on_nodes(db, [anchor for anchor in moved if anchor.change == "node"], findings)
+    moved = [anchor for anchor in moved if anchor.change != "node"]
     runs = db.rows(f"SELECT run_id, benchmark, runner, variant FROM runs ORDER BY {RUN_ORDER}")
     position = {row[0]: index for index, row in enumerate(runs)}
     groups = {finding.group for finding in findings}
@@ -80,9 +83,32 @@ def locate(db: Database, anchors: Sequence[Anchor], findings: Sequence[Finding])
             if finding.subject == subjects[anchor] or finding.raw_name == anchor.raw_name
             if position.get(finding.last_good_run, -1) < at < position.get(finding.resolved_run, len(runs))
         ]
-        if not spanning and KINDS[anchor.kind].is_kernel_time and anchor.change != "node":
+        if not spanning and KINDS[anchor.kind].is_kernel_time:
             same_run = (finding for finding in findings if finding.first_bad_run == anchor.run_id)
             spanning = [own for own in same_run if stands_for_kernels(own.kind, own.change)]
         if spanning:
             located[given] = max(spanning, key=lambda finding: position[finding.first_bad_run])
+    return located
+
+
+def _locate_on_nodes(
+    db: Database, anchors: Sequence[Anchor], findings: Sequence[Finding]
+) -> dict[Anchor, Finding]:
+    """A node's finding moves to another group when a run comes late or is taken out, so the group is not asked."""
+    located: dict[Anchor, Finding] = {}
+    query = f"""SELECT run_id, 'node ' || node = $2 AND NOT excluded AND {IS_CURRENT} FROM runs
+        WHERE runner = (SELECT runner FROM runs WHERE run_id = $1) ORDER BY {RUN_ORDER}"""
+    for anchor in anchors:
+        run_id = Heirs(db).holder(anchor.run_id)
+        runs = db.rows(query, run_id, anchor.raw_name)
+        position = {row[0]: index for index, row in enumerate(runs)}
+        distances: dict[int, Finding] = {}
+        for own in findings:
+            if (own.change, own.raw_name) == ("node", anchor.raw_name) and own.first_bad_run in position:
+                at, first = position[run_id], position[own.first_bad_run]
+                was_well_since = any(is_on_node for _, is_on_node in runs[at + 1 : first])
+                if at < position.get(own.resolved_run, len(runs)) and not was_well_since:
+                    distances[abs(first - at)] = own
+        if distances:
+            located[anchor] = distances[min(distances)]
     return located

@@ -77,7 +77,7 @@ class Pool:
             return False
         self._note_error(track, (reading.index - stay[-1].index) / sqrt(2))
         reading.excess = stay[0].excess
-        self._correct(track, reading, self._usual_correction(track, reading) + reading.excess)
+        self._correct(track, reading, stay[0].correction)
         track.trial.append(reading)
         return True
 
@@ -111,12 +111,7 @@ class Pool:
             self._take_odd(track, reading, sample, tolerance, is_still_odd)
 
     def _take_ordinary(self, track: Track, reading: Reading, sample: Sample) -> None:
-        left = track.odd[0].node if track.odd else None
-        if suspicion := self._suspicion(track):
-            suspicion.ended_elsewhere = left != reading.node
-            if suspicion.ended_elsewhere and abs(suspicion.excess) <= SMALL:
-                self._reopen_estimates(track, suspicion)
-        track.odd = []
+        left = self._end_odd(track, reading)
         self._end_trial(track, len(track.trial))
         self._learn(track, reading)
         self._correct(track, reading, self._usual_correction(track, reading))
@@ -125,6 +120,17 @@ class Pool:
         count_towards_slowdowns(self._state, reading, sample.benchmark)
         if left:
             judge_node(self._state, left, reading.run_id, self._min_change)
+
+    def _end_odd(self, track: Track, reading: Reading) -> str | None:
+        """Gives the node of the odd runs. A new node may be fast, so it cannot show that a small step is over."""
+        left = track.odd[0].node if track.odd else None
+        if (suspicion := self._suspicion(track)) and left != reading.node:
+            is_small = abs(suspicion.excess) <= SMALL
+            suspicion.ended_elsewhere = reading.is_return or not is_small
+            if is_small:
+                self._reopen_estimates(track, suspicion)
+        track.odd = []
+        return left
 
     def _reopen_estimates(self, track: Track, suspicion: Suspicion) -> None:
         """Runs that are off teach nothing, so an estimate that is a little wrong would otherwise stay so."""
@@ -135,7 +141,9 @@ class Pool:
 
     def _put_on_trial(self, track: Track, reading: Reading, tolerance: float) -> None:
         self._correct(track, reading, self._usual_correction(track, reading) + reading.excess)
-        track.trial, track.odd = [*track.trial, reading], []
+        track.trial.append(reading)
+        if left := self._end_odd(track, reading):
+            judge_node(self._state, left, reading.run_id, self._min_change)
         if len({own.node for own in track.trial}) < _NEW_NODES:
             return
         excesses = {own.node: own.excess for own in track.trial}.values()

@@ -41,7 +41,8 @@ class IncidentAlerts:
                 said and said.message.incident not in self._incidents and (said.message.incident or said.id)
             )
             incident = finding.incident or former
-            if incident and (said or audience.channel.carries(finding.group, finding.severity)):
+            is_carried = audience.channel.carries(finding.group, finding.severity)
+            if incident and (said or is_carried or _corrects(finding, audience)):
                 by_incident.setdefault(incident, []).append(finding)
         unannounced: set[str] = set()
         # What is over comes first, so that a channel's last word is what still needs attention.
@@ -77,6 +78,8 @@ class IncidentAlerts:
         elif thread.has_heard_end:
             where = place({own.group for own in told})
             message = messages.about_reopening(part, f"It was called resolved, but it shows in {where}.")
+        elif _corrects(told[0], thread.audience):
+            message = messages.about_correction(part)
         else:
             message = messages.about_regression(part)
         thread.tell(message, told, [*map(_easing, told), *map(_lapse, told)])
@@ -185,6 +188,14 @@ class _Thread:
         name = digest([message.event, *self._earlier, *sorted(own.id for own in findings), *told])
         self.audience.tell(message, [name, *told], findings)
         self.is_announced = True
+
+
+def _corrects(finding: Finding, audience: Audience) -> bool:
+    """Whether it is a node's, and has taken over an incident that the channel knows as a regression."""
+    return finding.change == "node" and any(
+        own.message.incident == finding.incident and any(anchor.change != "node" for anchor in own.anchors)
+        for own in audience.envelopes
+    )
 
 
 def _easing(finding: Finding) -> str | None:

@@ -66,6 +66,11 @@ def about_reopening(part: Part, reason: str) -> Message:
     return _regression(part, f"reopened, {_severity(part.findings)}", [section(reason, _owner_lines(part))])
 
 
+def about_correction(part: Part) -> Message:
+    news = f"Incident {part.id} was reported as a regression. That is withdrawn: it follows the node."
+    return _regression(part, f"correction, {_severity(part.findings)}", [section(news, [])])
+
+
 def about_easing(part: Part, eased: Sequence[Finding]) -> Message:
     eased = sorted(eased, key=leading_first)
     lead, lines = eased[0], []

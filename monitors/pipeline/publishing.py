@@ -1,6 +1,7 @@
 """Writing one benchmark's findings, with all that depends on its other groups and on what people have said."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 
 import msgspec
 
@@ -45,7 +46,7 @@ def publish(
     saved = db.column(query, benchmark)
     built = [own for content in saved for own in msgspec.msgpack.decode(content, type=list[Unworded])]
     _add_further_evidence(db, record, meters, built, runs)
-    built += on_nodes
+    built += [own for own in on_nodes if own.finding.benchmark == benchmark]
 
     db.rows(f"DELETE FROM {VARIANT_RATIOS.name} WHERE benchmark = ?", benchmark)
     for group, own in runs.items():
@@ -59,7 +60,9 @@ def publish(
     by_id = {own.finding.id: own for own in sorted(built, key=lambda own: own.finding.is_open)}
     concluded = joined_conclusions(db, record, [own.finding for own in by_id.values()])
     findings = [own.worded(concluded.get(finding_id)) for finding_id, own in by_id.items()]
-    apply_decisions(db, decisions, findings)
+    # A decision on one slowdown of a node must find it, and not another that is filed here.
+    elsewhere = [copy(own.finding) for own in on_nodes if own.finding.benchmark != benchmark]
+    apply_decisions(db, decisions, [*findings, *elsewhere])
     db.rows("DELETE FROM findings WHERE benchmark = ?", benchmark)
     db.insert(FINDINGS, findings)
     save_members(db, benchmark, list(by_id.values()))

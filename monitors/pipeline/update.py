@@ -20,7 +20,7 @@ from kernelwatch.monitors.pipeline.replay import Due, replay
 from kernelwatch.monitors.pipeline.tables import HISTORY, MEMBERS, RAISED, SERIES, VARIANT_RATIOS
 from kernelwatch.monitors.settings import MonitorSettings
 
-JUDGING_VERSION = 9
+JUDGING_VERSION = 10
 """Raise it with any change to what is judged, or to the state that is saved, so that stores are replayed."""
 
 
@@ -57,6 +57,7 @@ class Pipeline:
         groups, unnamed, due = runs_by_group(db), failures(db), []
         on_nodes = update_pools(db, self._settings.detection, rules, groups.keys() - unnamed.keys())
         factored = factored_runs(db)
+        fingerprint += "".join(own.finding.id for own in on_nodes)
         for group, run_ids in groups.items():
             own = set(run_ids)
             accepted = [(d.anchor, d.run_id) for d in acceptances if d.anchor and d.run_id in own]
@@ -78,7 +79,7 @@ class Pipeline:
             checkpoint = Checkpoint(db, "publishing", Group(benchmark), fingerprint + repr(filed), run_ids)
             if benchmark in replayed or not checkpoint.up_to_date:
                 with contained(db, *siblings):
-                    publish(db, self._record, self._settings, benchmark, decisions, rules, filed)
+                    publish(db, self._record, self._settings, benchmark, decisions, rules, on_nodes)
                     checkpoint.save(b"")
         with contained(db, *groups):
             gather_incidents(db, self._record)

@@ -176,17 +176,82 @@ def test_the_node_can_be_given(cli):
     assert "the node needs a name" in cli("ingest", trace, "--benchmark", "b", "--node", " ", expect=2).err
 
 
-def test_a_channel_hears_once_that_a_node_became_slow_and_once_that_it_recovered(cli, monkeypatch):
-    cluster = Cluster(("one", "two", "three")).nights(ROUND * 3)
+def titles_after(cli, receiver):
+    cli("check", "--notify", expect=None)
+    return [body["title"] for body in receiver.bodies]
+
+
+@pytest.fixture
+def receiver(monkeypatch):
     Path("kernelwatch.toml").write_text("[notify.webhook]\n")
+    with webhook_receiver() as hook:
+        monkeypatch.setenv("KERNELWATCH_WEBHOOK_URL", hook.url)
+        yield hook
+
+
+def test_a_channel_hears_once_that_a_node_became_slow_and_once_that_it_recovered(cli, receiver):
+    cluster = Cluster(("one", "two", "three")).nights(ROUND * 3)
+    for nodes, speed in ("ba", 1.2), ("bc", 1.2), ("b", 1), ("ab", 1):
+        cluster.speeds["b"] = speed
+        cluster.nights(nodes)
+        titles = titles_after(cli, receiver)
+    assert titles == [
+        "[warning] node b of gpu has become 20% slower across 3 benchmarks",
+        "[resolved] node b of gpu",
+    ]
+
+
+@pytest.mark.parametrize("only", ["", "benchmarks = ['two']"])
+def test_a_channel_that_heard_a_commit_blamed_hears_that_it_was_the_node(cli, receiver, only):
+    Path("kernelwatch.toml").write_text(f"[notify.webhook]\n{only}")
+    cluster = Cluster(("one", "two")).nights(ROUND * 2)
     cluster.speeds["b"] = 1.2
-    with webhook_receiver() as receiver:
-        monkeypatch.setenv("KERNELWATCH_WEBHOOK_URL", receiver.url)
-        for nodes, speed in ("ba", 1.2), ("bc", 1.2), ("b", 1), ("ab", 1):
-            cluster.speeds["b"] = speed
-            cluster.nights(nodes)
-            cli("check", "--notify", expect=None)
-        assert [body["title"] for body in receiver.bodies] == [
-            "[warning] node b of gpu has become 20% slower across 3 benchmarks",
-            "[resolved] node b of gpu",
+    cluster.nights("b")
+    assert len(titles_after(cli, receiver)) == 1
+    for node in "ab":
+        cluster.nights(node)
+        assert titles_after(cli, receiver)[1:] == [
+            "[correction, warning] node b of gpu has become 20% slower across 2 benchmarks"
         ]
+
+
+@pytest.mark.parametrize("event", ["late", "exclude", "remove"])
+def test_a_nodes_finding_stays_told_and_acknowledged_when_another_benchmark_becomes_its_first(
+    cli, receiver, event
+):
+    cluster = Cluster(("one", "two", "three")).nights(ROUND * 2)
+    cluster.speeds["b"] = 1.2
+    for benchmark in cluster.benchmarks[event == "late" :]:
+        cluster.run(benchmark, "b")
+    cluster.night += 1
+    cluster.nights("a")
+    [before], told = alerts(cli), titles_after(cli, receiver)
+    if event != "late":
+        cli("ack", before["incident"])
+        cli(event, before["first_bad_run"])
+    else:
+        cluster.night = 10
+        cluster.run("one", "b")
+        assert titles_after(cli, receiver) == told
+        cli("ack", before["incident"])
+    [after] = alerts(cli)
+    assert after["benchmark"] != before["benchmark"] and after["status"] == "acknowledged"
+    assert len(told) == 1 and titles_after(cli, receiver) == told
+
+
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+def test_an_accepted_slowdown_does_not_cover_a_later_one_that_another_benchmark_shows_first(
+    cli, is_withdrawn
+):
+    cluster = Cluster(("one", "two", "three")).nights(ROUND * 2)
+    cluster.speeds["b"] = 1.2
+    cluster.nights("ba")
+    cli("accept", alerts(cli)[0]["id"])
+    if is_withdrawn:
+        cli("exclude", "--revision", "r10")
+        cluster.speeds["b"] = 1
+        cluster.nights("ba")
+    cluster.speeds["b"] = 1.5
+    cluster.benchmarks = ("two", "three")
+    cluster.nights("ba")
+    assert ("two", "node b", "open") in brief(alerts(cli), "benchmark", "subject", "status")

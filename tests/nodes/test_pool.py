@@ -140,3 +140,19 @@ def test_saving_the_state_after_each_run_changes_nothing(seed):
             pools.Pool(saved, 0.03).take(run)
             saved = msgspec.msgpack.decode(msgspec.msgpack.encode(saved), type=PoolState)
     assert saved.corrections == kept.corrections
+
+
+def test_a_stay_on_a_new_node_keeps_its_correction_while_other_nodes_are_learned():
+    pool = Pool(3).nights("cccccaabbddd")
+    assert pool.factors()[5:] == pytest.approx([1 / 1.04] * 7, abs=0.01) and pool.ever == set()
+
+
+def test_a_new_node_is_witness_that_a_large_slowdown_was_the_last_nodes():
+    pool = Pool(2, d=1.04).nights(KNOWN)
+    pool.speeds["b"] = 1.2
+    assert pool.nights("bd").standing == {("b", "15")}
+
+
+def test_a_fast_new_node_does_not_get_a_small_step_blamed_on_the_node_before():
+    pool = Pool(2, d=0.945).nights(KNOWN).nights("ad", code=1.06)
+    assert pool.monitor.pool.slowdowns == []
