@@ -15,9 +15,7 @@ from kernelwatch.monitors.measuring.speed import Speed
 from kernelwatch.monitors.measuring.swaps import find_swaps
 
 _RESIZED_SHARE = 0.25  # of kernel time: a library that tunes itself reshapes less
-_MADE_UP = (
-    0.25  # of the time in kernels that came or went: if the run's moves less, their work has only moved
-)
+_MADE_UP = 0.25  # of the time in kernels that came or went: if the total moves less, their work has moved
 _SIGMAS = 3  # a unit that moves less adds only its noise to a sum
 
 

@@ -109,6 +109,7 @@ def _launches(step: Step, caution: float) -> Iterator[Signal[LaunchSeries]]:
 
 
 def _parts(step: Step, only: Chosen | None, caution: float) -> Iterator[tuple[str, dict[int, Change]]]:
+    spikes = step.cohort.spikes.get("kernel")
     for name, parts in step.run.parts.items():
         if only and not (name in step.cohort.kernels and step.cohort.kernels[name].has_a_held_part):
             continue
@@ -121,10 +122,8 @@ def _parts(step: Step, only: Chosen | None, caution: float) -> Iterator[tuple[st
         followed = (part for part in parts if not (is_light and is_lane(part)))
         kernel.parts = {part: known.get(part) or PartSeries() for part in followed}
         min_change, slower = max(limits.min_change, MIN_PART_CHANGE), {}
-        spikes, is_borne_out = (
-            step.cohort.spikes.get("kernel"),
-            bool(only) or has_other_code(name, kernel, step),
-        )
+        bars = min_change, limits.large_ratio, caution
+        is_borne_out = bool(only) or has_other_code(name, kernel, step)
         for part, series in kernel.parts.items():
             value, calm = parts[part].per_launch, series.calm
             if not series.detector.points and (not calm or abs(value / calm[0] - 1) < min_change / 2):
@@ -134,15 +133,7 @@ def _parts(step: Step, only: Chosen | None, caution: float) -> Iterator[tuple[st
             for earlier in calm:
                 series.detector.step(earlier, kernel.last_seen, min_change)
             calm.clear()
-            change = series.detector.step(
-                value,
-                step.at,
-                min_change,
-                limits.large_ratio,
-                caution,
-                spikes=spikes,
-                is_borne_out=is_borne_out,
-            )
+            change = series.detector.step(value, step.at, *bars, spikes=spikes, is_borne_out=is_borne_out)
             if change and series.taking(change).ratio > 1 and not change.drift:
                 slower[part] = change
         if slower:
