@@ -13,6 +13,7 @@ __all__ = ["Change", "Detector", "Spikes", "scan"]
 
 DEAD_BAND = UNIT // 5  # of min_change: smaller deviations are not worth weighing
 UNUSUAL_SIGMAS = 4  # normal noise goes further one time in 30,000
+UNSURE_POINTS = 16  # a sigma that is taken from so few can be half of the true one
 ROUNDING = 2  # so that a change of exactly min_change counts
 
 
@@ -100,7 +101,8 @@ class Detector(Baseline):
         spike, deviation = self.rising, point - self.centre
         if spike is None:
             is_sudden = self.points > warm_up.POINTS and 2 * (point - self.values[-2]) > deviation
-            if is_sudden and deviation > UNUSUAL_SIGMAS * self.scatter.sigma:
+            sigma = self.scatter.sigma * (1 + (UNSURE_POINTS / self.points) ** 2)
+            if is_sudden and deviation > UNUSUAL_SIGMAS * sigma:
                 self.rising = Spike(self.centre, deviation, 1, at)
         elif 2 * (point - spike.level) < spike.size:
             self.rising, self.passed = None, spike

@@ -67,6 +67,13 @@ def test_what_says_nothing_of_a_doubling_does_not_delay_it(other):
     assert slow_runs_needed(runs([1] * 40 + [2] * 3, other), 40) == 1
 
 
+@pytest.mark.parametrize(("at", "is_recorded"), [(7, False), (41, True)])
+def test_a_blip_is_no_spike_while_the_noise_is_hardly_known(at, is_recorded):
+    other = [1.04 if run == at else 1 + 0.005 * (-1) ** run for run in range(50)]
+    (cohort,) = judge_runs(runs([1] * 50, other), noise=0).cohorts
+    assert ("kernel" in cohort.spikes) == is_recorded
+
+
 def test_a_record_is_clean_again_in_the_end():
     for first_bad, needed in ((MEMORY + 5, 2), (MEMORY + 15, 1)):
         assert slow_runs_needed(runs([1] * first_bad + [2] * 3, spiky(2, 1)), first_bad) == needed

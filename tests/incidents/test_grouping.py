@@ -138,7 +138,7 @@ def test_with_the_revision_unchanged_one_runners_night_is_one_incident(cli):
 
 
 def test_a_benchmark_whose_slow_runs_are_still_in_doubt_is_not_called_unaffected(cli):
-    suite = Suite(3, ["h100"]).quiet(5).night(1.6, lambda group: group.benchmark == "b00").quiet(2)
+    suite = Suite(3, ["h100"]).quiet(5).night(2, lambda group: group.benchmark == "b00").quiet(2)
     suite.night(2).night(2)
     (incident,) = incidents(cli)
     assert (incident["benchmarks"], incident["unaffected"]) == (["b01", "b02"], [])
