@@ -13,13 +13,13 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.formatting import factor, revision_name, shortened
 from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.judging.widespread import ALIKE
 from kernelwatch.monitors.measuring.kinds import KINDS, Kind
 from kernelwatch.monitors.measuring.runs import IS_SOUND
 
 _NAMED = 3  # subjects of a run: about what fits a line
 _LONGEST_NAME = 100  # characters, for the same reason
 _EXPLAINED = 0.5  # of a parent's loss: if less is told beneath it, the parent is news of its own
-_ALIKE = 2  # times a widespread slowdown: a kernel beyond it has a cause of its own
 _NARROWEST_FIRST: Sequence[Kind] = ("operator", "range", "total")
 
 
@@ -101,7 +101,7 @@ def _untold(
         if suspect.subject not in doubts.get(finding.raised_run, ()):
             return False
         if finding.change == "widespread":
-            return suspect.ratio - 1 <= _ALIKE * (finding.ratio - 1)
+            return suspect.ratio - 1 <= ALIKE * (finding.ratio - 1)
         is_above = KINDS[finding.kind].is_parent and finding.subject != suspect.subject
         return is_above and KINDS[suspect.kind].has_code and overlap(finding, suspect)
 

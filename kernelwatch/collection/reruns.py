@@ -122,9 +122,8 @@ def _occasions(db: Database) -> Iterator[Occasion]:
 
 def _last_good_commits(occasion: Occasion, fresh: Sequence[Finding]) -> dict[str, str] | None:
     last_good = {finding.last_good_run for finding in fresh}
-    calm = [
-        run for run in occasion.earlier if not run["suspects"]
-    ]  # the others may be slow, and still waiting
+    # A run with suspects may be slow itself, and still waiting.
+    calm = [run for run in occasion.earlier if not run["suspects"]]
     candidates = [run for run in occasion.earlier if run["run_id"] in last_good] or calm or occasion.earlier
     return candidates[-1]["commits"] if candidates else None
 

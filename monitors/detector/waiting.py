@@ -25,7 +25,7 @@ def must_wait(state: Baseline, limits: Limits, start: int, level: int) -> bool:
     if needed > 1:
         needed += min(sum(points for points in stays if points <= brief_points(size)), MODE_POINTS)
     if sum(points > SPIKE_POINTS for points in stays) >= MODE_STAYS:
-        needed = max(needed, min(max(stays) + 1, LONGEST_WAIT))
+        needed = max(needed, max(stays) + 1)
     if needed == 1:
         return False
     latest = slow[-needed:]

@@ -17,7 +17,7 @@ def has_other_code(name: str, series: KernelSeries, step: Step) -> bool:
     since, mix, speed = step.at - series.detector.pending, step.mix, step.run.speeds[name]
     if speed.resources != series.last.resources or max(series.rebuilt, series.recompiled) >= since:
         return True
-    is_renewed = series.renewed >= since or (name in mix.changed and mix.is_renewed(name))
+    is_renewed = series.renewed >= since or mix.is_renewed(name)
     return mix.is_other_code or (is_renewed and not series.varies_by_itself)
 
 

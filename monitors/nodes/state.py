@@ -6,6 +6,8 @@ from statistics import fmean, median
 
 import msgspec
 
+from kernelwatch.monitors.detector.noise import SIGMAS_PER_MEDIAN_DEVIATION
+
 NODE_SPREAD = 0.03  # sigma of a node that has not been compared: GPUs of one model differ by a few percent
 ALIKE = 0.015  # nodes that differ by less are alike: half of the default `min_change`
 SMALL = log(1.12)  # what a new node may differ by without proof: four times the spread
@@ -14,7 +16,6 @@ SENSITIVITY_SPREAD = 0.25  # a lower clock costs a kernel that waits for memory 
 _ANCHOR_RATE = 0.5  # so that a step in one kernel has left the index within a few runs
 _LEAST_NOISE = 0.002  # nodes are not steadier than this from night to night
 _FIRST_NOISE = [0.005] * 3  # stands in until a group has shown its own
-_SIGMAS_PER_MEDIAN = 1.48  # of the sizes of normal errors
 _RETURNS = 0.1  # the share of runs on nodes seen before, below which host names are those of containers
 
 
@@ -101,7 +102,7 @@ class Track(msgspec.Struct):
 
     @property
     def noise(self) -> float:
-        return max(_SIGMAS_PER_MEDIAN * median([*_FIRST_NOISE, *self.errors]), _LEAST_NOISE)
+        return max(SIGMAS_PER_MEDIAN_DEVIATION * median([*_FIRST_NOISE, *self.errors]), _LEAST_NOISE)
 
     @property
     def has_lasting_nodes(self) -> bool:
