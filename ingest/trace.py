@@ -38,6 +38,11 @@ INTERVAL: Columns = {
     "device": pl.UInt16(),
 }
 LAUNCHES: Columns = {"raw_name": pl.Categorical(), **INTERVAL, "stream": pl.UInt32(), **SHAPE, **RESOURCES}
+ORDERING: Columns = {
+    # Further columns that launches may have, where one stream does not mean one after another. Not stored.
+    "queue": pl.UInt32(),
+    "thread": pl.UInt32(),  # of the host
+}
 SCOPES: Columns = {
     "ranges": pl.List(pl.String()),  # outermost first
     "operator": pl.String(),
@@ -102,6 +107,12 @@ def possible_intervals(frame: pl.DataFrame, *, zero_is_missing: bool) -> tuple[p
     kept = frame if keep.all() else frame.filter(keep)
     timed = kept.with_columns(duration_ns=pl.col("end_ns") - pl.col("start_ns")).drop("end_ns")
     return timed, frame.height - kept.height
+
+
+def is_openmp(launches: pl.DataFrame) -> pl.Expr:
+    names = launches["raw_name"].unique()
+    offloaded = names.filter(names.cast(pl.String).str.starts_with("__omp_offloading_"))
+    return pl.col("raw_name").is_in(offloaded.implode())
 
 
 def blocks_from_work_items(work_items: pl.Expr, workgroup: pl.Expr) -> pl.Expr:

@@ -7,7 +7,7 @@ import polars as pl
 
 from kernelwatch.ingest.merging.families import Family, counter_pass, family, numbered_apart
 from kernelwatch.ingest.merging.scopes import take_scopes
-from kernelwatch.ingest.trace import Trace
+from kernelwatch.ingest.trace import ORDERING, Trace
 
 
 @dataclass
@@ -39,7 +39,11 @@ class Process:
             not trace.summary["raw_name"].str.ends_with("…").any(),
             -trace.resolution_ns,
             _is_counter_free_pass(trace),
-            sum(column.null_count() < rows.height for column in rows if column.name != "scope"),
+            sum(
+                column.null_count() < rows.height
+                for column in rows
+                if column.name not in ("scope", *ORDERING)
+            ),
             trace.started_at is not None,
         )
 

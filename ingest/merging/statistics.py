@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from kernelwatch.ingest.trace import RESOURCES, SCOPES, SHAPE, Trace, conform, empty
+from kernelwatch.ingest.trace import ORDERING, RESOURCES, SCOPES, SHAPE, Trace, conform, empty
 
 _LANE = ("rank", "device")
 _KERNEL = ("raw_name", "namesake")
@@ -62,11 +62,11 @@ def summarise(traces: Sequence[Trace]) -> Statistics:
         if overrunning:
             warnings.append(
                 f"{trace.path}: launches of {len(overrunning)} kernel(s), such as {overrunning[0][:80]}, "
-                "overlap later launches on their own stream by far; they are judged by their median"
+                "overlap launches queued behind them by far; they are judged by their median"
             )
         judged = pl.when(pl.col("raw_name").is_in(overrunning)).then("median_ns").otherwise("steady_ns")
         summary = _shapes_of_summary(trace.summary, first_rank)
-        launch_parts.append(ranked.drop("scope", strict=False))
+        launch_parts.append(ranked.drop("scope", *ORDERING, strict=False))
         shape_parts += [shapes.with_columns(steady_ns=judged), summary]
         if has_scopes:
             scoped = _scopes_of_launches(ranked, trace.scopes).with_columns(steady_ns=judged)
@@ -101,13 +101,14 @@ def _overrunning_kernels(launches: pl.DataFrame, shapes: pl.DataFrame) -> list[s
     )
     if limits.is_empty() or not launches["stream"].count():
         return []
-    queue = launches.select("raw_name", "start_ns", "duration_ns", "stream", *_LANE)
+    order = ["stream", *_LANE, *(name for name in ORDERING if name in launches.columns)]
+    queue = launches.select("raw_name", "start_ns", "duration_ns", *order)
     if not queue["start_ns"].is_sorted():
         queue = queue.sort("start_ns")
     end = pl.col("start_ns") + pl.col("duration_ns")
     if queue.select(end).to_series().is_sorted():
         return []
-    covering = queue.filter(end > end.shift(-1).over("stream", *_LANE))
+    covering = queue.filter(end > end.shift(-1).over(order))
     overrunning = covering.join(limits, on="raw_name").filter(pl.col("duration_ns") > pl.col("limit"))
     return sorted(overrunning["raw_name"].unique().cast(pl.String))
 

@@ -15,7 +15,7 @@ from kernelwatch.ingest.readers import databases, documents, tables
 from kernelwatch.ingest.readers.amd_system import describe_from_siblings
 from kernelwatch.ingest.readers.databases import unreadable
 from kernelwatch.ingest.readers.source import Progress, Reader, Source, no_progress, open_source
-from kernelwatch.ingest.trace import Trace
+from kernelwatch.ingest.trace import Trace, is_openmp
 
 READERS: tuple[Reader, ...] = (*databases.READERS, *documents.READERS, *tables.READERS)
 
@@ -29,6 +29,7 @@ def read_file(path: Path, progress: Progress = no_progress) -> Trace:
         raise InputError(path, error.strerror or str(error)) from error
     if trace.vendor == "amd":
         trace.launches, trace.summary = _without_barriers(trace.launches), _without_barriers(trace.summary)
+        trace.launches = _with_openmp_threads(trace.launches)
     _check_usable(trace)
     if trace.vendor == "amd" and trace.has_kernels:
         describe_from_siblings(trace)
@@ -49,6 +50,14 @@ def _without_barriers(rows: pl.DataFrame) -> pl.DataFrame:
     """rocprof v1 lists these among the kernels, in each of its formats."""
     barriers = rows["raw_name"] == "<barrier packet>"
     return rows.filter(~barriers) if barriers.any() else rows
+
+
+def _with_openmp_threads(launches: pl.DataFrame) -> pl.DataFrame:
+    """OpenMP's threads share a few queues, in which one's launches do not wait for another's. HIP's do."""
+    if "thread" not in launches.columns:
+        return launches
+    threads = launches.select(thread=pl.when(is_openmp(launches)).then("thread")).to_series()
+    return launches.with_columns(threads) if threads.count() else launches.drop("thread")
 
 
 def _check_usable(trace: Trace) -> None:

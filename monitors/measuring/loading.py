@@ -11,6 +11,7 @@ from kernelwatch.ingest.store.frames import run_files
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.measuring.collectives import leave_out_waiting
 from kernelwatch.monitors.measuring.observation import IDLE, PACKED, Figure, KernelTimes, Observation, Scope
+from kernelwatch.monitors.measuring.steady import steady_ns
 
 _IS_COLLECTIVE = r"regexp_matches(raw_name, '^(void |_Z\d+)?(nccl|rccl|msccl)')"
 _LANE = f"s.rank::BIGINT * {PACKED} + coalesce(device, 0)"
@@ -27,10 +28,11 @@ def load_observations(db: Database, record: Record, wanted: Iterable[str]) -> di
         return {}
     _verify(record, run_ids, "shapes.parquet")
     observations = _figures(db, run_ids)
-    _add_kernels(db, record, observations)
+    steady = steady_ns(db, record, run_ids)
+    _add_kernels(db, record, observations, steady)
     _add_code(db, observations)
     if scoped := runs_with_scopes(record, run_ids):
-        _add_scopes(db, record, {run_id: observations[run_id] for run_id in scoped})
+        _add_scopes(db, record, {run_id: observations[run_id] for run_id in scoped}, steady)
     return observations
 
 
@@ -68,12 +70,12 @@ def _figures(db: Database, run_ids: Sequence[str]) -> dict[str, Observation]:
     return observations
 
 
-def _add_kernels(db: Database, record: Record, observations: dict[str, Observation]) -> None:
+def _add_kernels(db: Database, record: Record, observations: dict[str, Observation], steady: str) -> None:
     stats = f"(FROM kernel_stats WHERE run_id IN {listed(observations)})"
     with run_files(db, record, "shapes", list(observations)) as shapes:
         rows = db.rows(
             f"""SELECT s.run_id, kernel, hash(registers, accum_registers, shared_bytes, scratch_bytes),
-                {_LANE}, {_SHAPE}, s.calls, steady_ns / 1e9, s.min_ns / 1e9, s.max_ns / 1e9
+                {_LANE}, {_SHAPE}, s.calls, {steady} / 1e9, s.min_ns / 1e9, s.max_ns / 1e9
             FROM {shapes} s JOIN {stats} k ON k.run_id = s.run_id AND k.kernel_index = s.kernel_index
             WHERE steady_ns > 0 ORDER BY s.run_id, s.kernel_index, 4, 5, 6, 7"""
         )
@@ -113,13 +115,13 @@ def _add_code(db: Database, observations: dict[str, Observation]) -> None:
             times.code += digests[run_id, short_name(raw_name)]
 
 
-def _add_scopes(db: Database, record: Record, observations: dict[str, Observation]) -> None:
+def _add_scopes(db: Database, record: Record, observations: dict[str, Observation], steady: str) -> None:
     # A Triton kernel is its own operator, counter and all, so the kernel's lasting name takes its place.
     with run_files(db, record, "scopes", list(observations)) as scopes:
         rows = db.rows(
             f"""WITH named AS (
                 SELECT s.run_id, kernel, ranges, {_LANE} AS lane, {_SHAPE} AS shape,
-                    inputs, s.calls, steady_ns, s.min_ns,
+                    inputs, s.calls, {steady} AS steady_ns, s.min_ns,
                     {_IS_COLLECTIVE} AS is_collective, if(operator = raw_name, kernel, operator) AS operator,
                     if(outer_operator = raw_name, kernel, outer_operator) AS outer_operator
                 FROM {scopes} s JOIN (FROM kernel_stats WHERE run_id IN {listed(observations)}) k

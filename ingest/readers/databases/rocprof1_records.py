@@ -18,6 +18,7 @@ _NUMBERS = {
     "pid": ("proc-id", "pid"),
     "device": ("gpu-id", "dev-id"),
     "stream": ("stream-id", "queue-id"),
+    "thread": ("tid",),
     "grid_x": ("grd",),
     "block_x": ("wgr",),
     "shared_bytes": ("lds",),
@@ -29,7 +30,7 @@ _NUMBERS = {
 }
 _NOT_COUNTERS = {
     *(field for fields in _NUMBERS.values() for field in fields),
-    *("index", "kernelname", "name", "queue-index", "tid", "fbar", "sig", "obj", "data", "roctx-range"),
+    *("index", "kernelname", "name", "queue-index", "fbar", "sig", "obj", "data", "roctx-range"),
     *("dispatchns", "completens", "durationns", "__section", "__lane"),
 }
 

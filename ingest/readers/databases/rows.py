@@ -5,6 +5,7 @@ import polars as pl
 from kernelwatch.ingest.trace import (
     INTERVAL,
     LAUNCHES,
+    ORDERING,
     TRANSFERS,
     Columns,
     Trace,
@@ -15,6 +16,7 @@ from kernelwatch.ingest.trace import (
 
 # Unlike HIP's other launch calls these take a grid in work-items, and API tracers record it as given.
 WORK_ITEM_CALLS = frozenset({"hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel"})
+_OPTIONAL: Columns = {**ORDERING, "scope": pl.UInt32()}
 
 
 def grid_in_blocks(records: pl.DataFrame, where: pl.Expr | bool = True) -> pl.DataFrame:
@@ -30,13 +32,13 @@ def grid_in_blocks(records: pl.DataFrame, where: pl.Expr | bool = True) -> pl.Da
 
 def add_launches(trace: Trace, records: pl.DataFrame, further: Columns | None = None) -> None:
     """`further` columns are kept until `set_scopes`."""
-    scope = {"scope": pl.UInt32()} if "scope" in records.columns else {}
-    trace.launches = _extended(trace, trace.launches, records, {**LAUNCHES, **scope, **(further or {})})
+    optional = {name: dtype for name, dtype in _OPTIONAL.items() if name in records.columns}
+    trace.launches = _extended(trace, trace.launches, records, {**LAUNCHES, **optional, **(further or {})})
 
 
 def set_scopes(trace: Trace, first_row: int, scopes: pl.Series | None) -> None:
     """For the launches from that row on. A file can hold several processes, of which only some have ranges."""
-    launches = trace.launches.select(*LAUNCHES, "^scope$")
+    launches = trace.launches.select(*LAUNCHES, pl.selectors.by_name(*_OPTIONAL, require_all=False))
     if scopes is not None:
         scoped = launches.slice(first_row).with_columns(scope=scopes)
         launches = pl.concat([launches.head(first_row), scoped], how="diagonal", rechunk=False)

@@ -3,12 +3,11 @@
 import polars as pl
 
 from kernelwatch.ingest.readers.scopes.timeline import Timeline
-from kernelwatch.ingest.trace import Columns, Trace
+from kernelwatch.ingest.trace import Columns, Trace, is_openmp
 
 ORIGIN: Columns = {"correlation": pl.Int64(), "thread": pl.UInt32()}
 """What launches need besides their own columns."""
 
-_OPENMP = "__omp_offloading_"
 _NO_CALLS = "ROCTx ranges cannot be tied to HIP kernels: add --hip-runtime-trace to rocprofv3's options"
 
 
@@ -19,15 +18,12 @@ def scopes_of_dispatches(
     has_calls = timeline.has_calls
     # OpenMP offload makes no HIP call. But its host thread waits for the kernel, unless told `nowait`, and
     # so is still in the same ranges when the kernel starts. No such thing can be said of a HIP kernel.
-    names = launches["raw_name"].unique()
-    is_openmp = pl.col("raw_name").is_in(
-        names.filter(names.cast(pl.String).str.starts_with(_OPENMP)).implode()
-    )
+    openmp = is_openmp(launches)
     origins = launches.select(
         "pid",
         pl.coalesce("thread", "pid"),
-        correlation=pl.when(is_openmp).then(-1 - pl.int_range(pl.len())).otherwise("correlation"),
-        time_ns=pl.when(is_openmp).then("start_ns"),
+        correlation=pl.when(openmp).then(-1 - pl.int_range(pl.len())).otherwise("correlation"),
+        time_ns=pl.when(openmp).then("start_ns"),
     )
     timeline.add_calls(origins)
     if not (has_calls or is_renamed or origins["time_ns"].count()):

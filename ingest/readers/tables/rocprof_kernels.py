@@ -11,7 +11,7 @@ from kernelwatch.ingest.readers.tables.delimited import DelimitedTable
 from kernelwatch.ingest.readers.tables.rocprof_ranges import marker_file, scopes_from_siblings
 from kernelwatch.ingest.readers.tables.rocprof_rows import TIMES, timed_rows
 from kernelwatch.ingest.readers.tables.survey import survey
-from kernelwatch.ingest.trace import LAUNCHES, Columns, Trace, blocks_from_work_items, conform
+from kernelwatch.ingest.trace import LAUNCHES, ORDERING, Columns, Trace, blocks_from_work_items, conform
 
 _COLUMNS = {
     "raw_name": ("kernelname",),
@@ -19,6 +19,7 @@ _COLUMNS = {
     "pid": ("pid", "processid"),
     "device": ("agentid", "gpuid"),
     "stream": ("streamid", "queueid"),
+    "thread": ("threadid", "tid"),
     "grid_x": ("gridsizex", "gridsize", "grd"),
     "grid_y": ("gridsizey",),
     "grid_z": ("gridsizez",),
@@ -32,10 +33,9 @@ _COLUMNS = {
     "scratch_bytes": ("scratchsize", "privatesegmentsize", "scratchperworkitem", "scr"),
     "wave_size": ("wavesize",),
 }
-_ORIGIN = {"correlation": ("correlationid",), "thread": ("threadid",)}
 _NOT_COUNTERS = {
     *(key for spellings in _COLUMNS.values() for key in spellings),
-    *("index", "queueindex", "tid", "fbar", "sig", "obj", "dispatchns", "completens", "durationns"),
+    *("index", "queueindex", "fbar", "sig", "obj", "dispatchns", "completens", "durationns"),
 }
 _COUNTER = re.compile(
     r"(?i)(sq[cg]?|t[ad]|tc[acpx]|grbm|spi|cp[cfg]|gl[12][ac]|gcea|fetch|write|total|max|counter)_\w"
@@ -66,8 +66,8 @@ def read(source: Source) -> Trace | None:
     if counters:
         trace.timing = "counters"
     markers = marker_file(source.path)
-    launches = _launches(table, trace, roctx.ORIGIN if markers else {})
-    trace.launches = launches.select(*LAUNCHES)
+    launches = _by_queue(_launches(table, trace, roctx.ORIGIN if markers else {}))
+    trace.launches = launches.drop("correlation", strict=False)
     if markers:
         with warning_on_failure(trace):
             scopes = scopes_from_siblings(trace, markers, launches)
@@ -100,12 +100,32 @@ def _format(table: DelimitedTable, counters: bool) -> str:
     if table.has("gpuid"):
         tool = "rocprofv2" if table.has("correlationid", "pid") else "rocprofiler-compute"
         return f"{tool} {'counters' if counters else 'results'}"
-    return "rocprofv3 counter collection" if counters else "rocprofv3 kernel trace"
+    if counters:
+        return "rocprofv3 counter collection"
+    # These two count dynamic LDS, which rocprofv3's own LDS_Block_Size leaves out.
+    if table.has("groupsegmentsize"):
+        return "rocprofv3 kernel trace of ROCm 6"
+    return "rocpd kernel trace" if table.has("guid") else "rocprofv3 kernel trace"
+
+
+def _by_queue(launches: pl.DataFrame) -> pl.DataFrame:
+    """ROCm 7 writes stream 0 for all that HIP did not launch, on whichever queue it ran."""
+    if "queue" not in launches.columns:
+        return launches
+    if not launches["stream"].max():
+        return launches.with_columns(stream="queue").drop("queue")
+    if launches["stream"].min():
+        return launches.drop("queue")
+    return launches.with_columns(queue=pl.when(pl.col("stream") == 0).then("queue"))
 
 
 def _launches(table: DelimitedTable, trace: Trace, further: Columns) -> pl.DataFrame:
-    columns = table.locate(_COLUMNS | {name: _ORIGIN[name] for name in further})
-    types = {**LAUNCHES, **further}
+    columns = table.locate(_COLUMNS)
+    if table.has("streamid"):
+        columns |= table.locate({"queue": ("queueid",)})
+    if further:
+        columns |= table.locate({"correlation": ("correlationid",)})
+    types = {**LAUNCHES, **{name: ORDERING[name] for name in ORDERING if name in columns}, **further}
     shape = _shape(set(columns))
     if not table.has("countername"):
         blocks = (conform(rows.with_columns(**shape), types) for rows in timed_rows(table, columns, trace))

@@ -1,0 +1,67 @@
+"""What ROCm's releases write differently."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from kernelwatch.ingest.merging import read_run
+from tests.support.rocm import (
+    BOOT_NS,
+    Dispatch,
+    write_json,
+    write_rocm6_csv,
+    write_rocm7_csv,
+    write_rocpd,
+)
+from tests.support.traces import write_csv, write_stats
+
+API = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp"
+
+
+def tiles(ns, dynamic_lds=32768):
+    return [Dispatch("tile", 10**6 * n, ns, dynamic_lds=dynamic_lds) for n in range(1, 21)]
+
+
+def write_converted(folder, dispatches):
+    header = "Guid,Kind,Kernel_Name,Start_Timestamp,End_Timestamp,Lds_Block_Size,Vgpr_Count"
+    rows = [("a1", "KERNEL_DISPATCH", d.name, *d.times, d.dynamic_lds, 32) for d in dispatches]
+    return write_csv(f"{folder}/out_kernel_trace.csv", header, rows)
+
+
+@pytest.mark.parametrize("write", [write_rocm6_csv, write_json, write_converted])
+def test_static_lds_is_not_compared_with_the_whole(cli, write):
+    before, after = write("before", tiles(10**5)), write_rocm7_csv("after", tiles(2 * 10**5))
+    assert "32,768" not in cli("compare", before, after, expect=1).out
+
+
+@pytest.mark.parametrize("write", [write_rocm6_csv, write_json, write_rocpd, write_converted])
+def test_dynamic_lds_is_compared_across_releases(cli, write):
+    before, after = write_rocm6_csv("before", tiles(10**5)), write("after", tiles(2 * 10**5, 65536))
+    assert "from 32,768 to 65,536" in cli("compare", before, after, expect=1).out
+
+
+@pytest.mark.parametrize("skew", [0, 7], ids=["ranks alike", "ranks unlike"])
+def test_csv_and_json_of_each_rank_are_one_run(skew):
+    for rank in range(2):
+        folder = f"run/rank{rank}"
+        dispatches = [replace(own, ns=own.ns + rank * skew) for own in tiles(1000)]
+        write_rocm6_csv(folder, dispatches)
+        write_json(folder, dispatches, copies=[(100, 400, 4096)])
+        write_stats(f"{folder}/77_kernel_stats.csv", {"tile": (20, sum(own.ns for own in dispatches))})
+        copy = ("MEMORY_COPY", "HOST_TO_DEVICE", BOOT_NS + 100, BOOT_NS + 500)
+        write_csv(
+            f"{folder}/77_memory_copy_trace.csv", "Kind,Direction,Start_Timestamp,End_Timestamp", [copy]
+        )
+        step = ("MARKER_CORE_API", "step", 77, 77, 99, BOOT_NS, 2 * BOOT_NS)
+        write_csv(f"{folder}/77_marker_api_trace.csv", API, [step])
+        calls = [
+            ("HIP_RUNTIME_API", "hipLaunchKernel", 77, 77, n, own.times[0] - 9, own.times[0])
+            for n, own in enumerate(dispatches, 1)
+        ]
+        write_csv(f"{folder}/77_hip_api_trace.csv", API, calls)
+    run = read_run([Path("run")])
+    assert (run.ranks, run.calls, run.total_ns, run.warnings) == (2, 40, 40_000 + 20 * skew, [])
+    assert run.kernels.select("registers", "shared_bytes").rows() == [(32, 32768)]
+    assert run.transfers.select("calls", "bytes", "total_ns").rows() == [(2, 8192, 800)]
+    assert run.scopes.select("ranges", "calls").rows() == [(["step"], 20)] * 2
