@@ -5,12 +5,18 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
+from kernelwatch import blind_spots
 from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.exporter.families import exposition
 from kernelwatch.monitors.exporter.incidents import incident_families
-from kernelwatch.monitors.exporter.operations import collection_families, notification_families, run_families
+from kernelwatch.monitors.exporter.operations import (
+    blind_spot_families,
+    collection_families,
+    notification_families,
+    run_families,
+)
 from kernelwatch.monitors.exporter.timings import timing_families
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.monitors.notifiers.outbox import ChannelState, Outbox
@@ -20,11 +26,12 @@ from kernelwatch.workspace import Workspace
 def metrics_text(workspace: Workspace, db: Database) -> bytes:
     config, states = workspace.config, Outbox(workspace.record).states()
     channels = {own.label: states.get(own.label, ChannelState()) for own in config.notify.channels}
-    queued = Ledger(workspace.record).unfinished()
+    queued, now = Ledger(workspace.record).unfinished(), datetime.now(UTC)
     return exposition(
         *timing_families(db, workspace.record, config.prometheus.max_kernels),
         *incident_families(db),
-        *run_families(db, workspace.expectations(db, datetime.now(UTC))),
+        *run_families(db, workspace.expectations(db, now)),
+        *blind_spot_families(blind_spots.in_what_is_stored(workspace, db, now)),
         *collection_families(db, workspace.failure_streaks(db), config.runners, queued),
         *notification_families(channels),
     )
@@ -35,7 +42,8 @@ def report_page(workspace: Workspace) -> str:
 
     now = datetime.now(UTC)
     with workspace.open() as db:
-        return html_report(db, workspace.record, workspace.expectations(db, now), now)
+        spots = blind_spots.in_what_is_stored(workspace, db, now)
+        return html_report(db, workspace.record, workspace.expectations(db, now), now, spots)
 
 
 def annotate_grafana(workspace: Workspace) -> None:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from kernelwatch import blind_spots
 from kernelwatch.collection.reruns import groups_awaiting_runs, outstanding
 from kernelwatch.config import Config
 from kernelwatch.ingest.collecting.cron import Cron
@@ -65,6 +66,7 @@ def _post(workspace: Workspace, state: State, *, is_repeated: bool) -> None:
     explained |= {streak.group for streak in streaks if streak.group[:2] in unbuilt}
     stale = health.stale_alerts(workspace.expectations(db, now), explained)
     others = [*health.baseline_alerts(nights), *builds, *failing, *stale, *health.judging_alerts()]
+    others += health.blind_spot_alerts(blind_spots.in_what_is_stored(workspace, db, now), nights)
 
     envelopes = outbox.envelopes()
     for channel in settings.channels:

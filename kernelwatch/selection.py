@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.dates import GIVEN_DATE
 from kernelwatch.ingest.store.repairs import Item
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS, RUN_ORDER
 from kernelwatch.lookup import Filters, runs_called
@@ -72,7 +73,7 @@ def within(db: Database, items: Iterable[Item], filters: Filters) -> list[Item]:
 
 
 def stored_runs(db: Database) -> list[Item]:
-    columns = ", ".join(Item.__struct_fields__)
+    columns = ", ".join(Item.__struct_fields__).replace("started_at", f"{GIVEN_DATE} AS started_at")
     return [Item(**row) for row in db.records(f"SELECT {columns} FROM runs ORDER BY {RUN_ORDER}")]
 
 

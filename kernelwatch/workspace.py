@@ -14,13 +14,20 @@ from kernelwatch.ingest.collecting.schedule import Timetable
 from kernelwatch.ingest.collecting.table import Collections
 from kernelwatch.ingest.collecting.tasks import Ledger
 from kernelwatch.ingest.errors import StoreError
-from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.catalog import Catalog
 from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.dates import doubt_about
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.repairs import Repairs
-from kernelwatch.monitors.health.arrivals import Expectation, Streak, expectations, failure_streaks
+from kernelwatch.monitors.health.arrivals import (
+    RETIRED_AFTER,
+    Expectation,
+    Streak,
+    expectations,
+    failure_streaks,
+)
 from kernelwatch.monitors.pipeline.update import Pipeline
 from kernelwatch.monitors.settings import MonitorSettings
 
@@ -95,8 +102,11 @@ class Workspace:
         return list(expectations(db, self.config, timetable, self.config.notify.stale_after, now, repaired))
 
     def failure_streaks(self, db: Database) -> list[Streak]:
-        """Of the jobs that are still configured, since a retired one would seem to fail for ever."""
-        live = self.collected_groups()
+        """Of the jobs that are still live, since a retired one would seem to fail for ever."""
+        live = set(self.collected_groups())
+        if self._given is None:  # without the configuration, those that were tried of late
+            query = "SELECT DISTINCT benchmark, runner, variant FROM collections WHERE finished_at > ?"
+            live = {Group(*row) for row in db.rows(query, in_utc(datetime.now(UTC)) - RETIRED_AFTER)}
         return [streak for streak in failure_streaks(db) if streak.group in live]
 
     def collected_groups(self) -> dict[Group, str]:
@@ -151,5 +161,7 @@ class Workspace:
                 f"{run_id} was {done}, and stays so; `kernelwatch {command} {run_id} --undo` takes that back"
             )
         if is_new := self.record.add(run_id, run_tables(run, provenance, now)):
-            self._arrivals[run_id] = now.replace(tzinfo=None)
+            self._arrivals[run_id] = in_utc(now)
+            if doubt := doubt_about(in_utc(provenance.time or run.started_at or now), in_utc(now)):
+                log.warning(f"{run_id} is {doubt}; `kernelwatch amend {run_id} --time` gives it another")
         return run_id, is_new

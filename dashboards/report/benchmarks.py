@@ -10,6 +10,7 @@ from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.health.arrivals import Expectation, failure_streaks
+from kernelwatch.monitors.health.blind_spots import BlindSpot
 from kernelwatch.monitors.measuring.runs import IS_CURRENT
 
 
@@ -26,11 +27,16 @@ class Benchmark:
     failures: int = 0
     failure: str = ""
     judging_error: str | None = None
+    blind_spots: list[BlindSpot] = field(default_factory=list)
     open_findings: list[Finding] = field(default_factory=list)
 
 
 def load_benchmarks(
-    db: Database, findings: Sequence[Finding], expectations: Sequence[Expectation], now: datetime
+    db: Database,
+    findings: Sequence[Finding],
+    expectations: Sequence[Expectation],
+    now: datetime,
+    blind_spots: Sequence[BlindSpot],
 ) -> list[Benchmark]:
     """By runner. One that has never given a run is there too, if it is expected or its collections fail."""
     benchmarks = {
@@ -55,6 +61,8 @@ def load_benchmarks(
             of(streak.group).failure = ": ".join(filter(None, [latest["status"], latest["cause"]]))
     for group, cause in failures(db).items():
         of(group).judging_error = cause
+    for spot in blind_spots:
+        of(spot.group).blind_spots.append(spot)
     for finding in findings:
         if finding.is_open:
             of(finding.group).open_findings.append(finding)

@@ -18,6 +18,7 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.evidence.formatting import counted, quantity, short_revision, shortened
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.monitors.health.arrivals import Expectation
+from kernelwatch.monitors.health.blind_spots import BlindSpot
 
 _SCRIPTS = ("vendor/uPlot.iife.min.js", "base.js", "plot.js", "findings.js", "kernels.js")
 _STYLES = ("vendor/uPlot.min.css", "report.css")
@@ -25,12 +26,16 @@ _WEB_URL = re.compile("https?://", re.IGNORECASE)
 
 
 def html_report(
-    db: Database, record: Record, expectations: Sequence[Expectation] = (), now: datetime | None = None
+    db: Database,
+    record: Record,
+    expectations: Sequence[Expectation] = (),
+    now: datetime | None = None,
+    blind_spots: Sequence[BlindSpot] = (),
 ) -> str:
     """The page, to be written as UTF-8."""
     now = (now or datetime.now(UTC)).astimezone(UTC)
     findings = load_findings(db)
-    benchmarks = load_benchmarks(db, findings, expectations, now)
+    benchmarks = load_benchmarks(db, findings, expectations, now, blind_spots)
     content = load_content(db, record, findings)
     licence = f"/*\n{_asset('vendor/uPlot.LICENSE.txt')}*/"
     script, style = "\n".join([licence, *map(_asset, _SCRIPTS)]), "\n".join(map(_asset, _STYLES))

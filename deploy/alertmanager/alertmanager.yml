@@ -22,7 +22,7 @@ route:
       group_by: [instance, incident]
 
     # An outage reaches the benchmarks one by one, as their turns come. Make group_interval as long as a night's runs.
-    - matchers: ['alertname=~"BenchmarkStale|CollectorFailing|BuildFailing"']
+    - matchers: ['alertname=~"BenchmarkStale|BenchmarkBlindSpot|CollectorFailing|BuildFailing"']
       group_by: [instance]
       group_wait: 15m
       group_interval: 6h

@@ -186,6 +186,20 @@ tests:
               description: The table `collections` in `kernelwatch sql` has the causes.
       - {alertname: CollectorFailing, eval_time: 25m}
 
+  - name: a blind spot fires at once, since Kernelwatch exports only those that have lasted
+    interval: 5m
+    input_series:
+      - {series: 'kernelwatch_blind_spot{benchmark="b",cause="ranks"}', values: _ 1}
+    alert_rule_test:
+      - {alertname: BenchmarkBlindSpot, eval_time: 0m}
+      - alertname: BenchmarkBlindSpot
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, benchmark: b, cause: ranks}
+            exp_annotations:
+              summary: Not all of it is watched (ranks)
+              description: A regression could go unseen. `kernelwatch check` says what is missing.
+
   - name: a failure to judge fires at once
     interval: 5m
     input_series:

@@ -103,6 +103,15 @@ groups:
           summary: The last {{ $value }} collections gave no usable run
           description: The table `collections` in `kernelwatch sql` has the causes.
 
+      - alert: BenchmarkBlindSpot
+        expr: kernelwatch_blind_spot == 1
+        keep_firing_for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Not all of it is watched ({{ $labels.cause }})
+          description: A regression could go unseen. `kernelwatch check` says what is missing.
+
       # These two do not wait for a second time. 26 hours keep them firing from one nightly run to the next.
       - alert: BenchmarkResultWrong
         expr: increase(kernelwatch_collections_total{status="wrong result"}[26h]) > 0

@@ -20,6 +20,7 @@ from kernelwatch.ingest.identity import Alias
 from kernelwatch.ingest.store import schema
 from kernelwatch.ingest.store.checkpoints import CHECKPOINTS, FAILURES, batches, digest, failures
 from kernelwatch.ingest.store.database import Database, Table, attached, listed, literal, table
+from kernelwatch.ingest.store.dates import correct_dates
 from kernelwatch.ingest.store.diagnosis import damaged_run, is_corruption
 from kernelwatch.ingest.store.files import sync
 from kernelwatch.ingest.store.frames import run_files
@@ -223,6 +224,9 @@ class Catalog:
         new = sorted(recorded - known)
         unreadable = {run: cause for run in new if (cause := self._record.damage(run, launches=False))}
         self._copy_runs(db, [run_id for run_id in new if run_id not in unreadable])
+        if moved := correct_dates(db) & known:
+            self._copy_runs(db, sorted(self._forget_benchmarks_of(db, moved)))
+            correct_dates(db)
         db.rows(f"DELETE FROM {FAILURES.name}")
         name_kernels(db, self._aliases)
         for derivation in self._derivations:

@@ -38,11 +38,15 @@ class Record:
     def __init__(self, root: Path) -> None:
         self.root = root.expanduser().resolve()
         self.files = StoreFiles(self.root)
+        self._held: int | None = None
 
     def exists(self) -> bool:
         """Raises a `StoreError` for a store that this release must not touch."""
         path = self.root / _FORMAT_FILE
         try:
+            if self._held is not None and self._held != self._created_at():
+                fault = "the store was moved, deleted or replaced while in use"
+                raise StoreError(f"{self.root}: {fault}; put it back, or start again with the right --store")
             version = int(json.loads(path.read_bytes())["format"])
         except FileNotFoundError:
             # Looked at again, since another process may have created the store meanwhile.
@@ -61,6 +65,15 @@ class Record:
                 f"format {FORMAT_VERSION}; upgrade Kernelwatch"
             )
         return True
+
+    def hold(self) -> None:
+        """From now on it is an error that the store is gone, or that another has taken its place."""
+        self._held = self._created_at()
+
+    def _created_at(self) -> int | None:
+        with suppress(FileNotFoundError):
+            return (self.root / _FORMAT_FILE).stat().st_mtime_ns
+        return None
 
     def require(self) -> None:
         if not self.exists():
@@ -101,11 +114,16 @@ class Record:
 
     def has_file(self, run_id: str, name: str) -> bool:
         """Whether the run was stored with this file. If it has been lost since, `damage` says so."""
-        folder = self.run_folder(run_id)
+        if checksums := self.checksums(run_id):
+            return name in checksums
+        return os.path.exists(self.run_folder(run_id) / name)  # noqa: PTH110 (Path.exists raises if access is denied)
+
+    def checksums(self, run_id: str) -> dict[str, int]:
+        """Of the run's files as they were stored. Empty if they cannot be read, which `damage` then says."""
         try:
-            return name in json.loads((folder / _CHECKSUMS).read_bytes())
+            return dict(json.loads((self.run_folder(run_id) / _CHECKSUMS).read_bytes()))
         except (OSError, ValueError, TypeError):
-            return os.path.exists(folder / name)  # noqa: PTH110 (Path.exists raises if access is denied)
+            return {}
 
     def log_path(self, collection_id: str) -> Path:
         return self.root / "logs" / f"{collection_id}.log"

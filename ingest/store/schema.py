@@ -84,7 +84,8 @@ RUNS = table(
     warnings VARCHAR[] What was reported when the files were read.
     ingested_at TIMESTAMP When the run was stored, in UTC.
     amended {PAIRS} What was amended, each with its value as ingested; null if nothing.
-    node_factor DOUBLE What its times were divided by before judging, to take its node's speed out; null for 1.""",
+    node_factor DOUBLE What its times were divided by before judging, to take its node's speed out; null for 1.
+    misdated TIMESTAMP The date that it came with, if that cannot be right and its arrival stands in for it.""",
 )
 KERNEL_STATS = table(
     "kernel_stats",
@@ -188,6 +189,7 @@ _DERIVED = (
     "suspects",
     "amended",
     "node_factor",
+    "misdated",
 )
 VIEWS = {"launches": LAUNCHES, "shapes": SHAPE_STATS, "scopes": SCOPE_STATS}
 _NOT_IN_FILES = {"kernel": "k.kernel", "raw_name": "k.raw_name", "range": "f.ranges[-1]"}

@@ -1,7 +1,6 @@
 """`check`."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,13 +18,17 @@ if TYPE_CHECKING:
     from kernelwatch.monitors.findings.finding import Finding
     from kernelwatch.monitors.findings.incidents import Incident
 
-_MOST_WAITING = 5  # lines: more would push the findings off the screen
+_MOST_LINES = 5  # of one kind: more would push the findings off the screen
 
 
 def check(
     closed: Annotated[bool, typer.Option("--all", help="Also list closed findings, and gains.")] = False,
     notify: Annotated[
         bool, typer.Option("--notify", help="Send what the channels have yet to hear.")
+    ] = False,
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", help="Exit 2 if a regression could go unseen, as in a stale benchmark."),
     ] = False,
     benchmark: options.Benchmark = None,
     runner: options.Runner = None,
@@ -38,14 +41,16 @@ def check(
 
     kernelwatch check --notify
     """
+    from kernelwatch.blind_spots import of_chosen
     from kernelwatch.dashboards.waiting import waiting_runs
     from kernelwatch.ingest.store.catalog import left_out
-    from kernelwatch.ingest.store.checkpoints import failures
+    from kernelwatch.ingest.store.checkpoints import failures, runs_by_group
     from kernelwatch.ingest.store.schema import MATCHING_GROUPS
     from kernelwatch.monitors.findings.finding import load_findings
     from kernelwatch.monitors.findings.gains import load_gains
     from kernelwatch.monitors.findings.incidents import load_incidents
     from kernelwatch.monitors.nodes.speeds import slow_nodes
+    from kernelwatch.monitors.notifiers.routes import route_faults
     from kernelwatch.workspace import log
 
     workspace = open_workspace(store, config)
@@ -63,7 +68,13 @@ def check(
         nodes = [node for node in slow_nodes(db) if node.runner in runners]
         notes, damaged = _notes(db), left_out(db)
         unjudged = failures(db).keys() & run_counts.keys()
+        spots = of_chosen(workspace, db, (benchmark, runner, variant), every_byte=strict)
+        groups = runs_by_group(db).keys() | workspace.collected_groups().keys()
+    # Opening the store has said what is not judged.
+    blind = [f"{own.group}: {own.found}. {own.remedy}" for own in spots if own.cause != "not judged"]
     if not run_counts:
+        for line in blind:
+            log.warning(line)
         chosen = " ".join(filter(None, (benchmark, runner, variant)))
         of = f" of {chosen}; `kernelwatch runs` lists what there is" if chosen else ""
         raise KernelwatchError(f"{workspace.record.root}: no runs to check{of}")
@@ -80,14 +91,19 @@ def check(
         say("Slow nodes, whose runs are judged with that taken out:", *(f"  {node}" for node in nodes), "")
     for line in _waiting_lines(waiting):
         (say if output is Format.TABLE else log.warning)(line)
+    for line in _blind_lines(blind):
+        (say if output is Format.TABLE else log.warning)(line)
     if output is Format.TABLE and not (damaged or unjudged):
         still_open = sum(finding.is_open for finding in findings)
         verdict = f"{counted(still_open, 'open finding')} in {counted(sum(run_counts.values()), 'run')}"
-        print(f"{verdict}, and {counted(len(waiting), 'slow run')} waiting." if waiting else f"{verdict}.")
+        verdict += f", and {counted(len(waiting), 'slow run')} waiting" if waiting else ""
+        print(f"{verdict}, but {counted(len(blind), 'blind spot')}." if blind else f"{verdict}.")
     undelivered = False
     if notify:
         from kernelwatch.notify import deliver, post_alerts
 
+        for subject, fault in route_faults(workspace.config.notify.channels, groups):
+            log.warning(f"{subject}: {fault}")
         post_alerts(workspace)
         undelivered = any(state.errors for state in deliver(workspace, back_off=False).values())
     if any(finding.needs_attention for finding in findings):
@@ -95,7 +111,7 @@ def check(
     if damaged or unjudged:
         what = counted(len(damaged), "damaged run") if damaged else "runs that are not judged"
         raise KernelwatchError(f"{what} could hide a regression; see `kernelwatch doctor`")
-    if undelivered:
+    if undelivered or (strict and spots):
         raise typer.Exit(EXIT_BAD_INPUT)
 
 
@@ -105,21 +121,27 @@ def _notes(db: "Database") -> list[tuple[Group, str]]:
         latest_disturbed,
         latest_set_aside,
         recent_restarts,
-        runs_from_the_future,
+        recently_misdated,
     )
 
     notes = [(restart.group, restart.note) for restart in recent_restarts(db)]
     notes += latest_set_aside(db)
-    notes += runs_from_the_future(db, datetime.now(UTC))
+    notes += recently_misdated(db)
     disturbed = "The latest run was disturbed, as on a shared GPU, and is not judged."
     return notes + [(group, disturbed) for group in latest_disturbed(db)]
 
 
 def _waiting_lines(waiting: Sequence["WaitingRun"]) -> list[str]:
-    lines = [f"{run.suspects[0].name} ({run.group}) {run.summary}" for run in waiting[:_MOST_WAITING]]
+    lines = [f"{run.suspects[0].name} ({run.group}) {run.summary}" for run in waiting[:_MOST_LINES]]
     if more := len(waiting) - len(lines):
         lines.append(f"{counted(more, 'more slow run')}, which --benchmark and --runner show")
     return [f"Waiting for another run: {line}." for line in lines]
+
+
+def _blind_lines(spots: Sequence[str]) -> list[str]:
+    more = len(spots) - _MOST_LINES
+    rest = [f"{more} more, which --benchmark and --runner show."] if more > 0 else []
+    return [f"Blind spot: {line}" for line in (*spots[:_MOST_LINES], *rest)]
 
 
 def _print_incidents(incidents: Sequence["Incident"], findings: Sequence["Finding"]) -> None:

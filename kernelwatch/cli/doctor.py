@@ -13,9 +13,10 @@ def doctor(store: options.Store = None, config: options.Config = None) -> None:
 
     healthy = True
     for check in examine(open_workspace(store, config)):
-        say(f"{'PROBLEM' if check.remedy else 'ok':8}{check.subject}: {check.found}")
+        verdict = "WARNING" if check.is_warning else "PROBLEM" if check.remedy else "ok"
+        say(f"{verdict:8}{check.subject}: {check.found}")
         if check.remedy:
             say(f"{'':8}{check.remedy}")
-            healthy = False
+        healthy &= verdict != "PROBLEM"
     if not healthy:
         raise typer.Exit(EXIT_BAD_INPUT)

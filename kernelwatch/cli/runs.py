@@ -11,7 +11,8 @@ from kernelwatch.cli.output import Format, print_rows
 _COLUMNS = """run_id, started_at, benchmark, runner, variant, revision, gpu, launch_count, kernel_ns,
     concat_ws(', ', nullif(purpose, 'regular'), if(excluded, 'excluded', NULL),
     if(disturbed, 'disturbed', NULL), if(set_aside IS NULL, NULL, 'set aside'), if(wrong_result, 'wrong result', NULL),
-    if(note IS NULL, NULL, 'new baseline'), if(amended IS NULL, NULL, 'amended')) AS remarks"""
+    if(note IS NULL, NULL, 'new baseline'), if(amended IS NULL, NULL, 'amended'),
+    if(misdated IS NULL, NULL, 'misdated')) AS remarks"""
 
 
 def runs(

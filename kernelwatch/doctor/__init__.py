@@ -3,9 +3,11 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 from kernelwatch.collection.collector import Collector
 from kernelwatch.doctor.check import Check
+from kernelwatch.doctor.rules import check_rules
 from kernelwatch.doctor.runners import check_build, check_runner
 from kernelwatch.doctor.store import check_store
 from kernelwatch.ingest.errors import StoreError
@@ -20,9 +22,12 @@ def examine(workspace: Workspace) -> Iterator[Check]:
     config, collector = workspace.config, Collector(workspace, threading.Event())
     parts = (config.runners, "runner"), (config.jobs, "job"), (config.notify.channels, "channel")
     yield Check("configuration", ", ".join(counted(len(entries), noun) for entries, noun in parts))
+    unused: list[Check] = []
     try:
         yield from check_store(workspace)
         yield from _check_outbox(workspace)
+        with workspace.open() if workspace.record.exists() else nullcontext() as db:
+            unused = list(check_rules(workspace, db))
     except StoreError as error:
         yield Check("store", str(error), "Do as that says, then run doctor again.")
     with ThreadPoolExecutor() as pool:
@@ -30,12 +35,15 @@ def examine(workspace: Workspace) -> Iterator[Check]:
         builds = pool.map(lambda name: check_build(collector, name), config.builds)
         yield from (check for checks in runners for check in checks)
         yield from builds
+    yield from unused
     for channel in config.notify.channels:
+        subject = f"channel {channel.label}"
         try:
             channel.check()
-            yield Check(f"channel {channel.label}", "ready; `kernelwatch notify test` sends a message")
+            if all(check.subject != subject for check in unused):
+                yield Check(subject, "ready; `kernelwatch notify test` sends a message")
         except DeliveryError as error:
-            yield Check(f"channel {channel.label}", str(error), f"Mend that, or [notify.{channel.kind}].")
+            yield Check(subject, str(error), f"Mend that, or [notify.{channel.kind}].")
 
 
 def _check_outbox(workspace: Workspace) -> Iterator[Check]:

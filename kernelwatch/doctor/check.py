@@ -7,3 +7,4 @@ class Check(NamedTuple):
     subject: str
     found: str
     remedy: str | None = None  # none if all is well
+    is_warning: bool = False  # it may be meant, so it does not fail the command

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from kernelwatch import blind_spots
 from kernelwatch.doctor.check import Check
 from kernelwatch.ingest.collecting.tasks import Ledger
-from kernelwatch.ingest.store.catalog import CATALOG_FILE, NOT_JUDGED
-from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.record import RESTORE_RUN
 from kernelwatch.ingest.store.repairs import Repairs
 from kernelwatch.monitors.evidence.formatting import counted
@@ -19,7 +18,6 @@ from kernelwatch.workspace import Workspace
 
 _LOW_SPACE_BYTES = 200 << 20  # an update copies the catalog, which is about this large in a large store
 _NO_JOURNALS = ("runs", "artifacts", "logs", "tmp")
-_REPORT = f"Please report this. Exclude or move away the run at fault, or delete {CATALOG_FILE} to try again."
 _SHARE = "To share it with a group: chgrp -R GROUP, then chmod -R g+rX, and g+ws on its folders."
 
 
@@ -50,20 +48,10 @@ def check_store(workspace: Workspace) -> Iterator[Check]:
     if queued := Ledger(record).unfinished():
         yield Check("queue", ", ".join(f"{t.id} ({t.state} on {t.order.runner})" for t in queued[:10]))
     with workspace.open() as db:
-        streaks, expected = workspace.failure_streaks(db), workspace.expectations(db, now)
-        for group, cause in failures(db).items():
-            yield Check(str(group), f"{NOT_JUDGED}: {cause}", _REPORT)
-    for streak in streaks:
-        if streak.failures:
-            latest = streak.failures[-1]
-            log = f"Read {record.root / latest['log']}, then" if latest["log"] else "Once that is mended,"
-            remedy = f"{log} try `kernelwatch collect {latest['name']}`."
-            yield Check(str(streak.group), f"the last collection failed: {latest['cause']}", remedy)
-    for expectation in expected:
-        if expectation.stale_at < now:
-            found = f"stale since {expectation.stale_at:%Y-%m-%d %H:%M} UTC"
-            remedy = "See that `serve`, `tick` or whatever ingests it still runs."
-            yield Check(str(expectation.group), found, remedy)
+        for spot in blind_spots.in_arrivals(workspace, db, now):
+            yield Check(str(spot.group), spot.found, spot.remedy)
+        for spot in blind_spots.in_runs(workspace, db, now):
+            yield Check(str(spot.group), spot.found, spot.remedy, is_warning=True)
 
 
 def _check_journals(root: Path) -> Iterator[Check]:

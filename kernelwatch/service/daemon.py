@@ -16,6 +16,7 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.exporter.families import exposition, gauge
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.notify import deliver
+from kernelwatch.service.alarm import Alarm
 from kernelwatch.service.evaluation import evaluate
 from kernelwatch.service.lease import service_lease
 from kernelwatch.service.timers import Part, repeating
@@ -55,6 +56,9 @@ class Service:
             Part("bisection", lambda: advance_bisections(self._collector), _WATCH_SECONDS),
             *([Part("grafana", self._annotate, _GRAFANA_SECONDS)] if workspace.config.grafana.url else []),
             Part("delivery", self._deliver, _WATCH_SECONDS),
+            Part(
+                "alarm", Alarm(workspace.config.notify, lambda: self._evaluation.fault).watch, _REVIEW_SECONDS
+            ),
         ]
         for name, dispatcher in self._collector.dispatchers.items():
             self._parts.append(Part(f"runner {name}", dispatcher.advance, _RUNNER_SECONDS))
@@ -68,13 +72,17 @@ class Service:
             "/findings": lambda: Page(self._current().open_findings, _JSON),
             "/findings/all": lambda: Page(self._current().all_findings, _JSON),
         }
-        with service_lease(self._workspace.record) as lease, WebServer(address, routes) as server:
+        record = self._workspace.record
+        if not record.exists():
+            log.warning(f"{record.root}: there is no store here, so an empty one is made")
+        with service_lease(record) as lease, WebServer(address, routes) as server:
+            record.hold()
             self._parts.insert(0, lease)
             with repeating(self._parts, self._stop) as follow_the_clock:
                 while not (self._snapshot or self._evaluation.fault or self._stop.wait(0.05)):
                     follow_the_clock()
                 threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
-                log.info(f"Serving {self._workspace.record.root} at {server.url}")
+                log.info(f"Serving {record.root} at {server.url}")
                 self._announce_schedules()
                 while not self._stop.wait(_WATCH_SECONDS):
                     follow_the_clock()
@@ -88,6 +96,7 @@ class Service:
             log.info(f"{job}: next at {local:%Y-%m-%d %H:%M %Z}")
 
     def _evaluate(self) -> None:
+        self._workspace.record.require()
         stamp, last = self._workspace.catalog.stamp(), self._snapshot
         unchanged = last and last.stamp == stamp and time.monotonic() - last.taken_at < _REVIEW_SECONDS
         if unchanged and not (self._outbox_changed or self._evaluation.fault):

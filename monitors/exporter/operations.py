@@ -1,7 +1,7 @@
 """Metrics of the measuring itself: runs, collections and notifications."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 from prometheus_client import Metric
@@ -13,6 +13,7 @@ from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.exporter.families import GROUP, LAST_RUN, counter, gauge
 from kernelwatch.monitors.health.arrivals import Expectation, Streak
+from kernelwatch.monitors.health.blind_spots import BlindSpot
 from kernelwatch.monitors.measuring.runs import IS_CURRENT
 from kernelwatch.monitors.notifiers.outbox import ChannelState
 
@@ -34,6 +35,11 @@ def run_families(db: Database, expectations: Sequence[Expectation]) -> Iterator[
     yield gauge("gpu_info", "The GPU of the latest run that names one.", (*GROUP, "gpu", "vendor"), gpus)
     deadlines = [(*expectation.group, expectation.stale_at.timestamp()) for expectation in expectations]
     yield gauge("stale_timestamp_seconds", "When it counts as stale, unless a run arrives.", GROUP, deadlines)
+
+
+def blind_spot_families(spots: Iterable[BlindSpot]) -> Iterator[Metric]:
+    lasting = sorted({(*spot.group, spot.cause, 1) for spot in spots if spot.onset})
+    yield gauge("blind_spot", "1 while something that was watched is not.", (*GROUP, "cause"), lasting)
 
 
 def collection_families(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from kernelwatch.ingest.collecting.schedule import Timetable
 from kernelwatch.ingest.collecting.settings import CollectionSettings
-from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.measuring.runs import IS_REGULAR
 
@@ -16,7 +16,10 @@ _MISSED_SCHEDULES = 2  # one missed night is common on a busy cluster
 _RHYTHM_DAYS = 4  # days with runs: fewer may be a one-off experiment
 _RECENT_DAYS = 20  # spans weekends, and forgets an old outage
 _LONGEST_GAP_FACTOR = 2  # so that a long weekend alarms nobody
-_RETIRED_AFTER = timedelta(days=30)  # whoever has not reacted by then has stopped it on purpose
+RETIRED_AFTER = timedelta(days=30)  # whoever has not reacted by then has stopped it on purpose
+CLOCK_SKEW = timedelta(
+    hours=1
+)  # hosts that share a store differ by less; an arrival after that is a clock's jump
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,9 @@ def expectations(
         for row in db.rows(
             f"""SELECT benchmark, runner, variant, list(latest ORDER BY latest)[-{_RECENT_DAYS}:] FROM (
                 SELECT benchmark, runner, variant, ingested_at::DATE AS day, max(ingested_at) AS latest
-                FROM runs WHERE {IS_REGULAR} AND NOT wrong_result GROUP BY ALL
-            ) GROUP BY ALL ORDER BY ALL"""
+                FROM runs WHERE {IS_REGULAR} AND NOT wrong_result AND ingested_at < ? GROUP BY ALL
+            ) GROUP BY ALL ORDER BY ALL""",
+            in_utc(now) + CLOCK_SKEW,
         )
     }
     scheduled = set()
@@ -100,5 +104,5 @@ def expectations(
         gaps = [later - earlier for earlier, later in pairwise(days)]
         allowed = timedelta(seconds=stale_after) if stale_after else _LONGEST_GAP_FACTOR * max(gaps)
         stale_at = days[-1] + allowed
-        if now < stale_at + _RETIRED_AFTER:
+        if now < stale_at + RETIRED_AFTER:
             yield Expectation(group, days[-1], stale_at)

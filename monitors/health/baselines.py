@@ -1,15 +1,15 @@
 """When a run has no baseline to be judged against, or stays out of it. Neither may pass in silence."""
 
-from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from kernelwatch.ingest.run import Group, in_utc
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.measuring.runs import IS_CURRENT
 
 _RECENT_RUNS = 5  # as long as a new baseline lets only large changes count
-_CLOCK_SKEW = timedelta(days=1)  # more than any confusion of time zones explains
+_IS_RECENT = f"""{_RECENT_RUNS} >= count(*) OVER (PARTITION BY benchmark, runner, variant ORDER BY {RUN_ORDER}
+    ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) ORDER BY {RUN_ORDER}"""
 
 
 class Restart(NamedTuple):
@@ -21,9 +21,7 @@ class Restart(NamedTuple):
 def recent_restarts(db: Database) -> list[Restart]:
     """Those among each group's last few runs, while little history backs the new baseline."""
     rows = db.rows(
-        f"""SELECT benchmark, runner, variant, run_id, note FROM runs QUALIFY note IS NOT NULL AND {_RECENT_RUNS} >=
-        count(*) OVER (PARTITION BY benchmark, runner, variant ORDER BY {RUN_ORDER} ROWS BETWEEN CURRENT ROW AND
-        UNBOUNDED FOLLOWING) ORDER BY {RUN_ORDER}"""
+        f"SELECT benchmark, runner, variant, run_id, note FROM runs QUALIFY note NOTNULL AND {_IS_RECENT}"
     )
     return [Restart(Group(*row[:3]), *row[3:]) for row in rows]
 
@@ -43,13 +41,10 @@ def latest_set_aside(db: Database) -> list[tuple[Group, str]]:
     return [(Group(*row[:3]), f"The latest run is not judged. {row[3]}") for row in rows]
 
 
-def runs_from_the_future(db: Database, now: datetime) -> list[tuple[Group, str]]:
-    """Each has a sentence, if a run that arrived later was put before it. It would hide that run's regression."""
+def recently_misdated(db: Database) -> list[tuple[Group, str]]:
+    """Those among each group's last few runs, each with a sentence."""
     rows = db.rows(
-        """SELECT benchmark, runner, variant, run_id, started_at FROM runs WHERE NOT excluded
-        WINDOW own AS (PARTITION BY benchmark, runner, variant)
-        QUALIFY started_at > ? AND started_at = max(started_at) OVER own AND ingested_at < max(ingested_at) OVER own""",
-        in_utc(now) + _CLOCK_SKEW,
+        f"SELECT benchmark, runner, variant, run_id, misdated FROM runs QUALIFY misdated NOTNULL AND {_IS_RECENT}"
     )
-    remedy = "so newer runs are judged as if they came before it; `kernelwatch amend --time` corrects that."
-    return [(Group(*row[:3]), f"Run {row[3]} is dated {row[4]:%Y-%m-%d}, {remedy}") for row in rows]
+    remedy = "which cannot be, so it counts from its arrival; `kernelwatch amend --time` gives it another."
+    return [(Group(*row[:3]), f"Run {row[3]} is dated {row[4]:%Y-%m-%d %H:%M} UTC, {remedy}") for row in rows]

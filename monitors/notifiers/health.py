@@ -12,6 +12,7 @@ from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.formatting import counted, short_revision
 from kernelwatch.monitors.health.arrivals import Expectation, Streak
 from kernelwatch.monitors.health.baselines import recent_restarts
+from kernelwatch.monitors.health.blind_spots import BlindSpot
 from kernelwatch.monitors.measuring.runs import IS_REGULAR
 from kernelwatch.monitors.notifiers.alerts import Alert, Event
 from kernelwatch.monitors.notifiers.message import section
@@ -24,6 +25,7 @@ _FAILING = Event("failing", "warning", "[warning] {}: collection is failing")
 _BUILD_FAILED = Event("build failed", "warning", "[warning] {}: builds have failed")
 _STALE = Event("stale", "warning", "[warning] {}: gone stale")
 _NOT_JUDGED = Event("not judged", "critical", "[critical] {}: not judged")
+_BLIND_SPOT = Event("blind spot", "warning", "[warning] {}: not all of it is watched")
 _BASELINE = Event("baseline", "warning", "[notice] {}: a new baseline starts")
 
 
@@ -109,6 +111,15 @@ class Health:
             heading = "Kernelwatch failed to judge its latest runs, so a regression would go unseen."
             details = section(heading, [cause], command="kernelwatch doctor")
             yield Alert(f"not judged {benchmark!r} {cause}", _NOT_JUDGED, groups, details, cause)
+
+    def blind_spot_alerts(self, spots: Iterable[BlindSpot], nights: Nights) -> Iterator[Alert]:
+        for group, cause, found, remedy, onset in spots:
+            if onset:
+                details = section(
+                    "A regression could go unseen.", [f"{found[:1].upper()}{found[1:]}.", remedy]
+                )
+                is_settled = not nights.is_under_way(nights.latest_runs([group]))
+                yield Alert(f"{cause} {group!r} {onset}", _BLIND_SPOT, [group], details, cause, is_settled)
 
     def baseline_alerts(self, nights: Nights) -> Iterator[Alert]:
         for group, run_id, note in recent_restarts(self._db):

@@ -274,10 +274,3 @@ def test_drift_from_the_very_first_run_is_one_finding(cli):
     History(0.004).levels(*(10 * 1.04**run for run in range(24)))
     (finding,) = alerts(cli)
     assert finding["change"] == "drift" and int(finding["raised_revision"][1:]) <= 9 and finding["ratio"] > 2
-
-
-def test_a_run_dated_in_the_future_is_pointed_out(cli):
-    history = History()
-    for day in (0, 20_000, 1):
-        history.add(history.kernel("k", 10), day=day)
-    assert f"Run {history.run_ids[1]} is dated 2080" in cli("check").err

@@ -1,0 +1,164 @@
+"""Runs that keep arriving and yet leave something unwatched, so that having no finding proves nothing."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timedelta
+from itertools import takewhile
+from typing import Literal, NamedTuple
+
+from kernelwatch.ingest.run import Group, in_utc
+from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.record import LAUNCHES_FILE, Record
+from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.monitors.evidence.formatting import counted, revision_name
+from kernelwatch.monitors.health.arrivals import CLOCK_SKEW
+from kernelwatch.monitors.measuring.runs import IS_REGULAR
+from kernelwatch.monitors.settings import DetectionSettings
+
+Cause = Literal["stale", "failing", "not judged", "damaged", "ranks", "figures", "copies", "clock"]
+
+_USUAL_RUNS = 3  # in a row that had something, before its absence is a loss; in a younger history, two
+_REMEMBERED_RUNS = 20  # a month of working nights: what has been missing for so long is meant to be
+_MOST_NAMED = 3  # figures that fit a line
+_NEXT_NIGHT = timedelta(hours=12)  # copies that come sooner are someone's trial, and that person is warned
+
+
+class BlindSpot(NamedTuple):
+    group: Group
+    cause: Cause
+    found: str
+    remedy: str
+    onset: str = ""  # what it began with, once it has lasted long enough for an alert
+
+
+class _Run(NamedTuple):
+    run_id: str
+    revision: str | None
+    ranks: int
+    ingested_at: datetime
+    totals: tuple[int, int] | None  # of an ingested run; a collection always makes its trace afresh
+    first_with_totals: datetime  # when the group's first run with them arrived
+
+    @property
+    def name(self) -> str:
+        return revision_name(self.revision, self.run_id)
+
+
+def shortfalls(
+    db: Database, record: Record, settings: DetectionSettings, only: Group | None = None
+) -> Iterator[BlindSpot]:
+    """What each group's latest runs lack, or `only` this one's."""
+    recent = {group: runs for group, runs in _recent_runs(db).items() if only in (None, group)}
+    figures = _figures_not_always_there(db, recent, settings)
+    for group, runs in recent.items():
+        yield from _lost_ranks(group, runs)
+        yield from _lost_figures(group, runs, figures.get(group, {}))
+        yield from _copies(group, runs, record)
+
+
+def stored_in_the_future(db: Database, now: datetime) -> Iterator[BlindSpot]:
+    """When the clock that stores runs has jumped, nothing tells where those of that time belong."""
+    for *group, run_id, date in db.rows(
+        """SELECT benchmark, runner, variant, arg_min(run_id, started_at), min(started_at) FROM runs
+        WHERE least(started_at, ingested_at) > ? AND NOT excluded GROUP BY ALL ORDER BY ALL""",
+        in_utc(now) + CLOCK_SKEW,
+    ):
+        found = f"run {run_id} was stored while a clock said {date:%Y-%m-%d %H:%M} UTC, and newer runs go before it"
+        remedy = f"See to the clock, then give the right time to `kernelwatch amend {run_id} --time`."
+        yield BlindSpot(Group(*group), "clock", found, remedy, run_id)
+
+
+def _recent_runs(db: Database) -> dict[Group, list[_Run]]:
+    """Newest first."""
+    recent: dict[Group, list[_Run]] = {}
+    for row in db.rows(
+        f"""SELECT benchmark, runner, variant, run_id, revision, ranks, ingested_at,
+            if(collection_id IS NULL, (launch_count, kernel_ns), NULL),
+            min(ingested_at) OVER (PARTITION BY benchmark, runner, variant, launch_count, kernel_ns)
+        FROM runs WHERE {IS_REGULAR} AND NOT (excluded OR wrong_result) AND set_aside IS NULL
+        WINDOW own AS (PARTITION BY benchmark, runner, variant)
+        QUALIFY count(*) OVER own - row_number() OVER (own ORDER BY {RUN_ORDER}) < {_REMEMBERED_RUNS + _USUAL_RUNS}
+        ORDER BY benchmark, runner, variant, ({RUN_ORDER}) DESC"""
+    ):
+        recent.setdefault(Group(*row[:3]), []).append(_Run(*row[3:]))
+    return recent
+
+
+def _figures_not_always_there(
+    db: Database, recent: dict[Group, list[_Run]], settings: DetectionSettings
+) -> dict[Group, dict[str, list[str]]]:
+    """The watched ones, each with the ids of the runs that have it."""
+    chosen = f"FROM runs WHERE run_id IN {listed(run.run_id for runs in recent.values() for run in runs)}"
+    figures: dict[Group, dict[str, list[str]]] = {}
+    for *names, name, by_default, run_ids in db.rows(
+        f"""SELECT benchmark, runner, variant, name, bool_or(watched), list(run_id) FROM metrics JOIN (
+            SELECT *, count(*) OVER (PARTITION BY benchmark, runner, variant) AS runs {chosen}) USING (run_id)
+        GROUP BY ALL HAVING count(*) < max(runs) ORDER BY ALL"""
+    ):
+        watch = settings.limits(Group(*names), "metric", [name]).watch
+        if by_default if watch is None else watch:
+            figures.setdefault(Group(*names), {})[name] = run_ids
+    return figures
+
+
+def _missed_runs(runs: Sequence[_Run], having: Collection[str]) -> int:
+    """How many of the latest runs lack something that was usual until then; 0 if there is no such loss."""
+    missed = len(list(takewhile(lambda run: run.run_id not in having, runs)))
+    before = runs[missed : missed + _USUAL_RUNS]
+    was_usual = len(before) > 1 and all(run.run_id in having for run in before)
+    return missed if was_usual and missed <= _REMEMBERED_RUNS else 0
+
+
+def _since(runs: Sequence[_Run], missed: int) -> tuple[str, str]:
+    """In words, and as an onset. One run that falls short is no reason to wake anyone."""
+    first = runs[missed - 1]
+    if missed == 1:
+        return f"the latest run, {first.name},", ""
+    return f"each of the {missed} runs since {first.name}", first.run_id
+
+
+def _lost_ranks(group: Group, runs: Sequence[_Run]) -> Iterator[BlindSpot]:
+    for usual in sorted({run.ranks for run in runs if run.ranks > runs[0].ranks}, reverse=True):
+        if missed := _missed_runs(runs, {run.run_id for run in runs if run.ranks >= usual}):
+            which, onset = _since(runs, missed)
+            found = f"{which} has too few ranks: {runs[0].ranks} now, and {usual} before"
+            remedy = "See that every rank leaves a trace. Runs of another size need a variant of their own."
+            yield BlindSpot(group, "ranks", found, remedy, onset)
+            return
+
+
+def _lost_figures(group: Group, runs: Sequence[_Run], figures: dict[str, list[str]]) -> Iterator[BlindSpot]:
+    by_onset: dict[int, list[str]] = {}
+    for name, having in figures.items():
+        if missed := _missed_runs(runs, having):
+            by_onset.setdefault(missed, []).append(name)
+    for missed, lost in sorted(by_onset.items()):
+        since = {run.run_id for run in runs[:missed]}
+        # As many new ones at the same run are the same figures under other names.
+        if sum(set(having) == since for having in figures.values()) < len(lost):
+            which, onset = _since(runs, missed)
+            more = f" and {len(lost) - _MOST_NAMED} more" if lost[_MOST_NAMED:] else ""
+            named = ", ".join(f"'{name}'" for name in lost[:_MOST_NAMED]) + more
+            found = f"{which} lacks {counted(len(lost), 'watched figure')}: {named}"
+            remedy = "See that the program's output is stored with its trace, or set `watch = false` in an override."
+            yield BlindSpot(group, "figures", found, remedy, onset)
+
+
+def _copies(group: Group, runs: Sequence[_Run], record: Record) -> Iterator[BlindSpot]:
+    def timings(run: _Run) -> list[int | None]:
+        checksums = record.checksums(run.run_id)
+        return [checksums.get(name) for name in ("kernels.parquet", LAUNCHES_FILE)]
+
+    latest = runs[0]
+    # A short trace can have the same totals by chance, but not the same launches at the same instants.
+    alike = [run for run in runs[1:] if latest.totals and run.totals == latest.totals]
+    if same := [run for run in alike if timings(run) == timings(latest)]:
+        original = same[-1]
+        which = (
+            f"the latest run, {latest.name}, has"
+            if len(same) == 1
+            else f"{len(same)} runs up to {latest.name} have"
+        )
+        found = f"{which} the very trace of {original.name}, so nothing new was measured"
+        remedy = "See that the profiler still runs, and that old traces are deleted before it does."
+        has_lasted = latest.ingested_at - latest.first_with_totals >= _NEXT_NIGHT
+        yield BlindSpot(group, "copies", found, remedy, repr(latest.totals) if has_lasted else "")
