@@ -1,6 +1,21 @@
 """Which GPU a run was measured on."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+
+_NVIDIA_PRODUCTS = {
+    "sm_60": r"P100",
+    "sm_70": r"G?V100S?|TITAN V",
+    "sm_75": r"T4G?|GeForce RTX 20[678]0|Quadro RTX|TITAN RTX",
+    "sm_80": r"A100|A800|A30",
+    "sm_86": r"A2|A10G?|A16|A40|RTX A\d+|GeForce RTX 30\d0",
+    "sm_89": r"L4|L20|L40S?|Ada Generation|GeForce RTX 40\d0",
+    "sm_90": r"H100|H800|H20|G?H200",
+    "sm_100": r"G?B200",
+    "sm_103": r"G?B300",
+    "sm_120": r"RTX PRO \d+ Blackwell|GeForce RTX 50\d0",
+    "sm_121": r"GB10",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +36,13 @@ class Gpu:
         if self.name and self.is_amd:
             return f"{self.name} ({self.arch})"
         return self.name or self.arch or "unknown"
+
+    def with_arch(self) -> "Gpu":
+        """With the architecture that its name implies, where the trace gives none, as nsys's CSV does not."""
+        implied = (
+            own for own, names in _NVIDIA_PRODUCTS.items() if re.search(rf"\b({names})\b", self.name or "")
+        )
+        return self if self.arch else replace(self, arch=next(implied, None))
 
     def differs_from(self, other: "Gpu") -> bool:
         """Whether what is known of the two shows different models."""

@@ -7,7 +7,7 @@ from statistics import median_low
 
 import polars as pl
 
-from kernelwatch.ingest.compiler_output import find_code, read_code
+from kernelwatch.ingest.compiler_output import read_code, why_unmatched
 from kernelwatch.ingest.figures import Figure, FigureRule, read_figures
 from kernelwatch.ingest.gpu import Gpu
 from kernelwatch.ingest.merging import activity, statistics
@@ -58,6 +58,7 @@ def read_run(
         figures.append(Figure(GRAPH_TIME, slowest / 1e9, "s", "lower", watched=True, resolution=0))
     span_ns, idle_ns = activity.span_and_idle(traces)
     tables = statistics.summarise(traces)
+    gpu = _gpu(traces)
     nodes = sorted({trace.node for trace in traces if trace.node})
     return Run(
         kernels=tables.kernels,
@@ -66,8 +67,8 @@ def read_run(
         scopes=tables.scopes,
         transfers=activity.transfer_totals(traces),
         metrics=pl.DataFrame([asdict(figure) for figure in figures], schema=_METRICS),
-        code=_code(code, tables.kernels["raw_name"].to_list(), warnings),
-        gpu=_gpu(traces),
+        code=_code(code, tables.kernels["raw_name"].to_list(), gpu, warnings),
+        gpu=gpu,
         timing=traces[0].timing,
         formats=sorted({trace.format for trace in traces}),
         ranks=tables.ranks,
@@ -116,11 +117,16 @@ def _figures(
     return [next(f for f in same if f.value == middle[name]) for name, same in by_name.items()]
 
 
-def _code(paths: Sequence[Path], raw_names: Sequence[str], warnings: list[str]) -> pl.DataFrame:
-    codes = [code for path in paths for code in read_code(path)]
-    if codes and not any(find_code(codes, raw_name, codes[0].arch) for raw_name in raw_names):
-        warnings.append(f"{paths[0]}: none of its kernels, such as {codes[0].symbol}, is in the trace")
-    rows = [asdict(code) for code in codes]
+def _code(paths: Sequence[Path], raw_names: Sequence[str], gpu: Gpu, warnings: list[str]) -> pl.DataFrame:
+    rows, unmatched = [], []
+    for path in paths:
+        codes = read_code(path)
+        if cause := why_unmatched(codes, raw_names, gpu.arch):
+            unmatched.append(f"{path}: {cause}")
+        rows += [asdict(code) for code in codes]
+    if unmatched:
+        more = f" ({len(unmatched) - 1} more file(s) of code match none either)" if unmatched[1:] else ""
+        warnings.append(unmatched[0] + more)
     for row in rows:
         row["instructions"] = [{"key": key, "value": n} for key, n in sorted(row["instructions"].items())]
     return pl.DataFrame(rows, schema=_CODE)
@@ -128,7 +134,7 @@ def _code(paths: Sequence[Path], raw_names: Sequence[str], warnings: list[str]) 
 
 def _gpu(traces: Sequence[Trace]) -> Gpu:
     models: list[Gpu] = []
-    for gpu in sorted((gpu for trace in traces for gpu in trace.gpus), key=repr):
+    for gpu in sorted((gpu.with_arch() for trace in traces for gpu in trace.gpus), key=repr):
         if all(gpu.differs_from(model) for model in models):
             models.append(gpu)
     if len(models) <= 1:

@@ -11,16 +11,17 @@ _EXTENSIONS = re.compile(
 _REPORTS = re.compile(
     r"""((^|[._-])(
         results | stats | sysinfo | timestamps | pmc_perf(_\d+)? | agent_info | counter_collection
-        | (kernel|memory_copy|memory_allocation|scratch_memory|domain|copy|hip|hsa|roctx|[a-z]{3,9}_api)
-          _(trace|stats)
+        | (kernels?|memory_cop(y|ies)|memory_allocations?|scratch_memory|domain|copy|markers?|roctx
+           |hip|hsa|rccl|rocdecode|rocjpeg|ompt|kfd|regions|[a-z]{3,9}_api)
+          _(trace|stats|summary(_by_rank)?)
         | (cuda_)?(gpu_)?(kern(_gb)?|mem_time|mem_size|api|gpu)_sum | (cuda_gpu_)?trace
         | (nvtx|nvtx_kern|osrt)_sum | gpu(kern|memtime|memsize)?sum | gputrace | cudaapisum
     ))+$""",
     re.VERBOSE,
 )
 _HOLDS_KERNELS = re.compile(
-    r"(\.(sqlite|rpd|nsys-rep)|results\.(db|csv|json)|\.stats\.csv|kernel_(trace|stats)\.csv|\.trace\.json)"
-    r"(\.gz)?$"
+    r"(\.(sqlite|rpd|nsys-rep)|results\.(db|csv|json)|\.stats\.csv|kernel_(trace|stats)\.csv"
+    r"|kernels_summary\.csv|\.trace\.json)(\.gz)?$"
 )
 _COUNTER_PASS = re.compile(r"(pmc|pass)_(\d+)")
 

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
+from kernelwatch.ingest import limits
 from kernelwatch.ingest.errors import (
     DamagedFileError,
     InputError,
@@ -51,7 +54,20 @@ def read_paths(paths: Sequence[Path], progress: Progress) -> Found:
         raise _most_telling(faults, paths)
     warnings = [warning for fault in faults if (warning := _tolerate(fault, paths, distinct))]
     traces = distinct.finish()
+    _check_sums(traces)
     return Found(traces, [file for file in files if _is_log(file)], warnings + distinct.warnings)
+
+
+def _check_sums(traces: Sequence[Trace]) -> None:
+    sums = dict.fromkeys(("duration_ns", "total_ns", "calls", "bytes"), 0.0)
+    for trace in traces:
+        for rows in (trace.launches, trace.summary, trace.transfers, trace.graphs):
+            for column in sums.keys() & rows.columns:
+                sums[column] += float(rows[column].cast(pl.Float64).abs().sum())
+        amounts = {"nanoseconds": sums["duration_ns"] + sums["total_ns"], "calls": sums["calls"]}
+        for what, amount in (amounts | {"bytes": sums["bytes"]}).items():
+            if amount > limits.SUM:
+                raise DamagedFileError(trace.path, f"the run's {what} add up to an impossible {amount:.3g}")
 
 
 def _files(path: Path) -> Iterator[Path]:

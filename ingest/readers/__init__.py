@@ -11,7 +11,7 @@ from kernelwatch.ingest.errors import (
     NoKernelsError,
     UnrecognisedFileError,
 )
-from kernelwatch.ingest.readers import databases, documents, tables
+from kernelwatch.ingest.readers import databases, documents, sifting, tables
 from kernelwatch.ingest.readers.amd_system import describe_from_siblings
 from kernelwatch.ingest.readers.databases import unreadable
 from kernelwatch.ingest.readers.source import Progress, Reader, Source, no_progress, open_source
@@ -27,8 +27,9 @@ def read_file(path: Path, progress: Progress = no_progress) -> Trace:
             trace = _first_reading(source)
     except OSError as error:
         raise InputError(path, error.strerror or str(error)) from error
-    if trace.vendor == "amd":
-        trace.launches, trace.summary = _without_barriers(trace.launches), _without_barriers(trace.summary)
+    sifting.leave_out_impossible(trace)
+    if trace.vendor != "nvidia":
+        sifting.keep_only_kernels(trace)
         trace.launches = _with_openmp_threads(trace.launches)
     _check_usable(trace)
     if trace.vendor == "amd" and trace.has_kernels:
@@ -44,12 +45,6 @@ def _first_reading(source: Source) -> Trace:
     if not source.head:
         raise UnrecognisedFileError(source.path, "the file is empty")
     raise UnrecognisedFileError(source.path, "not a rocprof, nsys, Nsight Compute or PyTorch profiler trace")
-
-
-def _without_barriers(rows: pl.DataFrame) -> pl.DataFrame:
-    """rocprof v1 lists these among the kernels, in each of its formats."""
-    barriers = rows["raw_name"] == "<barrier packet>"
-    return rows.filter(~barriers) if barriers.any() else rows
 
 
 def _with_openmp_threads(launches: pl.DataFrame) -> pl.DataFrame:

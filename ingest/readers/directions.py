@@ -6,6 +6,12 @@ import polars as pl
 
 from kernelwatch.ingest.trace import Direction
 
+ROCM_COPY = (
+    r"(?i)^(async-copy|FillBuffer|Copy(Host|Device|Buffer|Image)To(Host|Device|Buffer|Image)(2D|Rect)?"
+    r"|(MEMORY_COPY_)?(HOST|DEVICE)_TO_(HOST|DEVICE)|MEMORY_COPY_NONE)$"
+)
+"""The names under which ROCm's tools list copies, sometimes among the kernels."""
+
 _PATTERNS = {
     Direction.HOST_TO_DEVICE: "hostto(device|array)|hto[da]",
     Direction.DEVICE_TO_HOST: "(device|array)tohost|[da]toh",

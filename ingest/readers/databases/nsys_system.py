@@ -65,14 +65,26 @@ def _gpus(database: Database, trace: Trace) -> list[Gpu]:
         for key, name, major, minor, units in listed
         if text(name) or integer(major)
     }
-    if len(set(models.values())) <= 1:
-        return list(set(models.values()))
-    # CUDA_VISIBLE_DEVICES numbers the GPUs anew in each process.
-    numbering = database.select("TARGET_INFO_CUDA_DEVICE", "pid", "cudaId", "gpuId")
-    physical = {(pid, device): gpu for pid, device, gpu in numbering}
+    # CUDA_VISIBLE_DEVICES numbers the GPUs anew in each process, which may see only a MIG slice of one.
+    seen = database.select("TARGET_INFO_CUDA_DEVICE", "pid", "cudaId", "gpuId", "numMultiprocessors")
+    devices = {(pid, gpu): (gpu, units) for pid, _, gpu, units in seen}
+    devices |= {(pid, device): (gpu, units) for pid, device, gpu, units in seen}
     places = pl.concat(frame.select("pid", "device").unique() for frame in (trace.launches, trace.graphs))
-    used = {physical.get(place, place[1]) for place in places.rows()}
-    return list(dict.fromkeys(model for key, model in models.items() if key in used))
+    used = [devices.get(place, (place[1], None)) for place in sorted(places.rows(), key=repr)]
+    is_uniform = len(set(models.values())) == 1
+    ran = (
+        _slice_of(model, integer(units))
+        for key, model in models.items()
+        for gpu, units in used
+        if is_uniform or gpu == key
+    )
+    return list(dict.fromkeys(ran))
+
+
+def _slice_of(whole: Gpu, units: int | None) -> Gpu:
+    if not units or not 0 < units < (whole.compute_units or 0):
+        return whole
+    return Gpu(f"{whole.name or whole.arch} ({units} of {whole.compute_units} SMs)", whole.arch, units)
 
 
 def _diagnostics(database: Database) -> list[str]:

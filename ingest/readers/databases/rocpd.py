@@ -103,7 +103,11 @@ def _mapped(column: str, values: dict[int, int | None]) -> pl.Expr:
 def _read_dispatches(capture: Capture, agents: dict[int, _Agent], trace: Trace) -> None:
     database, table = capture.database, capture.table("kernel_dispatch")
     database.require(table, "kernel_id")
-    database.require(capture.table("info_kernel_symbol"), "id")
+    columns = capture.columns("kernel_dispatch", _PLACE | _DISPATCH)
+    known = capture.table("info_kernel_symbol")
+    database.require(
+        known, "id", "kernel_name" if "kernel_name" in database.columns(known) else "display_name"
+    )
     rows = capture.select("info_kernel_symbol", "id", "display_name", "kernel_name", *_REGISTERS.values())
     symbols = [row for row in rows if isinstance(row[0], int)]
     derived = {
@@ -117,7 +121,6 @@ def _read_dispatches(capture: Capture, agents: dict[int, _Agent], trace: Trace) 
     details = [_mapped(key, values).alias(column) for column, (key, values) in derived.items()]
     names = {key: name for key, shown, symbol, *_ in symbols if (name := text(shown) or text(symbol))}
     timeline, regions, has_ranges = Timeline(trace), {}, False
-    columns = capture.columns("kernel_dispatch", _PLACE | _DISPATCH)
     with warning_on_failure(trace):
         rocpd_ranges.add_regions(capture, timeline)
         regions = rocpd_ranges.renamed_regions(capture, {name for row in symbols for name in row[1:3]})

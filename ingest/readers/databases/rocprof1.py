@@ -8,18 +8,22 @@ from kernelwatch.ingest.readers.source import Source
 from kernelwatch.ingest.trace import Trace
 
 # OPS repeats the others' launches, without grid or registers, when both are filled.
-_KERNEL_TABLES = {"KERN": "kernelname", "A": "kernelname", "OPS": "dev-id"}
+_KERNEL_TABLES = {"KERN": "KernelName", "A": "KernelName", "OPS": "Name"}
+_OWN_COLUMNS = {"kernelname", "dev-id", "gpu-id", "queue-id"}
 
 
 def read(source: Source) -> Trace | None:
     database = source.view(open_database)
     if database is None:
         return None
-    tables = [table for table, mark in _KERNEL_TABLES.items() if mark in database.columns(table)]
+    tables = [table for table in _KERNEL_TABLES if _OWN_COLUMNS & database.columns(table).keys()]
     if not tables:
         return None
     trace = Trace(source.path, "rocprof database", "amd")
     for table in tables:
+        if database.rows(f"SELECT 1 FROM {quoted(table)} LIMIT 1"):
+            is_timed = {"beginns", "endns"} & database.columns(table).keys()
+            database.require(table, _KERNEL_TABLES[table], *(("BeginNs", "EndNs") if is_timed else ()))
         add_kernels(trace, _records(database, table))
         if trace.has_kernels:
             trace.warnings.clear()

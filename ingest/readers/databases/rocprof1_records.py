@@ -10,7 +10,7 @@ from kernelwatch.ingest.trace import Trace
 
 Record = Mapping[str, object]  # keys are in lower case
 
-NO_TIMESTAMPS = "rocprof took no timestamps: run it with --stats or --timestamp on."
+NO_TIMESTAMPS = "rocprof took no timestamps (BeginNs, EndNs): run it with --stats or --timestamp on."
 # The first field that a record has is used. Where there is a proc-id, pid is only a lane of the timeline.
 _NUMBERS = {
     "start_ns": ("beginns",),

@@ -13,6 +13,7 @@ from msgspec import Raw
 
 from kernelwatch.ingest import limits
 from kernelwatch.ingest.errors import DamagedFileError
+from kernelwatch.ingest.readers.documents import repairs
 from kernelwatch.ingest.readers.source import Source
 
 T = TypeVar("T")
@@ -25,7 +26,6 @@ _TRACE_KEYS = re.compile(
 _EVENT_KEY = re.compile(r'"ph"\s*:')
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
-_CONTROLS_TO_SPACES = bytes.maketrans(bytes(range(32)), b" " * 32)
 
 
 @dataclass
@@ -73,7 +73,7 @@ def open_document(source: Source) -> Document | None:
         except (msgspec.DecodeError, UnicodeDecodeError):
             if not (is_trace and data[-256:].rstrip().endswith((b"}", b"]"))):
                 raise
-            members = _members(_repaired(data[:]), is_event_list)
+            members = _repaired_members(data[:], is_event_list)
     except RecursionError as error:
         cause = f"the JSON is nested more than {limits.JSON_NESTING} deep"
         if is_trace:
@@ -134,8 +134,9 @@ def _check_nesting(data: mmap.mmap | bytes) -> None:
     raise RecursionError
 
 
-def _repaired(data: bytes) -> bytes:
-    """PyTorch writes `inf` for an instant copy's bandwidth, and leaves Windows paths and names unescaped."""
-    data = re.sub(rb'":\s*-?(?:inf|nan|N/A|NaN|Infinity)(?=\s*[,}])', b'":null', data)
-    data = re.sub(rb'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?', lambda found: found[0] if found[1] else b"\\\\", data)
-    return data.translate(_CONTROLS_TO_SPACES)
+def _repaired_members(data: bytes, is_event_list: bool) -> dict[str, Raw]:
+    data = repairs.with_valid_literals(data)
+    try:
+        return _members(data, is_event_list)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return _members(repairs.with_quotes_escaped(data), is_event_list)

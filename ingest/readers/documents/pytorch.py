@@ -111,9 +111,12 @@ def _base_ns(document: Document) -> int:
 
 
 def _untimed_marked(records: pl.DataFrame, base_ns: int) -> pl.DataFrame:
-    """A zero among far later times was never taken. In a trace that counts from its start, it is a time."""
+    """A zero among far later times was never taken.
+
+    In a trace that counts from its start it is a time, unless the record has no duration either.
+    """
     start = pl.col("start_ns")
-    untimed = (start == base_ns) & (start.max() - base_ns > _DAY_NS)
+    untimed = (start == base_ns) & ((start.max() - base_ns > _DAY_NS) | (pl.col("end_ns") == start))
     return records.with_columns(start_ns=pl.when(~untimed).then(start))
 
 

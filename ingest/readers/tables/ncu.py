@@ -40,7 +40,8 @@ def read(source: Source) -> Trace | None:
         for table in source.view(survey).tables
         if isinstance(table, DelimitedTable)
         and table.has("id", "kernelname")
-        and table.find("metricvalue", "processid", *_METRIC_KEYS["duration_ns"][::2]) is not None
+        and table.find("metricvalue", "metricname", "processid", "cc", *_METRIC_KEYS["duration_ns"][::2])
+        is not None
     ]
     if not tables:
         return None
@@ -63,7 +64,7 @@ def read(source: Source) -> Trace | None:
 def _launches(table: DelimitedTable, trace: Trace) -> pl.DataFrame:
     table.among_output = True
     launch = table.locate(_LAUNCH)
-    metrics = _details(table, launch) if table.has("metricvalue") else _raw(table, launch)
+    metrics = _details(table, launch) if table.locate(_METRIC) else _raw(table, launch)
     trace.rejected_rows += table.rejected
     keys = [name for name in ("id", "pid") if name in launch]
     rows = metrics.select(*launch).unique(keys, maintain_order=True)
@@ -83,8 +84,11 @@ def _launches(table: DelimitedTable, trace: Trace) -> pl.DataFrame:
 
 def _details(table: DelimitedTable, launch: dict[str, int]) -> pl.DataFrame:
     columns = table.locate(_METRIC)
-    if len(columns) < len(_METRIC):
-        raise DamagedFileError(table.text.source.path, "the column Metric Name or Metric Unit is missing")
+    if missing := [
+        f"Metric {part}" for part in ("Name", "Unit", "Value") if not table.has(f"metric{part.lower()}")
+    ]:
+        cause = f"this Nsight Compute table has no column {', '.join(missing)}"
+        raise DamagedFileError(table.text.source.path, cause)
     columns |= launch
     table.optional_from = max(columns.values()) + 1
     key = pl.col("metric").str.to_lowercase().str.replace_all("[^a-z0-9]", "")

@@ -2,8 +2,9 @@
 
 import re
 
-from kernelwatch.ingest.errors import NoKernelsError
+from kernelwatch.ingest.errors import NoKernelsError, UnrecognisedFileError
 from kernelwatch.ingest.readers.source import Source
+from kernelwatch.ingest.readers.tables.layouts import lack_of
 from kernelwatch.ingest.readers.tables.survey import survey
 from kernelwatch.ingest.readers.tables.table import Table
 from kernelwatch.ingest.trace import Trace
@@ -19,6 +20,9 @@ _CAUSES = {
     r"ERR_NVGPUCTRPERM": "Nsight Compute was denied the GPU's counters (ERR_NVGPUCTRPERM). Use nsys instead",
     r"==PROF==": "it is Nsight Compute's console output, without a CSV table. Run `ncu --csv`",
     r"Dispatch_ID\(": "it is rocprofv2's console output. Run rocprofv2 with --kernel-trace --plugin file",
+    r"Self CPU %": "it is the PyTorch profiler's printed table, which cuts names and rounds times. "
+    'Call export_chrome_trace("trace.json") on the profile, and ingest that file',
+    r"KERNELS_SUMMARY:": "it is the console output of rocpd summary. Ingest the .db file, or add --format csv",
     r"SKIPPED: ": f"nsys skipped its reports for lack of data. For kernels, run {_KERNEL_REPORT}",
 }
 
@@ -31,6 +35,8 @@ def read(source: Source) -> Trace | None:
         for notice in found.notices
         if (match := re.search(pattern, notice))
     ]
+    if not causes and (lack := next(filter(None, map(lack_of, found.tables)), None)):
+        raise UnrecognisedFileError(source.path, lack)
     if cause := next(iter(causes), None) or next(filter(None, map(_describe, found.tables)), None):
         raise NoKernelsError(source.path, f"no kernel timings in this file: {cause}")
     return None
@@ -39,6 +45,8 @@ def read(source: Source) -> Trace | None:
 def _describe(table: Table) -> str | None:
     if table.has("type", "time", "calls", "avg", "name"):
         return _NVPROF
+    if table.has("domain", "operation", "stoptimestamp"):
+        return "it is rocprofv2's trace of HIP's or HSA's operations. Run rocprofv2 with --kernel-trace"
     if table.has("starttimestamp") and table.find("domain", "kind") is not None:
         return "it is rocprof's trace of host calls or allocations. Run rocprofv3 with --kernel-trace"
     if table.has("name", "domain", "calls"):

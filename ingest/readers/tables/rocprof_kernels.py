@@ -46,18 +46,18 @@ _COUNTER = re.compile(
 
 def read(source: Source) -> Trace | None:
     tables = [t for t in source.view(survey).tables if isinstance(t, DelimitedTable) and t.has("kernelname")]
-    table = next((table for table in tables if table.locate(TIMES)), None)
+    table = next((table for table in tables if table.locate(TIMES) and not table.has("stoptimestamp")), None)
     if table is None:
-        if any(table.find("index", "dispatchid") is not None for table in tables):
+        if untimed := [table for table in tables if table.find("index", "dispatchid") is not None]:
             raise NoKernelsError(
                 source.path,
-                "no kernel timings in this file: it is rocprof output without timestamps. Run rocprof with "
-                "--stats or --timestamp on, or rocprofv3 with --kernel-trace",
+                "no kernel timings in this file: it is rocprof output without timestamps "
+                f"(no column {_missing_times(untimed[0])}). Run rocprof with --stats "
+                "or --timestamp on, or rocprofv3 with --kernel-trace",
             )
         return None
-    if len(table.locate(TIMES)) < len(TIMES):
-        cause = "the header of this rocprof trace lacks the start or the end time"
-        raise DamagedFileError(source.path, cause)
+    if missing := _missing_times(table):
+        raise DamagedFileError(source.path, f"this rocprof trace has no column {missing}")
     counters = _has_counters(table)
     trace = Trace(source.path, _format(table, counters), "amd", legacy_vgpr=table.has("vgpr"))
     if _lacks_addresses(table):
@@ -73,6 +73,13 @@ def read(source: Source) -> Trace | None:
             scopes = scopes_from_siblings(trace, markers, launches)
             trace.launches = trace.launches.with_columns([] if scopes is None else scopes)
     return trace
+
+
+def _missing_times(table: DelimitedTable) -> str:
+    is_v1 = table.find("index", "beginns", "endns") is not None
+    headings = ("BeginNs", "EndNs") if is_v1 else ("Start_Timestamp", "End_Timestamp")
+    found = table.locate(TIMES)
+    return ", ".join(heading for heading, time in zip(headings, TIMES, strict=True) if time not in found)
 
 
 def _lacks_addresses(table: DelimitedTable) -> bool:

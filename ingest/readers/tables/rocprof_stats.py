@@ -1,11 +1,12 @@
 """Statistics of rocprof v1, rocprofv3 and `rocpd summary`. Kernels, copies and API calls share a header."""
 
 import re
+from pathlib import Path
 
 import polars as pl
 
 from kernelwatch.ingest.errors import NoKernelsError
-from kernelwatch.ingest.readers.directions import directions
+from kernelwatch.ingest.readers.directions import ROCM_COPY, directions
 from kernelwatch.ingest.readers.source import Source
 from kernelwatch.ingest.readers.tables.survey import survey
 from kernelwatch.ingest.readers.tables.table import Table
@@ -20,21 +21,25 @@ _COLUMNS = {
     "min_ns": ("minns", "min"),
     "max_ns": ("maxns", "max"),
 }
-_COPY = (
-    r"(?i)^(async-copy|FillBuffer|Copy(Host|Device|Buffer|Image)To(Host|Device|Buffer|Image)(2D|Rect)?"
-    r"|(MEMORY_COPY_)?(HOST|DEVICE)_TO_(HOST|DEVICE)|MEMORY_COPY_NONE)$"
+_LIBRARY = "HIP|HSA|RCCL|ROCDECODE|ROCJPEG|OMPT|KFD"
+_DOMAIN = (
+    r"^((?i:KERNEL_DISPATCH|MEMORY_COP(Y|IES)|MEMORY_ALLOCATIONS?|SCRATCH_MEMORY)"
+    rf"|(?i:({_LIBRARY}|MARKER)\w*_API)|{_LIBRARY}|MARKERS)$"
 )
-_DOMAIN = r"(?i)^(KERNEL_DISPATCH|MEMORY_COPY|MEMORY_ALLOCATION|SCRATCH_MEMORY|(HIP|HSA|MARKER|RCCL)\w*_API)$"
+_ALLOCATION = r"^((MEMORY_ALLOCATION|SCRATCH_MEMORY)_\w+|ALLOC|FREE|REALLOC|RECLAIM|ASYNC_RECLAIM)$"
 _SURELY_API = (
     r"(?i)^(__hip(Register|Push|Pop)\w+|hsa_(amd|signal|queue|agent|system|executable)_\w+"
     r"|hip(Malloc|Free|Memcpy|MemcpyAsync|(Module)?LaunchKernel|(Device|Stream|Event)Synchronize))$"
 )
-_LIKE_API = (
-    r"^((hip|nccl|roctx|rocDec|rocJpeg)[A-Z][A-Za-z0-9]*|hsa_\w+|(MEMORY_ALLOCATION|SCRATCH_MEMORY)_\w+)$"
-)
+_LIKE_API = r"^((hip|nccl|roctx|rocDec|rocJpeg)[A-Z][A-Za-z0-9]*|hsa_\w+)$"
 _SURELY_KERNEL = r"\.kd[\])]?$|^_Z|^__amd_rocclr_|^__omp_offloading_|^void "
 _KERNEL_FILE = re.compile(r"(?i)kernel|\.stats\.")
-_OTHER_FILE = re.compile(r"(?i)(api|hip|hsa|kfd|marker|roctx|domain|memory)_stats|regions?_summary")
+_MARKER_FILE = re.compile(
+    r"(?i)(^|[._-])(markers?(_api)?|roctx|regions?)_(stats|summary)(_by_rank)?(\.\w{1,4})*$"
+)
+_OTHER_FILE = re.compile(
+    rf"(?i)(api|{_LIBRARY}|markers?|roctx|regions?|domain|memory|allocations?)_(stats|summary)"
+)
 
 
 def read(source: Source) -> Trace | None:
@@ -47,7 +52,7 @@ def read(source: Source) -> Trace | None:
     other = None
     for table in tables:
         totals = read_totals(table, table.locate(_COLUMNS))
-        if kind := _other_kind(totals.rows["raw_name"], source.path.name):
+        if kind := _other_kind(totals.rows["raw_name"], source.path):
             other = kind
         elif not any(totals.rows.equals(rows) for rows in seen):
             seen.append(totals.rows)
@@ -58,10 +63,10 @@ def read(source: Source) -> Trace | None:
         raise NoKernelsError(
             source.path,
             f"no kernel timings in this file: it holds rocprof's statistics of {other}. "
-            "Kernels are in *.stats.csv or *_kernel_stats.csv",
+            "Kernels are in *.stats.csv, *_kernel_stats.csv or *kernels_summary.csv",
         )
     rows = pl.concat(seen, how="diagonal")
-    is_copy = pl.col("raw_name").str.contains(_COPY)
+    is_copy = pl.col("raw_name").str.contains(ROCM_COPY)
     copies = rows.filter(is_copy).rename({"total_ns": "duration_ns"})
     trace.summary = conform(rows.filter(~is_copy), SUMMARY)
     trace.transfers = conform(copies.with_columns(directions(copies["raw_name"])), TRANSFERS)
@@ -72,18 +77,37 @@ def read(source: Source) -> Trace | None:
 
 def _is_statistics(table: Table) -> bool:
     named = table.find("name", "kernelname") is not None and not table.has("domain")
-    return named and (table.has("calls", "totaldurationns") or table.has("calls", "duration", "percent"))
+    is_rocpd = table.has("duration") and table.find("percent", "average") is not None
+    return named and table.has("calls") and (table.has("totaldurationns") or is_rocpd)
 
 
-def _other_kind(names: pl.Series, file_name: str) -> str | None:
-    """What the rows are, if neither kernels nor copies. The file's name settles only what they leave open."""
-    if names.is_empty() or names.str.contains(_SURELY_KERNEL).any() or names.str.contains(_COPY).all():
+def _other_kind(names: pl.Series, path: Path) -> str | None:
+    """What the rows are, if neither kernels nor copies."""
+    # A marker can have any name, even a kernel's or a copy's.
+    if _MARKER_FILE.search(path.name):
+        return "markers"
+    if names.is_empty() or names.str.contains(ROCM_COPY).all():
         return None
-    if names.str.contains(_DOMAIN).all() or (names == "KERNEL_DISPATCH").any():
+    if _lies_beside_kernel_summary(path):
+        return "something other than kernels"
+    if names.str.contains(_SURELY_KERNEL).any():
+        return None
+    if names.str.contains(_DOMAIN).all() or names.is_in(["KERNEL_DISPATCH", "KERNELS"]).any():
         return "whole domains"
+    if names.str.contains(_ALLOCATION).all():
+        return "allocations"
     if names.str.contains(_SURELY_API).any():
         return "host API calls"
-    if _OTHER_FILE.search(file_name) and not names.str.contains(r"\(.*\*.*\)$").any():
-        return "host API calls or markers"
-    is_api = names.str.contains(_LIKE_API).all() and not _KERNEL_FILE.search(file_name)
+    if _OTHER_FILE.search(path.name) and not names.str.contains(r"\(.*\*.*\)$").any():
+        return "host API calls or allocations"
+    is_api = names.str.contains(_LIKE_API).all() and not _KERNEL_FILE.search(path.name)
     return "host API calls" if is_api else None
+
+
+def _lies_beside_kernel_summary(path: Path) -> bool:
+    """`rocpd summary` writes a file for each category in the database, of which there is no fixed list."""
+    stem, found, ending = path.name.rpartition("_summary")
+    if not found or "kernel" in stem.lower():
+        return False
+    prefixes = ["", *(stem[: at + 1] for at, letter in enumerate(stem) if letter == "_")]
+    return any(path.with_name(f"{prefix}kernels_summary{ending}").is_file() for prefix in prefixes)

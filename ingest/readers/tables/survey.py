@@ -23,12 +23,15 @@ _MARKS = {
     "header": "|".join(
         (
             rf"(?:kernel[_ -]?name|start[_ -]?timestamp|total[_ -]?duration[_ -]?ns){_CELL_END}",
+            # These find a header that lacks one of the others, so that the refusal can name it.
+            rf"(?:end_timestamp|beginns|averagens|reg/trd|average \(nsec\)){_CELL_END}",
+            rf"(?:metric value|gpu__time_duration\.sum){_CELL_END}",
             r'(?:time ?\(%\)|(?:total time|start) ?\([a-z]{1,4}\)|total \([kmg]?i?b\))"?[ ,;\t|\r\n]',
             rf"percent \(inc\){_CELL_END}",
         )
     ),
     "notice": r"ERROR: Report '|SKIPPED: \S+ does not contain|==\d+== (?:NVPROF|Profiling result)"
-    r"|==PROF== Connected|ERR_NVGPUCTRPERM|Dispatch_ID\(0\), GPU_ID",
+    r"|==PROF== Connected|ERR_NVGPUCTRPERM|Dispatch_ID\(0\), GPU_ID|Self CPU % +Self CPU|KERNELS_SUMMARY:",
 }
 _ANY_MARK = "(?i)" + "|".join(_MARKS.values())
 _WHICH_MARK = re.compile(("(?i)" + "|".join(f"(?P<{kind}>{mark})" for kind, mark in _MARKS.items())).encode())
