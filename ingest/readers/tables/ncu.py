@@ -98,9 +98,9 @@ def _details(table: DelimitedTable, launch: dict[str, int]) -> pl.DataFrame:
 def _raw(table: DelimitedTable, launch: dict[str, int]) -> pl.DataFrame:
     table.optional_from = len(table.keys)
     units = table.first_row()
-    if len(units) < len(table.keys) or units[launch["id"]].strip():
+    present = table.locate(_METRIC_KEYS) if table.find(*_METRIC_KEYS["duration_ns"]) is not None else {}
+    if present and (len(units) < len(table.keys) or units[launch["id"]].strip()):
         raise DamagedFileError(table.text.source.path, "the row of units under the header is missing")
-    present = table.locate(_METRIC_KEYS)
     cells = table.frame(launch | present)
     parts = [
         cells.select(
