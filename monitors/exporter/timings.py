@@ -20,6 +20,7 @@ from kernelwatch.monitors.measuring.runs import load_runs
 from kernelwatch.monitors.measuring.size import SEVERITIES
 
 Row = dict[str, Any]
+HEAVIEST_FIRST = f"if({IS_PRINTED}, 0, baseline) DESC, subject"
 _CLEARLY_SLOWER = 1.05  # what a kernel of a widespread finding loses, unless the finding itself is slight
 _NOT_OF_SPEED = ("launches", "new", "vanished")  # their ratios say nothing of the time for the same launches
 
@@ -32,7 +33,7 @@ def exported_series(db: Database, most: int) -> list[Row]:
             WHERE status IN ('open', 'acknowledged') AND severity <> 'info')
         SELECT s.* FROM series s LEFT JOIN flagged USING (benchmark, runner, variant, kind, subject)
         QUALIFY row_number() OVER (PARTITION BY benchmark, runner, variant, kind
-                ORDER BY if({IS_PRINTED}, 0, baseline) DESC, subject) <= ?
+                ORDER BY {HEAVIEST_FIRST}) <= ?
             OR has_finding AND row_number() OVER (PARTITION BY benchmark, runner, variant, has_finding
                 ORDER BY ratio DESC, subject) <= {MOST_WITH_FINDINGS}
         ORDER BY ALL""",
