@@ -3,6 +3,7 @@
 import errno
 import io
 import json
+import logging
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, TypeVar
 from kernelwatch.ingest.errors import StoreError
 from kernelwatch.ingest.store.files import StoreFiles, sync
 from kernelwatch.ingest.store.journal import Journal, unreadable
+from kernelwatch.ingest.store.location import require_local, url_scheme
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,13 +34,21 @@ _RUN_PREFIX = "run_id="
 _CHECKSUMS = "checksums.json"
 
 T = TypeVar("T")
+_log = logging.getLogger("kernelwatch")
 
 
 class Record:
     def __init__(self, root: Path) -> None:
-        self.root = root.expanduser().resolve()
+        try:
+            self.root = root.expanduser().resolve()
+        except RuntimeError as error:  # a user that does not exist, or a loop of links
+            raise StoreError(f"{root}: cannot be opened as a store: {error}") from error
         self.files = StoreFiles(self.root)
         self._held: int | None = None
+        # Version 0.1.0 took a URL for a relative path, and the stores that it made there still open.
+        self._mistaken_scheme = url_scheme(root)
+        if not os.path.lexists(self.root / _FORMAT_FILE):
+            require_local(root, "a store")
 
     def exists(self) -> bool:
         """Raises a `StoreError` for a store that this release must not touch."""
@@ -64,6 +74,10 @@ class Record:
                 f"{self.root}: written in store format {version}, but this release knows only "
                 f"format {FORMAT_VERSION}; upgrade Kernelwatch"
             )
+        if scheme := self._mistaken_scheme:
+            self._mistaken_scheme = None
+            where = f"this store is in a local folder named '{scheme}', and at no URL"
+            _log.warning(f"{self.root}: {where}; move it to a plain path")
         return True
 
     def hold(self) -> None:

@@ -8,6 +8,7 @@ import typer
 from kernelwatch.cli import options
 from kernelwatch.cli.options import open_workspace
 from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.store.location import require_local
 
 app = typer.Typer(help="Install the Grafana dashboards.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -63,4 +64,5 @@ def export(
     """Write the dashboards and a provider file, for Grafana's provisioning."""
     from kernelwatch.dashboards.grafana import files
 
+    require_local(folder, "the dashboards' folder")
     print(*files.export(folder, open_workspace(store, config).config.grafana, seen_as), sep="\n")

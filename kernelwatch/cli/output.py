@@ -10,6 +10,8 @@ from decimal import Decimal
 from enum import StrEnum
 from pathlib import Path
 
+from kernelwatch.ingest.store.columns import distinct
+from kernelwatch.ingest.store.location import require_local
 from kernelwatch.monitors.evidence.formatting import markdown_table, one_line
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -24,7 +26,7 @@ class Format(StrEnum):
 
 def print_rows(columns: Sequence[str], rows: Sequence[Sequence[object]], output: Format) -> None:
     if output is Format.JSON:
-        names = _distinct(columns)
+        names = distinct(columns)
         print_json([dict(zip(names, row, strict=True)) for row in rows])
     elif output is Format.CSV:
         writer = csv.writer(sys.stdout, lineterminator="\n")
@@ -39,6 +41,7 @@ def emit(parts: Iterable[str], output: Path | None) -> None:
     from kernelwatch.exports import write_whole
 
     if output:
+        require_local(output, "--output")
         write_whole(output, parts)
     else:
         sys.stdout.buffer.writelines(part.encode() for part in parts)
@@ -51,16 +54,6 @@ def say(*lines: str | None) -> None:
 
 def print_json(value: object) -> None:
     print(json.dumps(_jsonable(value), indent=2))
-
-
-def _distinct(columns: Sequence[str]) -> list[str]:
-    """A query can name two columns alike, and an object would keep only one."""
-    names: list[str] = []
-    for name in columns:
-        while name in names:
-            name += "_"
-        names.append(name)
-    return names
 
 
 def _jsonable(value: object) -> object:
