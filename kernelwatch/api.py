@@ -3,8 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
-from pathlib import Path
+from datetime import date, datetime
 from typing import Any
 
 import duckdb
@@ -12,14 +11,27 @@ import msgspec
 import polars as pl
 
 from kernelwatch import repairs
+from kernelwatch.arguments import (
+    as_filters,
+    as_labels,
+    as_optional_text,
+    as_path,
+    as_paths,
+    as_revisions,
+    as_side,
+    as_text,
+    as_texts,
+    as_time,
+)
 from kernelwatch.compare import compare_named
 from kernelwatch.config import Config
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.identity import KernelNamer, Sighting
 from kernelwatch.ingest.merging.statistics import no_scopes
-from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance, in_utc
+from kernelwatch.ingest.run import DEFAULT_NAME, Group, Provenance, in_utc
 from kernelwatch.ingest.store.guard import last_statement
 from kernelwatch.ingest.store.repairs import Correction, Item
+from kernelwatch.ingest.store.results import as_frame
 from kernelwatch.lookup import groups_matching
 from kernelwatch.monitors.comparing.suite import as_records
 from kernelwatch.monitors.findings.finding import load_findings
@@ -50,7 +62,7 @@ class Reading:
 
 def read(path: PathName) -> Reading:
     """Read a trace file, or a run's folder, without storing it."""
-    run = Workspace(Config.model_validate({})).read([Path(path)])
+    run = Workspace(Config.model_validate({})).read([as_path("path", path)])
     sightings = run.kernels.select("raw_name", "calls", "total_ns", "registers", "block_size").rows()
     names = KernelNamer("", []).name_run([Sighting(*row) for row in sightings])
     kernels = run.kernels.select(pl.Series("kernel", names, pl.String), pl.all())
@@ -79,7 +91,9 @@ class Store:
     """A store, found as on the command line. It holds nothing open between calls."""
 
     def __init__(self, path: PathName | None = None, *, config: PathName | None = None) -> None:
-        self._workspace = Workspace.load(Path(path) if path else None, Path(config) if config else None)
+        self._workspace = Workspace.load(
+            as_path("path", path) if path else None, as_path("config", config) if config else None
+        )
 
     def ingest(
         self,
@@ -89,16 +103,26 @@ class Store:
         runner: str = DEFAULT_NAME,
         variant: str = DEFAULT_NAME,
         revision: str | Mapping[str, str] | None = None,
-        time: datetime | None = None,
+        time: datetime | date | str | None = None,
         labels: Mapping[str, str] | None = None,
         log: PathName | None = None,
         code: PathName | Iterable[PathName] = (),
         node: str | None = None,
     ) -> str:
         """Store the paths as one run, and return its id. `node` takes the place of the trace's host."""
-        group = Group(benchmark, runner, variant)
-        provenance = Provenance(group, _revisions(revision), labels or {}, time, node=node)
-        run = self._workspace.read(_paths(paths), benchmark, _paths(log or ()), _paths(code))
+        group = Group(as_text("benchmark", benchmark), as_text("runner", runner), as_text("variant", variant))
+        provenance = Provenance(
+            group,
+            as_revisions(revision),
+            as_labels(labels),
+            as_time(time),
+            node=as_optional_text("node", node),
+        )
+        if not (traces := as_paths("paths", paths)):
+            raise KernelwatchError("paths is empty, so there is nothing to ingest")
+        run = self._workspace.read(
+            traces, group.benchmark, as_paths("log", log or None), as_paths("code", code)
+        )
         run_id, _ = self._workspace.add(run, provenance)
         self._workspace.refresh()
         return run_id
@@ -116,17 +140,18 @@ class Store:
 
         If none has, and some runs could not be judged, that is an error.
         """
-        sides = os.fspath(before), os.fspath(after)
-        standings = compare_named(self._workspace, *sides, (benchmark, runner, variant))
+        sides = as_side("before", before), as_side("after", after)
+        standings = compare_named(self._workspace, *sides, as_filters(benchmark, runner, variant))
         if standings[0].verdict == "not judged":
             raise KernelwatchError(f"{standings[0].group}: {after} could not be judged")
         return as_records(standings)
 
     def sql(self, query: str) -> pl.DataFrame:
         """The result of a read-only query."""
+        query = as_text("query", query)
         with self._workspace.open() as db:
             try:
-                return pl.DataFrame(db.connection.sql(last_statement(db, query, self._workspace.record.root)))
+                return as_frame(db.connection.sql(last_statement(db, query, self._workspace.record.root)))
             except duckdb.Error as error:
                 raise KernelwatchError(str(error)) from error
 
@@ -140,7 +165,7 @@ class Store:
     ) -> list[dict[str, Any]]:
         """As `check --format json` prints them, worst first; with `closed`, as `check --all` does."""
         with self._workspace.open() as db:
-            groups = groups_matching(db, (benchmark, runner, variant))
+            groups = groups_matching(db, as_filters(benchmark, runner, variant))
             return [
                 msgspec.to_builtins(own) for own in load_findings(db, closed=closed) if own.group in groups
             ]
@@ -157,8 +182,10 @@ class Store:
         undo: bool = False,
     ) -> list[str]:
         """As the command does. Returns the runs' ids."""
-        selection = Selection(_texts(runs), _texts(revision), (benchmark, runner, variant))
-        return _run_ids(repairs.exclude(self._workspace, selection, note, undo=undo))
+        selection = _selection(runs, revision, benchmark, runner, variant)
+        return _run_ids(
+            repairs.exclude(self._workspace, selection, as_optional_text("note", note), undo=undo)
+        )
 
     def remove(
         self,
@@ -172,14 +199,14 @@ class Store:
         undo: bool = False,
     ) -> list[str]:
         """As the command does. Returns the runs' ids."""
-        selection = Selection(_texts(runs), _texts(revision), (benchmark, runner, variant))
-        return _run_ids(repairs.remove(self._workspace, selection, note, undo=undo))
+        selection = _selection(runs, revision, benchmark, runner, variant)
+        return _run_ids(repairs.remove(self._workspace, selection, as_optional_text("note", note), undo=undo))
 
     def removed(
         self, *, benchmark: str | None = None, runner: str | None = None, variant: str | None = None
     ) -> list[dict[str, Any]]:
         """As `runs --removed --format json` prints them."""
-        runs = repairs.removed_runs(self._workspace, (benchmark, runner, variant))
+        runs = repairs.removed_runs(self._workspace, as_filters(benchmark, runner, variant))
         return [msgspec.to_builtins(run._asdict()) for run in runs]
 
     def amend(
@@ -190,7 +217,7 @@ class Store:
         runner: str | None = None,
         variant: str | None = None,
         revision: str | Mapping[str, str] | None = None,
-        time: datetime | None = None,
+        time: datetime | date | str | None = None,
         from_benchmark: str | None = None,
         from_runner: str | None = None,
         from_variant: str | None = None,
@@ -199,28 +226,26 @@ class Store:
         undo: bool = False,
     ) -> list[str]:
         """As the command does. Returns the ids of the runs that changed."""
-        selection = Selection(
-            _texts(runs), _texts(from_revision), (from_benchmark, from_runner, from_variant)
-        )
-        revisions, time = _revisions(revision), time and in_utc(time)
+        filters = as_filters(from_benchmark, from_runner, from_variant, "from_")
+        selection = Selection(as_texts("runs", runs), as_texts("from_revision", from_revision), filters)
+        benchmark, runner, variant = as_filters(benchmark, runner, variant)
+        revisions, time = as_revisions(revision), as_time(time)
         right = Correction(
-            benchmark=benchmark, runner=runner, variant=variant, revisions=revisions, started_at=time
+            benchmark=benchmark,
+            runner=runner,
+            variant=variant,
+            revisions=revisions,
+            started_at=time and in_utc(time),
         )
-        changes = repairs.amend(self._workspace, selection, right, note, undo=undo)
+        changes = repairs.amend(self._workspace, selection, right, as_optional_text("note", note), undo=undo)
         return _run_ids(change.after for change in changes)
 
 
-def _revisions(revision: str | Mapping[str, str] | None) -> dict[str, str]:
-    return {UNNAMED_REVISION: revision} if isinstance(revision, str) else dict(revision or {})
-
-
-def _texts(texts: Texts) -> tuple[str, ...]:
-    return (texts,) if isinstance(texts, str) else tuple(texts)
+def _selection(runs: Texts, revision: Texts, benchmark: object, runner: object, variant: object) -> Selection:
+    return Selection(
+        as_texts("runs", runs), as_texts("revision", revision), as_filters(benchmark, runner, variant)
+    )
 
 
 def _run_ids(items: Iterable[Item]) -> list[str]:
     return [item.run_id for item in items if item.run_id]
-
-
-def _paths(paths: PathName | Iterable[PathName]) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
