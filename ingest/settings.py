@@ -23,7 +23,12 @@ def as_list(value: object) -> object:
 
 def beside_the_configuration(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("should be a path, which cannot hold a null character")
+    try:
+        return folder / path.expanduser()
+    except RuntimeError:
+        raise ValueError("should be a path, but starts with ~ and the name of no user") from None
 
 
 def matching(pattern: str, complaint: str) -> AfterValidator:

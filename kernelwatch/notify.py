@@ -99,11 +99,21 @@ def _benchmarks_by_build(config: Config) -> dict[str, list[str]]:
 
 def deliver(workspace: Workspace, *, back_off: bool) -> dict[str, ChannelState]:
     """Send the alerts that wait in the outbox. Returns what came of it, by channel."""
-    states = Outbox(workspace.record).deliver(workspace.config.notify.channels, back_off=back_off)
+    outbox = Outbox(workspace.record)
+    states = outbox.deliver(workspace.config.notify.channels, back_off=back_off)
     for channel, state in states.items():
         if state.sent:
             log.info(f"{channel}: sent {counted(state.sent, 'message')}")
+        retried = state.waiting - state.set_aside
         for error in state.errors:
-            kept = f"; {counted(state.waiting, 'message')} kept for the next try" if state.waiting else ""
+            kept = f"; {counted(retried, 'message')} kept for the next try" if retried else ""
             log.warning(f"{channel}: {error}{kept}")
+        # The service comes by every second, and so says this only with a new refusal.
+        if state.set_aside > 1 and (state.errors or not back_off):
+            refused = len(outbox.refused_in_a_row(channel))
+            if refused > 1:
+                remedy = "see `kernelwatch notify test`, then `kernelwatch notify retry`"
+                log.warning(
+                    f"{channel}: has refused its last {refused} messages, and may be broken; {remedy}"
+                )
     return states

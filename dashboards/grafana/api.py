@@ -1,6 +1,7 @@
 """Installing dashboards and annotations through Grafana's HTTP API."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,11 +12,16 @@ from urllib.parse import urlsplit
 from kernelwatch.dashboards.grafana.annotations import Changes, reconcile
 from kernelwatch.dashboards.grafana.files import packaged
 from kernelwatch.dashboards.grafana.settings import GrafanaSettings
-from kernelwatch.ingest.errors import InputError, KernelwatchError
+from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.evidence.formatting import one_line, shortened
 from kernelwatch.monitors.findings.finding import Finding
-from kernelwatch.monitors.notifiers.channels.channel import TIMEOUT_SECONDS, DeliveryError, read_secret
+from kernelwatch.monitors.notifiers.channels.channel import (
+    TIMEOUT_SECONDS,
+    DeliveryError,
+    SecretSource,
+    file_called,
+)
 
 if TYPE_CHECKING:
     from grafana_client.api import GrafanaApi
@@ -85,20 +91,22 @@ def _root(settings: GrafanaSettings) -> str:
         raise KernelwatchError("Grafana's address should look like https://HOST[:PORT][/PATH]")
     if "@" in parts.netloc:
         raise KernelwatchError(
-            f"Grafana's address should hold no password: put a token in {settings.token_env}"
+            f"Grafana's address should hold no password: put a token in {_token_source(settings)}"
         )
     return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
 
 
+def _token_source(settings: GrafanaSettings) -> SecretSource:
+    return SecretSource("token", settings.token_env, settings.token_file)
+
+
 def _token(settings: GrafanaSettings) -> str:
     try:
-        token = read_secret(settings.token_env, settings.token_file)
+        token = _token_source(settings).read()
     except DeliveryError as error:
         raise KernelwatchError(f"Grafana needs a service account's token: {error}") from None
     if not re.fullmatch(r"[!-~]+", token):
-        raise KernelwatchError(
-            f"{settings.token_file or settings.token_env}: should hold the token and no more"
-        )
+        raise KernelwatchError(f"{_token_source(settings)}: should hold the token and no more")
     return token
 
 
@@ -113,8 +121,8 @@ def _connected(settings: GrafanaSettings) -> Iterator["GrafanaApi"]:
         ) from None
 
     root, token = _root(settings), _token(settings)
-    if settings.ca_file and not settings.ca_file.exists():
-        raise InputError(settings.ca_file, "no such file")
+    if settings.ca_file and not os.access(settings.ca_file, os.F_OK):
+        raise KernelwatchError(f"{file_called('ca_file', settings.ca_file)}: no such file")
     scheme, _, location = root.partition("://")
     verify = str(settings.ca_file) if settings.ca_file else True
     api = GrafanaApi(token, host=location, protocol=scheme, verify=verify, timeout=TIMEOUT_SECONDS)

@@ -27,7 +27,7 @@ def wait_until(condition, seconds=60, what="the condition"):
 
 
 class Hook:
-    """Answers with the next of `replies`, a status with headers, and then with 200."""
+    """Answers with the next of `replies`, a status with headers and perhaps a text, and then with 200."""
 
     def __init__(self):
         self.url = ""
@@ -43,16 +43,17 @@ def webhook_receiver(tls=None):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status, headers = hook.replies.pop(0) if hook.replies else (200, {})
+            status, headers, *text = hook.replies.pop(0) if hook.replies else (200, {})
+            answer = (text[0] if text else "ok").encode()
             if status == 200:
                 hook.bodies.append(body)
             time.sleep(hook.delay)
             with suppress(ConnectionError):  # Some tests kill the sender.
                 self.send_response(status)
-                for name, value in {**headers, "Content-Length": "2"}.items():
+                for name, value in {**headers, "Content-Length": str(len(answer))}.items():
                     self.send_header(name, value)
                 self.end_headers()
-                self.wfile.write(b"ok")
+                self.wfile.write(answer)
 
         def log_message(self, *_):
             pass

@@ -1,9 +1,10 @@
 """What all channels have in common: a route, secrets, and one way to fail."""
 
 import os
+import re
 from abc import abstractmethod
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 import webencodings
 from pydantic import Field
@@ -26,12 +27,14 @@ class DeliveryError(Exception):
         *,
         retry_after: float | None = None,
         refused: bool = False,
+        for_good: bool = False,
         partly_sent: bool = False,
     ) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
         self.refused = refused
         """The channel works but would not take this message, which must not hold up the others."""
+        self.for_good = for_good  # trying again will not help until someone changes something
         self.partly_sent = partly_sent  # some recipients have the message, so a retry would repeat it to them
 
 
@@ -63,15 +66,39 @@ class Channel(Settings):
         """Raise a `DeliveryError` unless the message was accepted. A retry has the same id."""
 
 
-def read_secret(variable: str | None, file: Path | None) -> str:
-    """The text of the file, or else of the environment variable. Raises a `DeliveryError` if there is none."""
-    if file is not None:
-        try:
-            secret, source = webencodings.decode(file.read_bytes(), "utf-8")[0].strip(), str(file)
-        except OSError as error:
-            raise DeliveryError(f"{file}: {error.strerror}") from None
-    else:
-        secret, source = os.environ.get(variable or "", "").strip(), f"the environment variable {variable}"
-    if not secret:
-        raise DeliveryError(f"{source} is empty or not set")
-    return str(secret)
+class SecretSource(NamedTuple):
+    """Where a secret is: the settings `KEY_env` and `KEY_file`, of which the file wins."""
+
+    key: str
+    variable: str
+    file: Path | None
+
+    def __str__(self) -> str:
+        if self.file is not None:
+            return file_called(f"{self.key}_file", self.file)
+        # A password or a token can be a valid name too, but hardly one in this style.
+        if self.variable in os.environ or re.fullmatch(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)+", self.variable):
+            return f"the environment variable {self.variable}"
+        return f"the environment variable that {self.key}_env names"
+
+    def read(self) -> str:
+        """Raises a `DeliveryError` if there is none."""
+        if self.file is None:
+            secret = os.environ.get(self.variable, "")
+        else:
+            try:
+                secret = webencodings.decode(self.file.read_bytes(), "utf-8")[0]
+            except OSError as error:
+                remedy = "give the path of a file that holds the secret"
+                raise DeliveryError(f"{self}: {error.strerror}; {remedy}") from None
+        if not secret.strip():
+            raise DeliveryError(f"{self} is empty or not set")
+        return secret.strip()
+
+
+def file_called(key: str, path: Path) -> str:
+    """Only as much of a setting's path as exists, since the rest may be a secret that was put in its place."""
+    if os.path.lexists(path):
+        return str(path)
+    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    return f"the file that {key} names (under {folder})"

@@ -11,16 +11,18 @@ from jinja2 import Environment, PackageLoader
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from kernelwatch.ingest.settings import UserPath, VariableName, as_list
+from kernelwatch.monitors.evidence.formatting import one_line
 from kernelwatch.monitors.notifiers.channels.channel import (
     TIMEOUT_SECONDS,
     Channel,
     DeliveryError,
-    read_secret,
+    SecretSource,
 )
 from kernelwatch.monitors.notifiers.channels.http import tls_context
 from kernelwatch.monitors.notifiers.message import Message
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
+_TOO_LARGE = 552  # a server that is told the size says so before it has seen the text
 
 
 def _checked_address(text: str) -> str:
@@ -65,21 +67,23 @@ class Email(Channel):
 
     @contextmanager
     def _session(self) -> Iterator[smtplib.SMTP]:
+        if "/" in self.host or "@" in self.host:  # not quoted: as a URL it may hold the password
+            raise DeliveryError("host should be a server's name alone, such as smtp.example.org")
         place = f"{self.host}:{self._port}"
         try:
             with closing(self._connect()) as server:
                 if self.security == "starttls":
                     server.starttls(context=tls_context(self.ca_file))
                 if self.username:
-                    server.login(self.username, read_secret(self.password_env, self.password_file))
+                    password = SecretSource("password", self.password_env, self.password_file).read()
+                    server.login(self.username, password)
                 yield server
                 with suppress(OSError):
                     server.quit()
-        except (smtplib.SMTPAuthenticationError, UnicodeError):
-            raise DeliveryError(f"{place} refused the username or password") from None
+        except UnicodeError:
+            raise DeliveryError(f"{place} refused the username or password", for_good=True) from None
         except OSError as error:
-            refused = isinstance(error, smtplib.SMTPDataError)
-            raise DeliveryError(f"{place}: {error}", refused=refused) from None
+            raise _failure(place, error) from None
 
     @property
     def _port(self) -> int:
@@ -106,3 +110,27 @@ class Email(Channel):
         mail.set_content(message.as_text(), cte="quoted-printable")
         mail.add_alternative(html, subtype="html", cte="quoted-printable")
         return mail
+
+
+def _failure(place: str, error: OSError) -> DeliveryError:
+    """A reply of 4xx passes, and one of 5xx is for good. It is about the message if it follows its text or size."""
+    if isinstance(error, smtplib.SMTPRecipientsRefused):
+        replies = error.recipients.items()
+        causes = ", ".join(f"{address} ({_reply(*reply)})" for address, reply in replies)
+        for_good = all(code >= 500 for _, (code, _) in replies)
+        return DeliveryError(f"{place} refused the recipients {causes}", for_good=for_good)
+    if not isinstance(error, smtplib.SMTPResponseException):
+        return DeliveryError(f"{place}: {error}")
+    code = error.smtp_code
+    if isinstance(error, smtplib.SMTPAuthenticationError):  # its reply may repeat the password
+        cause = (
+            "refused the username or password" if code >= 500 else f"cannot check the password now ({code})"
+        )
+    else:
+        cause = f"answered {_reply(code, error.smtp_error)}"
+    refused = isinstance(error, smtplib.SMTPDataError) or code == _TOO_LARGE
+    return DeliveryError(f"{place} {cause}", refused=refused, for_good=code >= 500)
+
+
+def _reply(code: int, text: bytes | str) -> str:
+    return one_line(f"{code} {text.decode(errors='replace') if isinstance(text, bytes) else text}")

@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import quote
 
 from kernelwatch.ingest.settings import UserPath, VariableName
-from kernelwatch.monitors.notifiers.channels.channel import Channel, read_secret
+from kernelwatch.monitors.notifiers.channels.channel import Channel, SecretSource
 from kernelwatch.monitors.notifiers.channels.http import checked_url, post_json
 from kernelwatch.monitors.notifiers.message import Link, Message
 
@@ -20,7 +20,7 @@ class Slack(Channel):
     webhook_url_file: UserPath | None = None
 
     def _url(self) -> str:
-        return checked_url(read_secret(self.webhook_url_env, self.webhook_url_file))
+        return checked_url(SecretSource("webhook_url", self.webhook_url_env, self.webhook_url_file).read())
 
     def check(self) -> None:
         self._url()

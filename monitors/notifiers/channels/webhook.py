@@ -1,7 +1,7 @@
 """Any service that takes JSON."""
 
 from kernelwatch.ingest.settings import UserPath, VariableName
-from kernelwatch.monitors.notifiers.channels.channel import Channel, read_secret
+from kernelwatch.monitors.notifiers.channels.channel import Channel, SecretSource
 from kernelwatch.monitors.notifiers.channels.http import checked_url, post_json
 from kernelwatch.monitors.notifiers.message import Message
 
@@ -13,7 +13,7 @@ class Webhook(Channel):
     url_file: UserPath | None = None
 
     def _url(self) -> str:
-        return checked_url(read_secret(self.url_env, self.url_file))
+        return checked_url(SecretSource("url", self.url_env, self.url_file).read())
 
     def check(self) -> None:
         self._url()
