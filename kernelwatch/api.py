@@ -28,7 +28,7 @@ from kernelwatch.config import Config
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.identity import KernelNamer, Sighting
 from kernelwatch.ingest.merging.statistics import no_scopes
-from kernelwatch.ingest.run import DEFAULT_NAME, Group, Provenance, in_utc
+from kernelwatch.ingest.run import DEFAULT_NAME, Group, Provenance
 from kernelwatch.ingest.store.guard import last_statement
 from kernelwatch.ingest.store.repairs import Correction, Item
 from kernelwatch.ingest.store.results import as_frame
@@ -235,7 +235,7 @@ class Store:
             runner=runner,
             variant=variant,
             revisions=revisions,
-            started_at=time and in_utc(time),
+            started_at=time,
         )
         changes = repairs.amend(self._workspace, selection, right, as_optional_text("note", note), undo=undo)
         return _run_ids(change.after for change in changes)

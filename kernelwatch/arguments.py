@@ -64,8 +64,7 @@ def as_side(name: str, value: object) -> str:
 
 
 def as_time(value: object) -> datetime | None:
-    if isinstance(value, datetime):
-        return value
+    """In UTC, without a zone."""
     if not value:
         return None
     if not isinstance(value, str | date):

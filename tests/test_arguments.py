@@ -46,6 +46,7 @@ def test_a_run_with_numbers_for_labels_keeps_the_id_that_it_was_stored_with(stor
     [
         ("time", "last night"),
         ("time", 1772323200),
+        ("time", datetime.fromisoformat("0001-01-01T00:00+05:00")),
         ("benchmark", None),
         ("runner", ["a"]),
         ("variant", 6.10),
