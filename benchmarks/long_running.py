@@ -19,7 +19,7 @@ from kernelwatch.workspace import Workspace
 
 ROUND = 20
 STAND_IN = """#!/bin/sh
-[ "$1" != --version ] || exit 0
+case $1 in --version | --help) exit 0 ;; esac
 while [ "$1" != -- ]; do [ "$1" != -d ] || out=$2; shift; done
 shift
 "$@" && cp "{folder}/$(shuf -i 0-19 -n 1).csv" "$out/1_kernel_trace.csv"

@@ -6,10 +6,23 @@ from shlex import join
 from kernelwatch.ingest.collecting import quoting
 from kernelwatch.ingest.collecting.settings import ProfilerName, Runner
 
+# As AMD's own scripts find it: two levels above the program, links resolved.
+_ITS_ROCM = '$(dirname "$(readlink -f "$(command -v "$kw_profiler")")")/..'
 _AMD_VERSIONS = {
     "driver": "cat /sys/module/amdgpu/version",
-    "rocm": 'cat "${ROCM_PATH:-/opt/rocm}/.info/version"',
+    "rocm": f'cat "${{ROCM_PATH:-{_ITS_ROCM}}}/.info/version" || cat /opt/rocm/.info/version',
 }
+# Before ROCm 7 there is no --version, but the library that rocprofv3 loads has the same number in its name.
+_ROCPROFV3_VERSION = f"""echo rocprofv3 $(
+    "$kw_profiler" --version 2>/dev/null | sed -n "s/^ *version: *//p" | grep . ||
+        readlink -f "{_ITS_ROCM}/lib/librocprofiler-sdk.so" | sed -n "s/.*[.]so[.]//p")"""
+# CSV has no copy's bytes, and in ROCm 6 no registers. There it is kept for when the JSON is damaged.
+_ROCPROFV3_FORMATS = '$("$kw_profiler" --help 2>/dev/null | grep -q rocpd && echo rocpd || echo csv json)'
+# ROCm 6 writes megabytes of JSON for every process, also for the shells that never touch a GPU.
+_DROP_IDLE_PROCESSES = """find "$kw_out" -name '*_agent_info.csv' | while IFS= read -r kw_file; do
+    kw_stem=${kw_file%agent_info.csv}
+    [ -e "$kw_stem"kernel_trace.csv ] || [ -e "$kw_stem"counter_collection.csv ] || rm -f "$kw_stem"results.json
+done"""
 
 
 @dataclass(frozen=True)
@@ -41,9 +54,10 @@ rm -f "$kw_out/report.nsys-rep" "$kw_out/report.qdstrm\"""",
         tracing_with_ranges="-t cuda,nvtx",
     ),
     "rocprofv3": Profiler(
-        '{tracing} --stats --output-format csv -d "$kw_out"',
+        f'{{tracing}} --output-format {_ROCPROFV3_FORMATS} -d "$kw_out"',
         "--",
-        _AMD_VERSIONS | {"profiler": '"$kw_profiler" --version | sed -n "s/^ *version: */rocprofv3 /p"'},
+        _AMD_VERSIONS | {"profiler": _ROCPROFV3_VERSION},
+        _DROP_IDLE_PROCESSES,
         tracing="--kernel-trace --memory-copy-trace",
         # Every rocprofv3 has these. --kernel-rename is cheaper, but in CSV it replaces the kernels' names.
         tracing_with_ranges="--kernel-trace --memory-copy-trace --marker-trace --hip-runtime-trace",

@@ -3,6 +3,8 @@
 import sys
 from pathlib import Path
 
+from tests.support.needs import REPOSITORY
+from tests.support.stand_in_rocprofv3 import RELEASES
 from tests.support.traces import timed, write_csv, write_nsys, write_trace
 
 ROCPROF_HEADER = (
@@ -11,15 +13,33 @@ ROCPROF_HEADER = (
 )
 
 
-def install_profilers(folder):
-    """Returns the folder, to put on PATH. `stand_in.py` says how the programs behave."""
+def install_profilers(folder, rocm="7.0.0"):
+    """Returns the folder, to put on PATH. `stand_in.py` says how the programs behave. A second call upgrades."""
     folder = Path(folder).resolve()
-    folder.mkdir(parents=True, exist_ok=True)
-    source = Path(__file__).with_name("stand_in.py").read_text()
-    for name in ("nsys", "rocprofv3", "rocprof", "mpirun"):
-        (folder / name).write_text(f"#!{sys.executable} -IS\n{source}")
-        (folder / name).chmod(0o755)
+    root, library = folder / f"rocm-{rocm}", f"librocprofiler-sdk.so.{RELEASES[rocm].sdk}"
+    for name in ("bin", "lib", ".info"):
+        (root / name).mkdir(parents=True, exist_ok=True)
+    (root / ".info/version").write_text(f"{rocm}\n")
+    (root / "lib" / library).touch()
+    _link(root / "lib/librocprofiler-sdk.so", library)
+    for name in ("nsys", "rocprof", "mpirun"):
+        _write_program(folder / name, "stand_in", f"{name}(sys.argv[1:])")
+    _write_program(root / "bin/rocprofv3", "stand_in_rocprofv3", f"rocprofv3({rocm!r}, sys.argv[1:])")
+    _link(folder / "rocprofv3", root / "bin/rocprofv3")
     return folder
+
+
+def _write_program(path, module, call):
+    path.write_text(
+        f"#!{sys.executable} -IS\nimport sys\nsys.path.append({str(REPOSITORY)!r})\n"
+        f"from tests.support import {module}\nsys.exit({module}.{call})\n"
+    )
+    path.chmod(0o755)
+
+
+def _link(path, target):
+    path.unlink(missing_ok=True)
+    path.symlink_to(target)
 
 
 def trace_for(profiler, path, launches):

@@ -1,4 +1,4 @@
-"""Stands in for nsys, rocprofv3, rocprof or mpirun, by the name it is installed under.
+"""Stands in for nsys, rocprof and mpirun. `stand_in_rocprofv3.py` has the fourth program.
 
 The behaviour follows the vendors' documentation and launcher scripts, for the flags listed here only.
 A profiled command does its "GPU work" by writing a trace's path into the file $STAND_IN_REPORT.
@@ -19,15 +19,6 @@ from pathlib import Path
 NAME = Path(sys.argv[0]).name
 SWITCH, TEXT, BOOLEAN = None, ".+", "true|false"
 REPORT_MAGIC = b"NVIDIA Tegra Profiler Report stand-in\n"
-ROCPROFV3_VERSION = {
-    "version": "1.0.0",
-    "git_revision": "0" * 40,
-    "library_arch": "x86_64-linux-gnu",
-    "system_name": "Linux",
-    "compiler_id": "GNU",
-    "compiler_version": "11.4.0",
-    "rocm_version": "7.0.0",
-}
 
 
 def fail(message, code=64):
@@ -154,39 +145,6 @@ def nsys_export(arguments):
     return 0
 
 
-def rocprofv3(arguments):
-    if arguments in (["--version"], ["-v"]):
-        print("\n".join(f"    {key:>16}: {value}" for key, value in ROCPROFV3_VERSION.items()))
-        return 0
-    flags = {
-        "--kernel-trace": SWITCH,
-        "--memory-copy-trace": SWITCH,
-        "--marker-trace": SWITCH,
-        "--hip-runtime-trace": SWITCH,
-        "--stats": SWITCH,
-        "--output-format -f": "csv|json|pftrace|otf2|rocpd",
-        "-d --output-directory": TEXT,
-    }
-    options, rest = parse(arguments, flags, {"--kernel-trace": SWITCH, "--output-format": "csv", "-d": TEXT})
-    if rest[0] != "--":
-        fail("expected -- before the command")
-    code, trace = profile(rest[1:])
-    if trace:
-        folder = Path(options["-d"], os.uname().nodename)
-        folder.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(trace, folder / f"{os.getpid()}_kernel_trace.csv")
-        kinds = {
-            "agent_info": "--kernel-trace",
-            "marker_api_trace": "--marker-trace",
-            "hip_api_trace": "--hip-runtime-trace",
-        }
-        for kind, flag in kinds.items():
-            sibling = trace.with_name(trace.name.replace("kernel_trace", kind))
-            if flag in options and sibling != trace and sibling.exists():
-                shutil.copyfile(sibling, folder / f"{os.getpid()}_{kind}.csv")
-    return code
-
-
 def rocprof(arguments):
     """Exits 0 whatever the command did: the worst that a caller has to cope with."""
     flags = {"--stats": SWITCH, "-o": r"\S+\.csv", "--timestamp": "on|off", "--basenames": "on|off"}
@@ -196,13 +154,14 @@ def rocprof(arguments):
     # The real one puts each argument in double quotes, splits on white space, and evaluates the result.
     line = " ".join(" ".join(f'"{word}"' for word in command).split())
     print(f"RPL: profiling '{line}'", flush=True)
-    _, trace = profile(["sh", "-c", line])
+    _, trace = profile(["sh", "-c", f"{{ {line}; }} 2>&1 | tee /dev/null"])
     output = Path(options["-o"])
     if not output.parent.is_dir():
         print(f"Profiling data corrupted: cannot write {output}")
     elif trace:
         shutil.copyfile(trace, output)
         write_rocprof_stats(output)
+        print(f"File '{output}' is generating\nFile '{output.with_suffix('.stats.csv')}' is generating")
     else:
         output.write_text("Index,KernelName,gpu-id,grd,wgr,DispatchNs,BeginNs,EndNs,CompleteNs,DurationNs\n")
     return 0
@@ -230,7 +189,3 @@ def mpirun(arguments):
     size = options["-n"]
     ranks = [{"OMPI_COMM_WORLD_RANK": str(rank), "OMPI_COMM_WORLD_SIZE": size} for rank in range(int(size))]
     return run_together(command, ranks)
-
-
-if __name__ == "__main__":
-    sys.exit({"nsys": nsys, "rocprofv3": rocprofv3, "rocprof": rocprof, "mpirun": mpirun}[NAME](sys.argv[1:]))

@@ -5,6 +5,10 @@ export {{ name }}={{ value }}
 {% endfor %}
 fi
 [ -z "${BASH_VERSION:-}" ] || set -o pipefail
+# rocprof v1, which needs bash, merges stderr into stdout. Its end is also kept apart, to be quoted after a failure.
+if [ -n "${BASH_VERSION:+${KERNELWATCH_RANK_FOLDER:-}}" ] && [ /dev/stdout -ef /dev/stderr ]; then
+    eval 'exec 2> >(tee >(tail -c 4000 > "$KERNELWATCH_RANK_FOLDER/stderr"))'
+fi
 (
 set -e
 {{ command }}

@@ -5,11 +5,17 @@ kw_rank=${OMPI_COMM_WORLD_RANK:-${PMIX_RANK:-${PMI_RANK:-${PALS_RANKID:-${FLUX_T
 kw_out=$kw_folder/out/trace/rank$kw_rank
 mkdir "$kw_out" 2>/dev/null || { kw_out=$kw_out-$(uname -n)-$$; mkdir "$kw_out"; } || exit 1
 export KERNELWATCH_RANK_FOLDER="$kw_out"
+# rocprofv3 would keep its buffers in the working folder, which may be shared or read-only.
+kw_scratch=$kw_folder/scratch/${kw_out##*/}
+mkdir -p "$kw_scratch" || exit 1
+export ROCPROF_TMPDIR="${ROCPROF_TMPDIR:-$kw_scratch}"
 "$kw_profiler" {{ arguments }} "$(command -v bash || command -v sh)" "$kw_folder/command.sh"
 kw_code=$?
+rm -rf "$kw_scratch"
 # A profiler's exit status says little about the benchmark's.
 kw_own=$(cat "$kw_out/exit" 2>/dev/null) || echo "kernelwatch: the benchmark did not run to its end" >&2
 [ "${kw_own:-}" = 0 ] || kw_code=${kw_own:-$((kw_code ? kw_code : 1))}
+[ "$kw_code" = 0 ] || [ ! -s "$kw_out/stderr" ] || cat "$kw_out/stderr" >&2
 {% if afterwards %}
 {{ afterwards }}
 {% endif %}
