@@ -71,16 +71,16 @@ class Footprint:
         if self.legacy_vgpr:
             # The column takes every granule for 4 registers.
             return self.registers * (2 if amd.unified or self._lanes == 32 else 1)
-        if not amd.unified:
-            return self.registers
         if self.reports_half:
             return 2 * self.registers
+        if not amd.unified:
+            return self.registers
         return None if self.accum_registers is None else self.registers + self.accum_registers
 
     @property
     def reports_half(self) -> bool:
-        """Profilers that do not know gfx950 halve its total, and show no accumulation registers."""
-        return self.target == "gfx950" and self.accum_registers == 0
+        """Profilers that do not know a target's larger granule halve its total, and show no AGPRs."""
+        return self.target.startswith(("gfx950", "gfx125")) and self.accum_registers == 0
 
     @property
     def occupancy(self) -> Occupancy | None:

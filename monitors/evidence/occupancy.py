@@ -27,6 +27,7 @@ class AmdTarget(NamedTuple):
     most_waves: int
     lds_bytes: int
     rdna: bool = False
+    most_groups: int = 16  # of more than one wave: each takes a barrier
 
     @property
     def unified(self) -> bool:
@@ -42,16 +43,18 @@ class NvidiaTarget(NamedTuple):
     reserved_bytes: int = _KIB
 
 
+# Lists, as in LLVM and CUDA: neighbouring numbers differ, so that a new one cannot be guessed.
 AMD_TARGETS = {
     f"gfx{number}": target
     for numbers, target in {
         "803 810 900 902 904 906 908 909 90c": AmdTarget(256, 4, 10, 64 * _KIB),
         "90a 940 941 942": AmdTarget(512, 8, 8, 64 * _KIB),
         "950": AmdTarget(512, 8, 8, 160 * _KIB),
-        "1010 1011 1012 1013": AmdTarget(512, 4, 20, 128 * _KIB, rdna=True),
-        "1030 1031 1032 1033 1034 1035 1036": AmdTarget(512, 8, 16, 128 * _KIB, rdna=True),
-        "1102 1103 1150 1152 1153": AmdTarget(512, 8, 16, 128 * _KIB, rdna=True),
-        "1100 1101 1151": AmdTarget(768, 12, 16, 128 * _KIB, rdna=True),
+        "1010 1011 1012 1013": AmdTarget(512, 4, 20, 128 * _KIB, rdna=True, most_groups=32),
+        "1030 1031 1032 1033 1034 1035 1036": AmdTarget(512, 8, 16, 128 * _KIB, rdna=True, most_groups=32),
+        "1102 1103 1150 1152 1153": AmdTarget(512, 8, 16, 128 * _KIB, rdna=True, most_groups=32),
+        "1100 1101 1151 1200 1201": AmdTarget(768, 12, 16, 128 * _KIB, rdna=True, most_groups=32),
+        "1250 1251": AmdTarget(512, 8, 16, 320 * _KIB, rdna=True),
     }.items()
     for number in numbers.split()
 }
@@ -61,11 +64,11 @@ NVIDIA_TARGETS = {
         "70 72": NvidiaTarget(64, 32, 96 * _KIB, 256, 0),
         "75": NvidiaTarget(32, 16, 64 * _KIB, 256, 0),
         "80": NvidiaTarget(64, 32, 164 * _KIB),
-        "86": NvidiaTarget(48, 16, 100 * _KIB),
+        "86 88": NvidiaTarget(48, 16, 100 * _KIB),
         "87": NvidiaTarget(48, 16, 164 * _KIB),
-        "89 120": NvidiaTarget(48, 24, 100 * _KIB),
+        "89 120 121": NvidiaTarget(48, 24, 100 * _KIB),
         "90 100 103": NvidiaTarget(64, 32, 228 * _KIB),
-        "110": NvidiaTarget(48, 24, 228 * _KIB),
+        "101 110": NvidiaTarget(48, 24, 228 * _KIB),
     }.items()
     for number in numbers.split()
 }
@@ -86,7 +89,7 @@ def amd_occupancy(
         waves = ceil(block_size * scale / 64)
         groups = 4 * target.most_waves // waves
         if waves > 1:
-            groups = min(groups, 32 if target.rdna else 16)
+            groups = min(groups, target.most_groups)
         if lds_bytes:
             limits["LDS"] = ceil(target.lds_bytes // lds_bytes * waves / 4)
         limits["the workgroup size"] = ceil(groups * waves / 4)

@@ -76,7 +76,7 @@ def _allocation(side: Footprint) -> int | None:
         return side.reported_registers
     if amd := AMD_TARGETS.get(side.target):
         wide = amd.unified or (amd.rdna and side.compiled.wave_size != 64)
-        return round_up(side.exact_registers, 8 if wide else 4)
+        return round_up(side.exact_registers, 16 if side.target.startswith("gfx125") else 8 if wide else 4)
     return side.exact_registers if side.target.startswith("sm_") else None
 
 

@@ -13,8 +13,8 @@ def waves(arch, registers=8, accum=0, block=256, **figures):
     [
         ("gfx803 gfx906 gfx908", [10, 8, 4, 3, 3, 2, 2, 2, 2, 1, 1, 1, 1]),
         ("gfx90a gfx942 gfx950", [8, 8, 8, 7, 5, 5, 5, 4, 4, 3, 3, 2, 2]),
-        ("gfx1030 gfx1102", [16, 16, 16, 12, 10, 10, 10, 9, 8, 7, 5, 5, 4]),
-        ("gfx1100 gfx1151", [16, 16, 16, 16, 16, 16, 16, 12, 10, 10, 9, 8, 5]),
+        ("gfx1030 gfx1102 gfx1250 gfx1251", [16, 16, 16, 12, 10, 10, 10, 9, 8, 7, 5, 5, 4]),
+        ("gfx1100 gfx1151 gfx1200 gfx1201", [16, 16, 16, 16, 16, 16, 16, 12, 10, 10, 9, 8, 5]),
     ],
 )
 def test_waves_by_vgprs(archs, expected):
@@ -34,7 +34,8 @@ def test_waves_with_accumulation_registers(arch, last):
     [
         ("gfx906 gfx908 gfx90a gfx942", [4, 3, 2, 1]),
         ("gfx950", [8, 8, 5, 2]),
-        ("gfx1030 gfx1100", [16, 14, 8, 4]),
+        ("gfx1030 gfx1100 gfx1200 gfx1201", [16, 14, 8, 4]),
+        ("gfx1250", [16, 16, 16, 10]),
     ],
 )
 def test_waves_by_lds(archs, expected):
@@ -53,6 +54,7 @@ def test_waves_by_sgprs_workgroup_and_wave_size():
     ]
     assert waves("gfx1030", scalar_registers=106) == 16
     assert [waves("gfx906", block=size) for size in (64, 128, 1024)] == [10, 8, 8]
+    assert [waves(arch, block=64) for arch in ("gfx1201", "gfx1250")] == [16, 8]
     assert [waves("gfx1100", 128, wave_size=size) for size in (32, 64)] == [10, 5]
 
 
@@ -70,7 +72,7 @@ def test_waves_by_sgprs_workgroup_and_wave_size():
 )
 def test_nvidia(launch, percent):
     block, registers, shared = launch
-    for numbers, expected in zip([[70], [80], [86], [89, 120], [90, 100]], percent, strict=True):
+    for numbers, expected in zip([[70], [80], [86, 88], [89, 120, 121], [90, 100]], percent, strict=True):
         for number in numbers:
             occupancy = Footprint(f"sm_{number}", block, registers, shared_bytes=shared).occupancy
             assert round(100 * occupancy.share, 2) == expected
@@ -88,7 +90,12 @@ def test_nvidia(launch, percent):
         (Footprint("gfx906", 256, 68, legacy_vgpr=True), 68, 3),
         (Footprint("gfx906", 256, 132, code=KernelCode("k", registers=129)), 129, 1),
         (Footprint("gfx906", None, 32, shared_bytes=512), 32, None),
-        (Footprint("gfx1201", 256, 32), 32, None),
+        (Footprint("gfx1201", 256, 136, 0), 136, 10),
+        (Footprint("gfx1250", 256, 136, 0), 272, 3),
+        (Footprint("gfx1250", 256, 136, 0, code=KernelCode("k", registers=260)), 260, 3),
+        (Footprint("sm_101", 32, 16), 16, 24),
+        (Footprint("sm_101", 256, 32, shared_bytes=49152), 32, 32),
+        (Footprint("gfx700", 256, 32), 32, None),
         (Footprint("sm_60", 256, 32), 32, None),
         (Footprint("sm_90", None, 32), 32, None),
         (Footprint(), None, None),

@@ -75,7 +75,7 @@ def test_nothing_changed_or_nothing_known():
     ("arch", "reason"),
     [
         (None, "the traces do not name the GPU"),
-        ("gfx1201", "the limits of gfx1201 are not known"),
+        ("gfx700", "the limits of gfx700 are not known"),
         ("gfx90a", "a trace lacks the accumulation registers"),
     ],
 )
@@ -95,6 +95,7 @@ def test_unknown_occupancy(arch, reason):
         (Footprint("gfx906", 256, 8, None, 88, legacy_vgpr=True), Footprint("gfx906", 256, 8, 0, 96)),
         (Footprint("gfx90a", 256, 16), Footprint("gfx90a", 256, 16, 120)),
         (Footprint("gfx950", 256, 68, 0), Footprint("gfx950", 256, 16, 120)),
+        (Footprint("gfx1250", 256, 136, 0), Footprint("gfx1250", 256, code=KernelCode("k", registers=260))),
         (
             Footprint("gfx908", 256, 132),
             Footprint("gfx908", 256, 132, code=KernelCode("k", None, 129, 0, 102)),
