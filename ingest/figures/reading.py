@@ -16,6 +16,7 @@ from kernelwatch.ingest.figures.google_benchmark import GoogleBenchmark
 from kernelwatch.ingest.figures.lines import log_lines, split_rank
 from kernelwatch.ingest.figures.offload_transfers import OffloadTransfers
 from kernelwatch.ingest.figures.openmc import OpenMc
+from kernelwatch.ingest.figures.primbench import Primbench
 from kernelwatch.ingest.figures.quantities import parse_number
 from kernelwatch.ingest.figures.rocrand import RocRand
 from kernelwatch.ingest.figures.rules import FigureRule, RuleMatcher
@@ -77,7 +78,7 @@ class _BuiltInFormats:
     def __init__(self) -> None:
         self.google_benchmark = GoogleBenchmark()
         self._formats: list[LogFormat] = [OpenMc(), RocRand(), OffloadTransfers(), BabelStream()]
-        self._formats.append(self.google_benchmark)
+        self._formats += [Primbench(), self.google_benchmark]
 
     def feed(self, line: str) -> Iterator[Printed | str]:
         for log_format in self._formats:

@@ -21,10 +21,18 @@ echo "Lookup rate = 1.5e9 lookups/s"
 case $2 in 10000) rate=0.236735;; *) rate=3.577;; esac
 echo "Transfers=100, Time=3.147222 seconds, Data=0.745058 GB, Bandwidth=$rate GB/s"
 """
+OPENMC = """#!/bin/sh
+IFS=:
+for folder in $LD_LIBRARY_PATH; do [ ! -e "$folder/libomptarget.so" ] || exec "$HOME/benchmark"; done
+exit 127
+"""
 CMAKE = f"""#!/bin/sh
 mkdir -p install/bin build/benchmark build/library
-cp "$HOME/benchmark" install/bin/openmc
-cp "$HOME/benchmark" build/benchmark/benchmark_rocrand_generate
+case $* in *Offload.cmake*)
+    mkdir -p install/lib/x86_64-unknown-linux-gnu && touch install/lib/x86_64-unknown-linux-gnu/libomptarget.so
+esac
+cp "$HOME/openmc" install/bin/openmc
+cp "$HOME/benchmark" build/benchmark/benchmark_host_api
 cp {ASSEMBLY} build/library/mt19937-gfx908.s
 """
 
@@ -40,6 +48,7 @@ def machine(site, monkeypatch):
     home = site.folder
     for path in ("benchmark", "registers", "present-table/transfers", "benchmarks/large/settings.xml"):
         executable(home / path, BENCHMARK)
+    executable(home / "openmc", OPENMC)
     shutil.copy(ASSEMBLY, home / "ptxas.log")
     tools = {
         "cmake": CMAKE,
