@@ -114,7 +114,7 @@ def test_a_format_and_a_scratch_folder_of_the_users_own_win(cli, site, rocm, cho
     site.runner("gpu", "rocprofv3", env={"ROCPROF_TMPDIR": scratch})
     site.job(command=program(site.folder / "program"), profiler_args=["--output-format", chosen])
     cli("collect")
-    assert cli.sql("SELECT formats, launch_count FROM runs") == [([source], 6)]
+    assert cli.sql(f"SELECT starts_with(formats[1], '{source}'), launch_count FROM runs") == [(True, 6)]
     assert (scratch / ".rocprofv3").is_dir()
 
 

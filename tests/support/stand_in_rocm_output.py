@@ -93,7 +93,7 @@ def write_csv(prefix, process):
 
     for kind, (header, rows) in tables.items():
         if rows or kind == "agent_info":
-            with open(f"{prefix}{kind}.csv", "w", newline="") as file:
+            with Path(f"{prefix}{kind}.csv").open("w", newline="") as file:
                 writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
                 writer.writerows([header, *([cell(row, column) for column in header] for row in rows)])
 
@@ -206,6 +206,7 @@ def write_rocpd(prefix, process):
         for definition, rows in tables.items():
             name, *columns = definition.split()
             table = f"rocpd_{name}_{guid.replace('-', '_')}"
-            db.execute(f"CREATE TABLE {table}(guid, {', '.join(columns)})")
+            typed = ("id INTEGER PRIMARY KEY" if column == "id" else column for column in columns)
+            db.execute(f"CREATE TABLE {table}(guid, {', '.join(typed)})")
             db.executemany(f"INSERT INTO {table} VALUES ('{guid}'{', ?' * len(columns)})", rows)
             db.execute(f"CREATE VIEW rocpd_{name} AS SELECT * FROM {table}")
