@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from kernelwatch.ingest.merging import read_run
+from tests.readers.database_files import database
 from tests.support.rocm import (
     BOOT_NS,
     Dispatch,
@@ -14,6 +15,7 @@ from tests.support.rocm import (
     write_rocm7_csv,
     write_rocpd,
 )
+from tests.support.scopes import Call, Span, rocpd_tables
 from tests.support.traces import write_csv, write_stats
 
 API = "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp"
@@ -27,6 +29,20 @@ def write_converted(folder, dispatches):
     header = "Guid,Kind,Kernel_Name,Start_Timestamp,End_Timestamp,Lds_Block_Size,Vgpr_Count"
     rows = [("a1", "KERNEL_DISPATCH", d.name, *d.times, d.dynamic_lds, 32) for d in dispatches]
     return write_csv(f"{folder}/out_kernel_trace.csv", header, rows)
+
+
+def test_a_rocpd_file_for_each_rank_is_one_run():
+    for rank in range(2):
+        tables = rocpd_tables([Span("step", 0, 100)], [Call("tile", 10), Call("tile", 20)], suffix="")
+        del tables["rocpd_info_kernel_symbol(id, display_name)"]
+        tables["rocpd_info_kernel_symbol(id, display_name, arch_vgpr_count)"] = [(0, "tile", 32)]
+        tables["rocpd_memory_copy(start, end, size)"] = [(100, 500, 4096)]
+        Path(f"run/rank{rank}").mkdir(parents=True)
+        database(Path(f"run/rank{rank}/77_results.db"), tables)
+    run = read_run([Path("run")])
+    assert (run.ranks, run.calls, run.kernels["registers"].to_list(), run.warnings) == (2, 4, [32], [])
+    assert run.transfers.select("calls", "bytes").rows() == [(2, 8192)]
+    assert run.scopes.select("ranges", "calls").rows() == [(["step"], 2)] * 2
 
 
 @pytest.mark.parametrize("write", [write_rocm6_csv, write_json, write_converted])
