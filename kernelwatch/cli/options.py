@@ -8,7 +8,7 @@ import typer
 
 from kernelwatch.cli.output import Format
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.ingest.run import in_utc
+from kernelwatch.ingest.times import parse_iso_time
 
 if TYPE_CHECKING:
     from kernelwatch.workspace import Workspace
@@ -75,7 +75,4 @@ def parse_pairs(option: str, texts: list[str] | None, default_name: str | None =
 
 
 def parse_time(text: str | None) -> datetime | None:
-    try:
-        return None if text is None else in_utc(datetime.fromisoformat(text))
-    except (ValueError, OverflowError):
-        raise KernelwatchError(f"--time {text}: not an ISO time such as 2026-03-01T02:00:00+01:00") from None
+    return None if text is None else parse_iso_time("--time", text)

@@ -51,4 +51,5 @@ def _check_outbox(workspace: Workspace) -> Iterator[Check]:
     for channel, state in Outbox(workspace.record).states().items():
         if state.errors and channel in configured:
             found = f"{counted(state.waiting, 'message')} for {channel} not delivered: {state.errors[0]}"
-            yield Check("outbox", found, "Mend the channel; `kernelwatch check --notify` tries again.")
+            remedy = "Mend the channel, then `kernelwatch notify retry`; or `kernelwatch notify drop ID`."
+            yield Check("outbox", found, remedy)

@@ -33,7 +33,7 @@ from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.settings import DetectionSettings
 
 _RESOURCES = "block_size registers accum_registers scalar_registers shared_bytes scratch_bytes wave_size"
-_STATIC_LDS_FORMAT = "rocprofv3 kernel trace"
+_STATIC_LDS_FORMATS = {"rocprofv3 kernel trace", "rocprofv3 counter collection"}
 _NUMBERED = re.compile(r" #\d")
 _UNEVEN_RANKS = 1.1  # ranks are always a little uneven, so only this much more is worth a word
 _NOTABLE_LAUNCHES = 1.01  # a launch more among hundreds explains nothing
@@ -98,7 +98,9 @@ class Subjects:
             return None
         code = find_code(self._codes.get(run.run_id, []), row["raw_name"], run.gpu_arch)
         resources = {column: row[column] for column in _RESOURCES.split()}
-        quirks = {"legacy_vgpr": run.legacy_vgpr, "static_lds": _STATIC_LDS_FORMAT in run.formats}
+        # Earlier releases stored ROCm 6's traces under the same name. They have dynamic LDS and no registers.
+        static_lds = row["registers"] is not None and not _STATIC_LDS_FORMATS.isdisjoint(run.formats)
+        quirks = {"legacy_vgpr": run.legacy_vgpr, "static_lds": static_lds}
         footprint = Footprint(arch=run.gpu_arch, code=code, **(quirks | resources))
         columns = {field.name: row[field.name] for field in fields(KernelFacts) if field.name in row}
         return KernelFacts(**columns, footprint=footprint)

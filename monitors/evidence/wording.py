@@ -27,7 +27,7 @@ _DIFFERENCES: dict[facts.Aspect, str] = {
     "input": "The input changed from {0} to {1}.",
 }
 _OBSTACLES: dict[facts.Obstacle, str] = {
-    "no gpu": "the traces do not name the GPU",
+    "no gpu": "the traces do not give the GPU's architecture",
     "unknown target": "the limits of {} are not known",
     "no accumulation registers": "a trace lacks the accumulation registers",
     "no block size": "a trace lacks the block size",

@@ -74,7 +74,7 @@ def test_nothing_changed_or_nothing_known():
 @pytest.mark.parametrize(
     ("arch", "reason"),
     [
-        (None, "the traces do not name the GPU"),
+        (None, "the traces do not give the GPU's architecture"),
         ("gfx700", "the limits of gfx700 are not known"),
         ("gfx90a", "a trace lacks the accumulation registers"),
     ],

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from kernelwatch.ingest.merging import read_run
+from kernelwatch.ingest.readers.tables import rocprof_kernels
 from tests.readers.database_files import database
 from tests.support.rocm import (
     BOOT_NS,
@@ -55,6 +56,12 @@ def test_static_lds_is_not_compared_with_the_whole(cli, write):
 def test_dynamic_lds_is_compared_across_releases(cli, write):
     before, after = write_rocm6_csv("before", tiles(10**5)), write("after", tiles(2 * 10**5, 65536))
     assert "from 32,768 to 65,536" in cli("compare", before, after, expect=1).out
+
+
+def test_nor_with_a_stored_trace_of_rocm_6(cli, monkeypatch):
+    monkeypatch.setattr(rocprof_kernels, "_format", lambda *_: "rocprofv3 kernel trace")  # as it was stored
+    before, after = write_rocm6_csv("before", tiles(10**5)), write_rocm7_csv("after", tiles(2 * 10**5))
+    assert "32,768" not in cli("compare", before, after, expect=1).out
 
 
 @pytest.mark.parametrize("skew", [0, 7], ids=["ranks alike", "ranks unlike"])

@@ -29,7 +29,7 @@ class History:
         number = len(self.run_ids)
         folder = Path("runs", self.group.runner, self.group.variant, str(number))
         for rank, launches in enumerate(ranks or [[launch for kernel in kernels for launch in kernel]]):
-            write_trace(folder / f"{rank}_kernel_trace.csv", launches, arch=arch)
+            write_trace(folder / f"{rank}_kernel_trace.csv", launches, 10**12 + number * MS, arch=arch)
         if log:
             (folder / "stdout.log").write_text(log)
         return self.add_paths([folder], code=code, day=day, **provenance)
