@@ -126,6 +126,9 @@ class Gatherer:
             revisions[name] = lines[0].strip()[:_MOST_REVISION_CHARACTERS]
         benchmark = order.benchmark or order.name
         run = self._read([out / "trace"], benchmark, (), code)
+        warnings += _untraced_ranks(out, run)
+        for warning in warnings:
+            logging.getLogger("kernelwatch").warning(f"{order.name} on {order.runner}: {warning}")
         versions = {
             path.suffix[1:]: text.splitlines()[0]
             for path in sorted(out.glob("version.*"))
@@ -157,11 +160,36 @@ def _verdict(task: Task, out: Path) -> tuple[Status, str | None]:
         return "timeout", f"the {phase} was stopped at the limit of {task.timeout:g} s"
     if ending == "exit 0":
         # Some launchers report only their first rank's status.
-        codes = {path.parent.name: _text(path) for path in sorted(out.glob("trace/*/exit"))}
-        failed = [f"{rank} exited with {code}" for rank, code in codes.items() if code != "0"]
+        codes = {folder.name: _text(folder / "exit") for folder in _rank_folders(out)}
+        failed = [
+            f"{rank} exited with {code}" if code else f"{rank} did not run to its end"
+            for rank, code in codes.items()
+            if code != "0"
+        ]
         return ("failed", f"the benchmark's {failed[0]}") if failed else ("ok", None)
     cause = f"the {phase} exited with {ending.removeprefix('exit ')}" + (f": {said}" if said else "")
     return "wrong result" if phase == "validation" else "failed", cause
+
+
+def _rank_folders(out: Path) -> list[Path]:
+    return sorted(path for path in out.glob("trace/rank*") if path.is_dir())
+
+
+def _untraced_ranks(out: Path, run: Run) -> list[str]:
+    """A warning and no failure, since some programs have a rank that only hands out work."""
+    folders = _rank_folders(out)
+    empty = [
+        folder.name
+        for folder in folders
+        if not any(path.is_file() and path.name not in ("exit", "stderr") for path in folder.rglob("*"))
+    ]
+    traced = min(run.ranks, len(folders) - len(empty))
+    if traced >= len(folders):
+        return []
+    names = f" (none from {', '.join(empty)})" if empty else ""
+    return [
+        f"only {traced} of {len(folders)} ranks left kernel timings{names}, so the run's totals lack the rest"
+    ]
 
 
 def _text(path: Path) -> str:

@@ -10,6 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from kernelwatch.ingest.collecting import profilers, quoting
 from kernelwatch.ingest.collecting.settings import Build, Runner, Steps
 
+_KEPT_MIB = (
+    32  # of an output's start, and again of its end: far more than a benchmark or a compiler's build prints
+)
+
 
 @cache
 def _templates() -> Environment:
@@ -37,7 +41,8 @@ def supervised(task_id: str, title: str, folder: str, timeout: float, files: Map
     """A script that writes `files`, runs `work.sh` within the timeout, and leaves a `status` and nothing running."""
     title = " ".join(title.split())
     values = {"title": title, "folder": folder, "timeout": math.ceil(timeout), "files": files}
-    return _render("supervisor", id=task_id, reaper=reaper(), **values)
+    bounded = _render("bounded", mib=_KEPT_MIB, bytes=_KEPT_MIB << 20)
+    return _render("supervisor", id=task_id, reaper=reaper(), bounded=bounded, **values)
 
 
 def back_to_back_files(runs: Sequence[str]) -> dict[str, str]:

@@ -30,7 +30,7 @@ class Shell:
         return self._run(script, timeout, None).partition(_MARK)[2].decode(errors="replace").strip()
 
     def fetch(self, folder: str, target: Path) -> None:
-        """Copy the folder's regular files into `target`."""
+        """Copy the folder's folders and regular files into `target`."""
         with tempfile.TemporaryFile() as download:
             self._run(f"cd {quoting.folder(folder)} && tar -cf - .", _FETCH_SECONDS, download)
             download.seek(0)
@@ -54,7 +54,9 @@ class Shell:
 def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> None:
     name = PurePosixPath(member.name)
     stays_inside = not name.is_absolute() and ".." not in name.parts
-    if member.isfile() and stays_inside and (source := archive.extractfile(member)):
+    if member.isdir() and stays_inside:
+        (target / name).mkdir(parents=True, exist_ok=True)
+    elif member.isfile() and stays_inside and (source := archive.extractfile(member)):
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         with (target / name).open("wb") as file:
             copyfileobj(source, file)

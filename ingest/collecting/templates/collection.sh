@@ -1,4 +1,5 @@
 {% include "phases.sh" %}
+. "$KERNELWATCH_FOLDER/bounded.sh"
 kw_profiler={{ profiler }}
 command -v "$kw_profiler" >/dev/null || { echo "$kw_profiler: not found"; exit 127; }
 mkdir "$kw_out/trace"
@@ -9,7 +10,7 @@ kw_phase "revision {{ name }}"
 kw_revision() {
 {{ command }}
 }
-(kw_revision) > "$kw_out/revision.{{ name }}"
+kw_bounded "$kw_out/revision.{{ name }}" kw_revision
 {% endfor %}
 
 {% for name, command in versions.items() %}
@@ -30,7 +31,11 @@ kw_warm_up() {
 
 kw_phase benchmark
 export KERNELWATCH_LOG="$kw_out/trace/stdout.log"
-{{ launcher }}"$KERNELWATCH_SHELL" "$KERNELWATCH_FOLDER/rank.sh" "$KERNELWATCH_FOLDER" "$(command -v "$kw_profiler")" > "$KERNELWATCH_LOG"
+kw_benchmark() {
+{{ launcher }}"$KERNELWATCH_SHELL" "$KERNELWATCH_FOLDER/rank.sh" "$KERNELWATCH_FOLDER" "$(command -v "$kw_profiler")"
+}
+kw_bounded "$KERNELWATCH_LOG" kw_benchmark
+kw_await "$KERNELWATCH_LOG"
 {% if kept %}
 
 kw_phase "copying of artifacts"

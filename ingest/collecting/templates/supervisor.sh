@@ -12,6 +12,8 @@ mkdir -p "$kw_out" && cd "$KERNELWATCH_FOLDER" || exit 1
 cat > {{ name }} {{ content | here_document }}
 {% endfor %}
 
+cat > bounded.sh {{ bounded | here_document }}
+
 {{ reaper }}
 
 finish() {
@@ -28,7 +30,8 @@ trap 'if [ -e "$kw_out/timed-out" ]; then finish timeout; else finish interrupte
 date +%s > "$kw_out/started"
 uname -n > "$kw_out/node"
 KERNELWATCH_TASK={{ id }} sh -c 'sleep {{ timeout }} && : > "$1" && kill "$2"' sh "$kw_out/timed-out" $$ </dev/null >/dev/null 2>&1 &
-KERNELWATCH_TASK={{ id }} $(command -v setsid) "$KERNELWATCH_SHELL" work.sh </dev/null >"$kw_out/log" 2>&1 &
+KERNELWATCH_TASK={{ id }} $(command -v setsid) "$KERNELWATCH_SHELL" -c \
+    '. ./bounded.sh; kw_work() { "$KERNELWATCH_SHELL" work.sh 2>&1; }; kw_bounded "$1" kw_work' sh "$kw_out/log" </dev/null &
 kw_worker=$!
 wait "$kw_worker"
 kw_code=$?

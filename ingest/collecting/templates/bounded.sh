@@ -1,0 +1,30 @@
+# kw_bounded FILE FUNCTION: runs the function, and keeps the start and the end of what it prints.
+# The reader is not waited for, since a daemon may hold the pipe. It outlasts SIGTERM, to write the end.
+kw_bounded() {
+    kw_own=$KERNELWATCH_FOLDER/${1##*/}
+    rm -f "$kw_own.code"
+    : > "$kw_own.end"
+    kw_flags=$-
+    { set +e; (case $kw_flags in *e*) set -e;; esac; "$2"); echo $? > "$kw_own.code"; } |
+        { set +e; trap '' TERM INT HUP; exec 3<&0; kw_read "$1" <&3 >/dev/null 2>&1 & }
+    return "$(cat "$kw_own.code" || echo 1)"
+}
+kw_read() {
+    $(command -v stdbuf >/dev/null && echo stdbuf -o0) head -c {{ bytes }} > "$1"
+    tail -c {{ bytes + 1 }} > "$kw_own.end"
+    if [ "$(wc -c < "$kw_own.end")" -gt {{ bytes }} ]; then
+        kw_cut="${1##*/} is cut to its first and last {{ mib }} MiB; any figure printed between them is lost"
+        echo "$kw_cut" >> "$KERNELWATCH_FOLDER/out/warnings"
+        # Half a line could be read as a wrong figure.
+        truncate -s "-$(tail -c 4096 "$1" | tail -n 1 | wc -c)" "$1"
+        { echo "kernelwatch: $kw_cut"; head -c 4096 | sed 1d; cat; } < "$kw_own.end" >> "$1"
+    else
+        cat "$kw_own.end" >> "$1"
+    fi
+    rm -f "$kw_own.end"
+}
+# kw_await FILE: gives its reader up to five seconds to finish.
+kw_await() {
+    kw_waits=0
+    while [ -e "$KERNELWATCH_FOLDER/${1##*/}.end" ] && [ $((kw_waits += 1)) -le 100 ]; do sleep 0.05; done
+}

@@ -1,0 +1,119 @@
+"""What a job prints is bounded on the runner, and what its ranks leave is counted."""
+
+import os
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from kernelwatch.ingest.collecting import scripts
+from tests.collecting.gated import nothing_is_left
+from tests.collecting.test_runner_contract import outcomes
+from tests.support.sites import Repository
+
+pytestmark = pytest.mark.slow
+
+MIB = 1 << 20
+FLOOD = "seq -f 'step %0100.0f' 50000"
+
+
+@pytest.fixture(autouse=True)
+def small_limit(monkeypatch):
+    monkeypatch.setattr(scripts, "_KEPT_MIB", 1)
+
+
+def log(cli):
+    return Path(".kernelwatch", cli.sql("SELECT log FROM collections")[0][0]).read_text()
+
+
+@pytest.mark.parametrize("runner", ["local", "slurm"], indirect=True)
+def test_a_long_output_keeps_the_figures_at_its_start_and_end_in_whole_lines(cli, site, runner):
+    site.save(
+        figure=[
+            {"name": name, "pattern": f"{name} = (\\d+)", "better": "lower"} for name in ("first", "last")
+        ]
+    )
+    site.job(
+        command=f"echo first = 1; {FLOOD}; {FLOOD} >&2; {site.replay()}; echo last = 2",
+        validate=f'cp "$KERNELWATCH_LOG" {site.folder}/seen',
+    )
+    assert "stdout.log is cut to its first and last 1 MiB" in cli("collect").err
+    assert cli.sql("SELECT name, value FROM metrics ORDER BY name") == [("first", 1), ("last", 2)]
+    assert 2 * MIB - 1000 < Path("seen").stat().st_size < 2 * MIB + 1000
+    steps = Path("seen").read_text().partition("first = 1\n")[2].partition("last = 2")[0].splitlines()
+    assert [line[:12] for line in steps if len(line) != 105] == ["kernelwatch:"]
+    assert len(log(cli)) < 4 * MIB + 2000
+
+
+@pytest.mark.parametrize("shell", ["bash", "sh"])
+@pytest.mark.parametrize("size", [0, MIB, 2 * MIB])
+def test_an_output_within_the_limit_is_kept_to_the_byte_and_so_is_the_exit_status(shell, size):
+    Path("printed").write_bytes(printed := random.Random(0).randbytes(size))
+    work = """. ./bounded.sh; set -e; printing() { cat ../printed; (exit 3); echo too far; }
+        trap 'kw_await kept' EXIT; kw_bounded kept printing"""
+    files = {"work.sh": f"{shell} inner.sh", "inner.sh": work}
+    Path("job.sh").write_text(
+        scripts.supervised(f"bytes-{os.getpid()}", "", str(Path("task").absolute()), 60, files)
+    )
+    subprocess.run(["sh", "job.sh"])
+    assert (Path("task/kept").read_bytes(), Path("task/status").read_text()) == (printed, "exit 3\n")
+
+
+@pytest.mark.parametrize("redirection", ["", ">&2"])
+def test_a_job_that_prints_without_end_is_bounded_and_keeps_its_last_words(cli, site, redirection):
+    sizes = f'du -sm "$KERNELWATCH_FOLDER" > {site.folder}/size'
+    site.runner("gpu").job(command=f"{{ {FLOOD}; {FLOOD}; {sizes}; yes more; }} {redirection}", timeout=5)
+    cli("collect", expect=2)
+    assert outcomes(cli)[0][0] == "timeout" and int(Path("size").read_text().split()[0]) <= 2
+    assert log(cli).count("more\n") > MIB / 6 and len(log(cli)) < 2 * MIB + 1000
+
+
+def test_a_builds_log_is_bounded_and_its_error_quoted(cli, site):
+    repository = Repository(site.folder / "repository")
+    repository.commit("First", app="")
+    command = f"{FLOOD}; echo undefined symbol >&2; exit 1"
+    site.runner("gpu").save(builds={"app": {"repository": repository.folder, "command": command}})
+    site.job(command="true", builds="app")
+    assert "undefined symbol" in cli("collect", expect=2).out
+    (kept,) = Path("remote").glob("*/builds/*/out/log")
+    assert kept.stat().st_size < 2 * MIB + 1000
+
+
+def test_a_daemon_that_holds_the_output_open_does_not_hold_up_the_job(cli, site):
+    daemon = f"setsid sleep 300 & echo $! > {site.folder}/daemon"
+    launcher = f"{daemon};"
+    site.runner("gpu").job(command=f"echo fine; {site.replay()}", launcher=launcher, timeout=100)
+    site.config["jobs"]["bench"]["validate"] = 'grep fine "$KERNELWATCH_LOG"'
+    site.save()
+    cli("collect")
+    assert nothing_is_left([int(Path("daemon").read_text())])
+
+
+def four_ranks(site, afterwards):
+    """Each rank runs as under a launcher that reports no rank's status."""
+    setup = f'ranks() {{ for rank in 0 1 2 3; do PMI_RANK=$rank "$@" || true; done; {afterwards}; }}'
+    site.runner("gpu").job(command=site.replay(), setup=setup, launcher="ranks")
+
+
+@pytest.mark.parametrize(
+    ("afterwards", "warning"),
+    [
+        ("true", None),
+        (
+            'rm "$KERNELWATCH_FOLDER"/out/trace/rank2/report*',
+            "only 3 of 4 ranks left kernel timings (none from rank2)",
+        ),
+        ('cd "$KERNELWATCH_FOLDER"/out/trace/rank2; rm report*; echo idle > notes', "only 3 of 4 ranks"),
+    ],
+)
+def test_a_rank_that_leaves_no_trace_is_told_of(cli, site, afterwards, warning):
+    four_ranks(site, afterwards)
+    said = cli("collect").err
+    ((stored,),) = cli.sql("SELECT array_to_string(warnings, ' ') FROM runs")
+    assert (warning in said and warning in stored) if warning else "ranks" not in said
+
+
+def test_a_rank_that_never_ended_fails_the_collection(cli, site):
+    four_ranks(site, 'rm "$KERNELWATCH_FOLDER"/out/trace/rank2/*')
+    assert "rank2 did not run to its end" in cli("collect", expect=2).out
