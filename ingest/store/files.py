@@ -17,6 +17,10 @@ _CLAIM_PAUSE_SECONDS = 0.05
 _NO_HARD_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS)
 
 
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 class StoreFiles:
     """What is created takes the group and permissions of the store's folder, so that a group can share it."""
 
@@ -46,6 +50,16 @@ class StoreFiles:
         with scratch_folder(self.folder("tmp")) as path:
             self._share(path)
             yield path
+
+    def has_room(self, size: int) -> bool:
+        """Found out by writing, since a quota does not show in the free space."""
+        try:
+            with self._draft(os.urandom(size)):
+                return True
+        except OSError as error:
+            if is_disk_full(error):
+                return False
+            raise
 
     def seal(self, path: Path) -> None:
         self._share(path, 0o444)

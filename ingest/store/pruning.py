@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.files import is_disk_full, sync
 from kernelwatch.ingest.store.record import LAUNCHES_FILE, PRUNED_MARK, Record
 from kernelwatch.ingest.store.repairing import REPAIRED
 from kernelwatch.ingest.trace import LAUNCHES, empty
@@ -26,26 +27,45 @@ def prune(record: Record, db: Database, before: datetime, *, dry_run: bool) -> P
         UNION SELECT id FROM {REPAIRED.name} WHERE is_removed AND started_at < $1"""
     run_ids, nothing = db.column(query, before), _no_launches()
     launches = [record.run_folder(run_id) / LAUNCHES_FILE for run_id in run_ids]
-    launches = [path for path in launches if path.exists() and not _is_pruned(path, nothing)]
+    launches = [path for path in launches if _is_prunable(path, nothing)]
     old = db.column("SELECT id FROM internal.outcomes WHERE finished_at < ?", before)
     kept = [
         path for own in old for path in (record.log_path(own), record.artifacts_path(own)) if path.exists()
     ]
     files = [file for path in kept for file in (path, *path.rglob("*")) if file.is_file()]
-    freed = sum(path.stat().st_size for path in (*launches, *files)) - len(nothing) * len(launches)
+    freed = sum(path.stat().st_size for path in (*launches, *files) if path.exists()) - len(nothing) * len(
+        launches
+    )
     if not dry_run:
         with record.writing():
-            for path in launches:
-                # An empty file stays, so that a glob over all runs still has a table to read.
-                record.files.create(path.with_name(PRUNED_MARK), b"")
-                record.files.replace(path, nothing)
+            # What needs no space goes first, in case the disk is full.
             for path in kept:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
+            for path in [path for path in launches if not _empty(record, path, nothing)]:
+                record.files.replace(path, nothing)
     return Pruned(len(launches), len(files), max(freed, 0))
 
 
-def _is_pruned(launches: Path, nothing: bytes) -> bool:
-    return launches.with_name(PRUNED_MARK).exists() and launches.stat().st_size == len(nothing)
+def _empty(record: Record, launches: Path, nothing: bytes) -> bool:
+    """An empty file stays, so that a glob over all runs has a table to read. False if there was no room for it."""
+    if not (mark := launches.with_name(PRUNED_MARK)).exists():
+        mark.touch()
+        record.files.seal(mark)
+        sync(mark.parent)
+    try:
+        record.files.replace(launches, nothing)
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        launches.unlink(missing_ok=True)
+        return False
+    return True
+
+
+def _is_prunable(launches: Path, nothing: bytes) -> bool:
+    if not launches.with_name(PRUNED_MARK).exists():
+        return launches.exists()
+    return not launches.exists() or launches.stat().st_size != len(nothing)
 
 
 def _no_launches() -> bytes:

@@ -87,8 +87,9 @@ def test_decisions_and_messages_wait_for_space(disk, slack, monkeypatch):
     inside(*ingest(1, ms=20))
     leave(0)
     (finding,) = inside("check", "--format", "json", expect=1).json()
-    for writer in (["ack", finding["id"]], ["check", "--notify"], ["tick"], ["prune", "--older-than", "0s"]):
+    for writer in (["ack", finding["id"]], ["check", "--notify"], ["tick"]):
         assert is_one_line(inside(*writer, expect=2), "the disk is full")
+    assert "the disk is full" in slack.bodies[0]["text"]
     with monkeypatch.context() as patch:
         patch.setenv("TMPDIR", str(STORE.absolute()))
         leave(200)
@@ -99,7 +100,7 @@ def test_decisions_and_messages_wait_for_space(disk, slack, monkeypatch):
         assert result.code == 1 or is_one_line(result, "the disk is full")
     leave(None)
     assert "warning" not in inside("check", "--notify", expect=1).err
-    assert 1 <= len(slack.bodies) <= 2
+    assert 1 <= len(slack.bodies[1:]) <= 2
     inside("ack", finding["id"])
     inside("check")
 
