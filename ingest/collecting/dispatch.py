@@ -1,5 +1,7 @@
 """Moving one runner's tasks along. Each step is saved before the next, and is harmless to repeat."""
 
+import logging
+import math
 import tempfile
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -10,16 +12,14 @@ from kernelwatch.ingest.collecting import quoting
 from kernelwatch.ingest.collecting.gathering import Gatherer, cut_short, unrun
 from kernelwatch.ingest.collecting.processes import CommandError
 from kernelwatch.ingest.collecting.retention import surplus_builds
-from kernelwatch.ingest.collecting.runners.base import Executor
+from kernelwatch.ingest.collecting.runners.base import Executor, Sighting
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.collecting.tasks import BuildState, Ledger, Outcome, Status, Task
 
 _PRIORITY = ("confirmation", "regular", "bisect")
 _MOST_INTERRUPTIONS = 3  # outlasts bad luck with pre-emption, but not a task that brings its node down
 _PATIENCE_BY_HAND_SECONDS = 3  # someone is waiting at the terminal
-_MISSING_SECONDS = 90  # NFS may hide a new file for 60 s
-_SHORTEST_PAUSE_SECONDS = 0.2  # each look starts a shell
-_PAUSE_SHARE = 0.1  # of a task's age, so that seeing its end late adds a tenth at most
+_TENTATIVE_SECONDS = 90  # NFS may hide a new file for 60 s, and Slurm take as long to look at a job
 _TIDYING_PAUSE_SECONDS = 300  # a leftover folder is not urgent
 _TIDYING_GIVEN_UP_SECONDS = 30 * 86400  # longer than a machine is down for maintenance
 _REMOVAL_SECONDS = 1800  # a compiler's build is very many files, perhaps on a network file system
@@ -39,10 +39,14 @@ class Dispatcher:
         self._name, self._settings, self._executor = name, settings, executor
         self._ledger, self._gatherer, self._report = ledger, gatherer, report
         self._next_tidying = 0.0
-        self._next_look: dict[str, float] = {}
+        self._next_try: dict[str, float] = {}
+        self._looked_at = -math.inf
 
     def advance(self, only: Collection[str] | None = None) -> bool:
-        """Gather what has ended and start what may start, or `only` these. True if a task started or finished."""
+        """Gather what has ended and start what may start. True if a task started or finished.
+
+        `only` names the tasks that a person waits for. No others are started then.
+        """
         if not self._own():
             return False
         record = self._ledger.record
@@ -50,13 +54,18 @@ class Dispatcher:
             if not held:
                 return False
             before = {task.id: task.state for task in self._own()}
-            self._next_look = {key: at for key, at in self._next_look.items() if key in before}
+            self._next_try = {key: at for key, at in self._next_try.items() if key in before}
+            awaited = only or ()
+            for task in self._started():
+                if self._ledger.has_outcomes(task):
+                    self._save(task, state="finished")
+            self._look(awaited)
             for task in self._own():
-                if task.state != "waiting" and self._is_due(task):
-                    self._attempt(task)
+                if task.state in ("starting", "finished") and self._is_due(task):
+                    self._attempt(task, task.id in awaited)
             for task in self._startable(only):
                 if self._is_due(task):
-                    self._attempt(task)
+                    self._attempt(task, task.id in awaited)
             return before != {task.id: task.state for task in self._own()}
 
     def withdraw(self, task_ids: Collection[str], *, for_good: bool) -> None:
@@ -75,7 +84,7 @@ class Dispatcher:
         return sorted(own, key=lambda task: (_PRIORITY.index(task.order.purpose), task.created_at))
 
     def _is_due(self, task: Task) -> bool:
-        return time.monotonic() >= self._next_look.get(task.id, 0)
+        return time.monotonic() >= self._next_try.get(task.id, 0)
 
     def _startable(self, only: Collection[str] | None) -> list[Task]:
         own = self._own()
@@ -106,27 +115,29 @@ class Dispatcher:
                 return True
         return False
 
-    def _attempt(self, task: Task) -> None:
-        now = time.time()
+    def _attempt(self, task: Task, is_awaited: bool) -> None:
+        """Start the task, or tidy up after it."""
         try:
             if task.state == "finished" or self._ledger.has_outcomes(task):
                 task.state = "finished"
                 self._tidy(task)
-            elif task.state == "started":
-                self._look(task)
             else:
-                self._save(task, state="starting", submitted_at=now)
+                if not self._started():
+                    self._looked_at = time.monotonic()
+                self._save(task, state="starting", submitted_at=time.time())
                 self._executor.start(task)
-                self._save(task, state="started", unreachable_since=None, missing_since=None)
+                self._save(task, state="started", unreachable_since=None, missing_since=None, waits_for="")
                 self._report(task, None)
         except CommandError as error:
             self._miss(task, str(error))
-        age = now - (task.unreachable_since or task.submitted_at)
-        pause = min(max(age * _PAUSE_SHARE, _SHORTEST_PAUSE_SECONDS), self._executor.longest_pause)
-        self._next_look[task.id] = time.monotonic() + pause
+            self._next_try[task.id] = time.monotonic() + self._pause(task, is_awaited)
+
+    def _pause(self, task: Task, is_awaited: bool) -> float:
+        age = abs(time.time() - (task.unreachable_since or task.submitted_at))
+        return self._executor.pause(age, is_awaited=is_awaited)
 
     def _miss(self, task: Task, cause: str) -> None:
-        now, since = time.time(), task.unreachable_since or time.time()
+        now, since = time.time(), _since(task.unreachable_since)
         patience = self._settings.runners[self._name].patience
         if task.state == "started":
             # It may well be running, and enforces its own timeout.
@@ -140,16 +151,47 @@ class Dispatcher:
         else:
             self._give_up(task, "unreachable", f"{self._name} did not take or return it: {cause}")
 
-    def _look(self, task: Task) -> None:
-        state, detail = self._executor.look(task)
-        if state == "missing":
-            self._save(task, missing_since=task.missing_since or time.time())
-            if time.time() - (task.missing_since or 0) < _MISSING_SECONDS:
+    def _started(self) -> list[Task]:
+        return [task for task in self._own() if task.state == "started"]
+
+    def _look(self, awaited: Collection[str]) -> None:
+        """Ask about all started tasks at once, if it is time to."""
+        tasks = self._started()
+        if not any(
+            time.monotonic() - self._looked_at >= self._pause(own, own.id in awaited) for own in tasks
+        ):
+            return
+        self._looked_at = time.monotonic()
+        try:
+            sightings = self._executor.look(tasks)
+        except CommandError as error:
+            sightings = []
+            for task in tasks:
+                self._miss(task, str(error))
+        for task, sighting in zip(tasks, sightings, strict=False):
+            try:
+                self._act_on(task, sighting)
+            except CommandError as error:
+                self._miss(task, str(error))
+
+    def _act_on(self, task: Task, sighting: Sighting) -> None:
+        state, detail, is_tentative = sighting
+        if is_tentative:
+            since = _since(task.missing_since)
+            self._save(task, missing_since=since)
+            if time.time() - since < _TENTATIVE_SECONDS:
                 return
         if state == "active":
-            if task.unreachable_since:
-                self._save(task, unreachable_since=None)
-        elif state in ("interrupted", "missing") and task.interruptions < _MOST_INTERRUPTIONS:
+            if detail and detail != task.waits_for:
+                logging.getLogger("kernelwatch").warning(f"{task.order.name} on {self._name}: {detail}")
+            if task.unreachable_since or task.missing_since or detail != task.waits_for:
+                self._save(task, unreachable_since=None, missing_since=None, waits_for=detail)
+        elif state == "too long":
+            self._executor.stop(task)
+            self._save(task, state="starting", shortenings=task.shortenings + 1, unreachable_since=None)
+        elif state == "refused":
+            self._give_up(task, "unreachable", detail)
+        elif state == "interrupted" and task.interruptions < _MOST_INTERRUPTIONS:
             self._save(task, state="starting", interruptions=task.interruptions + 1, unreachable_since=None)
         else:
             self._finish(task, self._gather(task, detail or None))
@@ -223,3 +265,8 @@ class Dispatcher:
         for name, value in changes.items():
             setattr(task, name, value)
         self._ledger.tasks.put(task.id, task)
+
+
+def _since(noted: float | None) -> float:
+    """A time that was noted while the clock was ahead counts from now."""
+    return min(noted or math.inf, time.time())

@@ -14,7 +14,9 @@ def surplus_builds(ledger: Ledger, settings: CollectionSettings, runner: str) ->
 
     Failed builds and a bisection's builds are counted apart, so that neither pushes out last night's.
     """
-    builds = sorted(ledger.builds.entries(), key=lambda build: -build.used_at)
+    now = time.time()
+    # By distance, so that a build which a wrong clock dated next year does not push out every later one.
+    builds = sorted(ledger.builds.entries(), key=lambda build: abs(now - build.used_at))
     needed = {build_id for task in ledger.tasks.entries() for build_id in (task.id, *task.needs)}
     seen: Counter[tuple[object, ...]] = Counter()
     for build in builds:
@@ -22,7 +24,7 @@ def surplus_builds(ledger: Ledger, settings: CollectionSettings, runner: str) ->
         kind = (order.name, order.runner, order.purpose == "bisect", build.status == "ok")
         seen[kind] += 1
         known = settings.builds.get(order.name)
-        is_recent = time.time() - build.used_at < _UNCONFIGURED_SECONDS
+        is_recent = abs(now - build.used_at) < _UNCONFIGURED_SECONDS
         keep = known.keep if known else len(builds) if is_recent else 0
         if seen[kind] <= (keep if build.status == "ok" else min(keep, 1)):
             needed |= {build.id, *build.needs}

@@ -1,7 +1,8 @@
 """Which jobs are due. It is kept in the store, so a schedule that was missed runs once, and only once."""
 
+import logging
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 
@@ -9,10 +10,13 @@ from kernelwatch.ingest.collecting.cron import Cron
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.store.record import Record
 
+_CLOCK_SKEW = timedelta(minutes=10)  # a clock that is set back by less must not repeat a firing
+
 
 class Served(msgspec.Struct, frozen=True):
     until: datetime
     since: dict[str, datetime]  # when each of the job's runners and variants was first on its schedule
+    was_set_back: bool = False
 
 
 class Timetable:
@@ -36,8 +40,23 @@ class Timetable:
         for job in self.scheduled_jobs():
             if (served := self._served.get(job)) is None:
                 self.mark_served(job, now)
+            elif max([served.until, *served.since.values()]) > now + _CLOCK_SKEW:
+                self._set_back(job, served, now)
             elif (fire_time := self.next_after(job, served.until)) <= now:
                 yield job, fire_time
+
+    def origin(self, job: str, fire_time: datetime) -> str:
+        """The name of a firing. One that a wrong clock brought forward must not stand for the real one."""
+        served = self._served.get(job)
+        return f"schedule {fire_time:%Y-%m-%dT%H:%MZ}{' again' if served and served.was_set_back else ''}"
+
+    def _set_back(self, job: str, served: Served, now: datetime) -> None:
+        logging.getLogger("kernelwatch").warning(
+            f"{job}: the clock was ahead, so its schedule goes on from now"
+        )
+        since = {key: min(time, now) for key, time in served.since.items()}
+        with self._record.writing():
+            self._served.put(job, Served(min(served.until, now), since, was_set_back=served.until > now))
 
     def mark_served(self, job: str, now: datetime) -> None:
         settings = self._settings.jobs[job]

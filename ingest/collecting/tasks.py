@@ -48,6 +48,8 @@ class Task(msgspec.Struct, kw_only=True):
     interruptions: int = 0
     unreachable_since: float | None = None
     missing_since: float | None = None
+    shortenings: int = 0  # how often it had to ask its runner for less time
+    waits_for: str = ""  # in its runner's queue, if that is more than its turn
     parts: list["Task"] = []  # collections that it runs back to back, and so in one allocation
 
     @property

@@ -97,12 +97,17 @@ class Collector:
         """Queue the jobs that are due, all at the same commits, and fail the tasks whose runner is gone."""
         commits: dict[str, str] = {}
         for job, fire_time in self.timetable.due(now):
-            origin = f"schedule {fire_time:%Y-%m-%dT%H:%MZ}"
-            earlier = [task.order for task in self.ledger.unfinished() if task.order.name == job]
+            origin = self.timetable.origin(job, fire_time)
+            unfinished = self.ledger.unfinished()
+            earlier = [task.order for task in unfinished if task.order.name == job]
             scheduled = [o for o in earlier if o.kind == "collection" and o.origin.startswith("schedule")]
             busy = {order.runner for order in scheduled if order.origin != origin}
             for runner in sorted(busy):
-                log.warning(f"{job} on {runner}: skipped, as its previous scheduled run has not finished")
+                waits = {
+                    task.waits_for for task in unfinished if task.order.runner == runner and task.waits_for
+                }
+                skipped = f"{job} on {runner}: skipped, as its previous scheduled run has not finished"
+                log.warning("; ".join([skipped, *sorted(waits)]))
             runners = [runner for runner in self.workspace.config.jobs[job].runners if runner not in busy]
             # After a crash halfway through submitting, the rest must measure what the first part does.
             begun = [order for order in earlier if order.origin == origin]
@@ -119,7 +124,7 @@ class Collector:
         for task in self.ledger.tasks.entries():
             gone = self.dispatchers and task.order.runner not in self.dispatchers
             # A newer task may come from a process that has read a newer configuration.
-            if gone and task.created_at < self._began:
+            if gone and not self._began <= task.created_at <= time.time():
                 cause = f"the runner {task.order.runner} is no longer configured"
                 for member in task.members:
                     self._give_up(member.id, member.order, cause)

@@ -41,8 +41,8 @@ def outstanding(ledger: Ledger) -> list[Task]:
 
 
 def is_overdue(task: Task) -> bool:
-    """Whether other work has waited for it long enough."""
-    return time.time() - task.created_at >= _LONGEST_WAIT_SECONDS
+    """Whether other work has waited for it long enough. A time in the future comes from a wrong clock."""
+    return abs(time.time() - task.created_at) >= _LONGEST_WAIT_SECONDS
 
 
 def groups_awaiting_runs(db: Database, tasks: Sequence[Task]) -> set[Group]:

@@ -1,12 +1,13 @@
 """Trying runners and repositories."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from kernelwatch.collection.collector import Collector
 from kernelwatch.doctor.check import Check
 from kernelwatch.ingest.collecting import profilers, quoting, scripts
 from kernelwatch.ingest.collecting.git import branch_tip
 from kernelwatch.ingest.collecting.processes import CommandError
+from kernelwatch.ingest.collecting.settings import Build, Steps
 from kernelwatch.monitors.evidence.formatting import short_revision
 
 
@@ -66,7 +67,7 @@ while [ ! -e "$folder" ]; do folder=$(dirname "$folder"); done
     if runner.profiler == "rocprof" and any(text in directory for text in (" ", ".csv", "$")):
         complaint = "echo 'rocprof splits and rewrites the path of its output' >&2; exit 1"
         yield complaint, "", "Set the runner's directory to a path without spaces, '$' or '.csv'."
-    yield from executor.probes
+    yield from _trials(collector, name, jobs)
     if runner.profiler:
         yield (
             f"""{scripts.preamble(runner)}
@@ -85,6 +86,31 @@ kw_profiler={profilers.program(runner)}
                 f"has the workdir of {job}",
                 f"Create it, or correct jobs.{job}.workdir.",
             )
+
+
+def _trials(collector: Collector, name: str, jobs: Mapping[str, Steps]) -> Iterator[tuple[str, str, str]]:
+    """The request of each job and build that runs here, or else the runner's own."""
+    config, executor = collector.workspace.config, collector.executors[name]
+    wanted: dict[str, Build | Steps] = {f"jobs.{job}": steps for job, steps in jobs.items()}
+
+    def add_builds(builds: Sequence[str], wanted_on: str) -> None:
+        for build in builds:
+            place = config.builds[build].runner or wanted_on
+            if place == name:
+                wanted[f"builds.{build}"] = config.builds[build]
+            add_builds(config.builds[build].needs, place)
+
+    for job in config.jobs.values():
+        for runner in job.runners:
+            add_builds(job.on_runner(runner).builds, runner)
+    askers: dict[str | None, list[str]] = {}
+    for key, settings in (wanted or {f"runners.{name}": Steps(timeout=1)}).items():
+        askers.setdefault(executor.trial(settings), []).append(key)
+    for script, keys in askers.items():
+        if script:
+            who = ", ".join(keys)
+            remedy = f"Make the timeout and sbatch_args of {who} fit the partition, whose nodes must be up."
+            yield script, f"takes the request of {who}", remedy
 
 
 def _finding(program: str) -> str:

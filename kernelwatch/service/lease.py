@@ -38,7 +38,10 @@ def service_lease(record: Record) -> Iterator[Part]:
     # The lock may be missing or local to one host, so the lease backs it up.
     with record.files.lock("service", wait=False) as held:
         lease = leases.get("service")
-        alive = lease and time.time() - lease.renewed_at < _LAPSE_SECONDS and not lease.owner.is_known_dead()
+        # A renewal in the future was made by a wrong clock, and would keep everyone out until then.
+        alive = (
+            lease and abs(time.time() - lease.renewed_at) < _LAPSE_SECONDS and not lease.owner.is_known_dead()
+        )
         if alive or not held:
             who = f" (process {lease.owner.pid} on {lease.owner.host})" if lease else ""
             raise OccupiedError(f"{record.root}: another `serve` or `tick` is working on this store{who}")

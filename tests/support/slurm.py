@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.support.needs import program, unavailable
 from tests.support.receivers import wait_until
 
-CLIENTS = ("sbatch", "squeue", "scancel", "scontrol", "sinfo", "srun")
+CLIENTS = ("sbatch", "squeue", "scancel", "scontrol", "sinfo", "srun", "sacct", "sacctmgr")
 UNSHARE = ("unshare", "--net", "--mount", "--uts")
 
 # Eight slots, each of two CPUs, so that `srun -n 2` fits in any job, and a make-believe GPU for `--gpus=1`.
@@ -47,6 +47,22 @@ NodeName=other NodeAddr=127.0.0.1 Port=6820 Sockets=1 CoresPerSocket=8 ThreadsPe
 PartitionName=both Nodes=node,other PriorityTier=1
 """
 
+ACCOUNTING = """\
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1
+AccountingStorageEnforce=limits
+"""
+
+DATABASE = """\
+DbdHost=node
+DbdAddr=127.0.0.1
+SlurmUser=root
+PidFile=/run/slurmdbd.pid
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StorageUser=root
+"""
+
 # getaddrinfo finds no IPv4 address while 127.0.0.1 is the only one, hence the second.
 BOOT = """\
 exec >&2
@@ -60,6 +76,17 @@ for gpu in 0 1 2 3 4 5 6 7; do touch /run/gpu$gpu; done
 (umask 077; head -c 128 /dev/urandom >/run/munge/key)
 munged --foreground --force --key-file=/run/munge/key --seed-file=/run/munge/seed &
 until [ -S /run/munge/munge.socket.2 ]; do kill -0 $!; sleep 0.02; done
+if [ -e slurmdbd.conf ]; then
+    mariadb-install-db --no-defaults --user=root --datadir=/run/database --innodb-log-file-size=8M --skip-test-db
+    mariadbd --no-defaults --user=root --datadir=/run/database --socket=/run/database.socket --skip-grant-tables \\
+        --innodb-log-file-size=8M &
+    until [ -S /run/database.socket ]; do kill -0 $!; sleep 0.02; done
+    slurmdbd -D &
+    until sacctmgr --immediate add cluster test >/dev/null 2>&1; do kill -0 $!; sleep 0.1; done
+    sacctmgr --immediate add qos hour MaxWall=60
+    sacctmgr --immediate add qos small MaxTRES=cpu=2
+    sacctmgr --immediate add qos paused MaxJobsPerUser=0
+fi
 slurmctld -D &
 until scontrol ping >/dev/null 2>&1; do kill -0 $!; sleep 0.02; done
 touch booted
@@ -70,15 +97,24 @@ exec slurmd -D -N node
 
 class Slurm:
     def __init__(self, folder, pid):
-        self.bin = folder / "bin"
+        """The clients run as the user whose id is in the variable CLIENT_USER, if it is set."""
+        self.bin, self._calls = folder / "bin", folder / "calls"
         self.bin.mkdir(exist_ok=True)
         enter = shlex.join(
             [program("nsenter"), f"--target={pid}", "--net", "--mount", "--uts", program("env")]
         )
         for name in CLIENTS:
             client = shlex.join([f"SLURM_CONF={folder}/slurm.conf", program(name)])
-            (self.bin / name).write_text(f'#!/bin/sh\nexec {enter} -C "$PWD" {client} "$@"\n')
+            note = f"echo {name} >> {shlex.quote(str(self._calls))}"
+            user = "${CLIENT_USER:+setpriv --reuid=$CLIENT_USER --regid=$CLIENT_USER --clear-groups}"
+            (self.bin / name).write_text(
+                f'#!/bin/sh\n{note}\nexec {enter} -C "$PWD" {user} env {client} "$@"\n'
+            )
             (self.bin / name).chmod(0o755)
+
+    def calls(self, client):
+        """How often it has been run."""
+        return self._calls.read_text().split().count(client)
 
     def run(self, client, *arguments):
         result = subprocess.run([self.bin / client, *arguments], capture_output=True, text=True)
@@ -119,14 +155,21 @@ def _kill_all_in(namespace):
 
 
 @contextmanager
-def slurm(folder, second_node=False):
-    for name in ("munged", "slurmctld", "slurmd", "ip", "unshare", "nsenter", *CLIENTS):
+def slurm(folder, second_node=False, accounting=False, settings=""):
+    """`settings` are further lines of slurm.conf."""
+    daemons = ["munged", "slurmctld", "slurmd", *["slurmdbd", "mariadbd", "mariadb-install-db"] * accounting]
+    for name in (*daemons, "ip", "unshare", "nsenter", *CLIENTS):
         program(name)
     if os.geteuid() != 0 or subprocess.run([*UNSHARE, "true"], capture_output=True).returncode:
         unavailable("needs root and the right to make namespaces")
     folder = Path(folder).resolve()
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "slurm.conf").write_text(CONFIGURATION + SECOND_NODE * second_node)
+    (folder / "slurm.conf").write_text(
+        CONFIGURATION + SECOND_NODE * second_node + ACCOUNTING * accounting + settings
+    )
+    if accounting:
+        (folder / "slurmdbd.conf").write_text(DATABASE)
+        (folder / "slurmdbd.conf").chmod(0o600)
     (folder / "gres.conf").write_text("Name=gpu File=/run/gpu[0-7]\n")
     (folder / "hosts").write_text("127.0.0.1 localhost node other\n")
     log = folder / "daemons.log"

@@ -1,6 +1,7 @@
 """What every kind of runner can do. A task runs detached, so no connection or process has to outlast it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from kernelwatch.ingest.collecting import quoting
@@ -10,28 +11,31 @@ from kernelwatch.ingest.collecting.tasks import Task
 
 
 class Sighting(NamedTuple):
-    state: Literal["active", "ended", "interrupted", "killed", "missing"]
-    """`interrupted` is worth another try, `killed` is not, and `missing` may only be a slow file system."""
+    state: Literal["active", "ended", "interrupted", "killed", "too long", "refused"]
+    """`interrupted` is worth another try, and `killed` is not. A task that is `too long` may start if it asks for
+    less time, and one that is `refused` never will."""
     detail: str = ""
+    is_tentative: bool = False  # counts only if it lasts, since a file system or a scheduler may be slow
 
 
 class Executor(ABC):
     """`start`, `look` and `stop` are harmless to repeat, and raise a `CommandError` if the runner does not answer."""
 
     shell: Shell
-    longest_pause: float  # seconds between looks at a long task
     capacity = 1
     keeps_tasks = False  # whether its tasks are left running when `serve` stops
     tools: tuple[str, ...] = ()
-    probes: tuple[tuple[str, str, str], ...] = ()
-    """For `doctor`: each a script, what its success shows, and the remedy for its failure."""
     profiler_note = ""  # what `doctor` adds when it finds no profiler
 
     @abstractmethod
     def start(self, task: Task) -> None: ...
 
     @abstractmethod
-    def look(self, task: Task) -> Sighting: ...
+    def look(self, tasks: Sequence[Task]) -> list[Sighting]: ...
+
+    @abstractmethod
+    def pause(self, age: float, *, is_awaited: bool) -> float:
+        """The seconds to leave the runner alone, if a task is `age` seconds old and perhaps a person waits for it."""
 
     @abstractmethod
     def stop(self, task: Task) -> None: ...
@@ -39,6 +43,10 @@ class Executor(ABC):
     def start_args(self, settings: Build | Steps) -> list[str]:
         """What a task of this build or job has to keep for `start`."""
         return []
+
+    def trial(self, settings: Build | Steps) -> str | None:
+        """For `doctor`: a script that fails if the runner would not take a task of this build or job."""
+        return None
 
     def dry_run(self, task: Task) -> str:
         """The task's script, and any comment on how it is started."""

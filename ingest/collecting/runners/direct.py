@@ -1,5 +1,7 @@
 """A machine that runs one task at a time: this one, or one behind SSH."""
 
+from collections.abc import Sequence
+
 from kernelwatch.ingest.collecting import quoting, scripts
 from kernelwatch.ingest.collecting.runners.base import (
     Executor,
@@ -12,11 +14,14 @@ from kernelwatch.ingest.collecting.runners.shell import Shell
 from kernelwatch.ingest.collecting.settings import Runner
 from kernelwatch.ingest.collecting.tasks import Task
 
+_SHORTEST_PAUSE_SECONDS = 0.2  # each look starts a shell
+_PAUSE_SHARE = 0.1  # of a task's age, so that seeing its end late adds a tenth at most
+
 
 class Direct(Executor):
     def __init__(self, runner: Runner, shell: Shell) -> None:
         self.shell = shell
-        self.longest_pause = 30.0 if runner.host else 5.0  # each look at a remote task is a new login
+        self._longest_pause = 30.0 if runner.host else 5.0  # each look at a remote task is a new login
 
     def start(self, task: Task) -> None:
         self.shell.run(
@@ -30,7 +35,13 @@ $(command -v setsid) sh "$PWD/job.sh" </dev/null >supervisor.log 2>&1 &
 echo $! > pid"""
         )
 
-    def look(self, task: Task) -> Sighting:
+    def pause(self, age: float, *, is_awaited: bool) -> float:
+        return min(max(age * _PAUSE_SHARE, _SHORTEST_PAUSE_SECONDS), self._longest_pause)
+
+    def look(self, tasks: Sequence[Task]) -> list[Sighting]:
+        return [self._look_at(task) for task in tasks]
+
+    def _look_at(self, task: Task) -> Sighting:
         script = f"{_liveness(task)}\nif alive; then echo alive; else {reading_status(task)}; fi"
         answer = self.shell.run(script)
         if answer == "alive" or has_ended(answer):
