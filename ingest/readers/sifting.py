@@ -33,7 +33,7 @@ def _without(trace: Trace, rows: pl.DataFrame, is_impossible: pl.Expr) -> pl.Dat
 
 def keep_only_kernels(trace: Trace) -> None:
     """rocprof v1 and PyTorch on ROCm can list the runtime's barriers and copies as kernels without a grid."""
-    trace.summary = trace.summary.filter(pl.col("raw_name") != _BARRIER)
+    trace.summary = trace.summary.filter(~pl.col("raw_name").is_in([_BARRIER, _MARKER]))
     names = trace.launches["raw_name"].unique()
     texts = names.cast(pl.String)
     copies, markers = names.filter(texts.str.contains(ROCM_COPY)), names.filter(texts == _MARKER)

@@ -111,9 +111,36 @@ def test_any_category_of_rocpd_summary_is_known_by_the_kernels_beside_it():
     assert run.transfers.select("direction", "calls").rows() == [("host to device", 5)]
 
 
-@pytest.mark.parametrize("name", ["biomarker_stats.csv", "marker_kernel_stats.csv", "run1_summary.csv"])
-def test_a_users_name_for_a_file_hides_no_kernel(name):
-    assert read(stats("axpy.kd"), name).summary["raw_name"].to_list() == ["axpy.kd"]
+@pytest.mark.parametrize(
+    ("kernels", "other", "table"),
+    [
+        ("my_kernel_kernels_summary.csv", "my_kernel_hip_events_summary.csv", summary),
+        ("7_kernel_stats.csv", "7_page_migration_stats.csv", stats),
+    ],
+)
+def test_an_unknown_category_is_passed_over_beside_its_kernels(kernels, other, table):
+    write((kernels, table("axpy")), (other, table("RECORD").replace(",5,50,", ",9,90,")))
+    run = read_run([Path("run")])
+    assert run.kernels.select("raw_name", "calls").rows() == [("axpy", 5)]
+    assert f"{kernels} beside it" in run.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [
+        ("biomarker_stats.csv", "axpy.kd"),
+        ("marker_kernel_stats.csv", "axpy.kd"),
+        ("multi_region_summary.csv", "axpy.kd"),
+        ("before_summary.csv", "void axpy<float>(int)"),
+        ("before_summary.csv", "axpy(float*)"),
+        ("old_kernels_summary.csv", "triton_add"),
+        ("kernels_2_summary.csv", "triton_add"),
+        ("flagship_stats.csv", "triton_add"),
+    ],
+)
+def test_a_users_name_for_a_file_hides_no_kernel(name, kernel):
+    write(("kernels_summary.csv", summary(kernel)), (name, summary(kernel)))
+    assert read_run([Path("run", name)]).kernels["raw_name"].to_list() == [kernel]
 
 
 OPERATIONS = ["axpy", "CopyHostToDevice", "FillBuffer", "Marker"]
@@ -134,7 +161,12 @@ def hip_trace():
     return database(Path("results.db"), {f"OPS{columns}": rows, f"COPY{columns}": rows[1:2]})
 
 
-@pytest.mark.parametrize("trace", [pytorch_on_rocm, hip_trace])
+def hip_trace_with_its_statistics():
+    Path("results.stats.csv").write_text(STATS_HEADER + "".join(f"{name},1,5,5,25\n" for name in OPERATIONS))
+    return hip_trace().parent
+
+
+@pytest.mark.parametrize("trace", [pytorch_on_rocm, hip_trace, hip_trace_with_its_statistics])
 def test_the_runtimes_operations_among_the_launches(trace):
     run = read_run([trace()])
     assert run.kernels["raw_name"].to_list() == ["axpy"]

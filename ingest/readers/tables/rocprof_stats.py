@@ -35,11 +35,13 @@ _LIKE_API = r"^((hip|nccl|roctx|rocDec|rocJpeg)[A-Z][A-Za-z0-9]*|hsa_\w+)$"
 _SURELY_KERNEL = r"\.kd[\])]?$|^_Z|^__amd_rocclr_|^__omp_offloading_|^void "
 _KERNEL_FILE = re.compile(r"(?i)kernel|\.stats\.")
 _MARKER_FILE = re.compile(
-    r"(?i)(^|[._-])(markers?(_api)?|roctx|regions?)_(stats|summary)(_by_rank)?(\.\w{1,4})*$"
+    r"(?i)(^|[._-])((markers?(_api)?|roctx)_(stats|summary)|host_summary)(_by_rank)?(\.\w{1,4})*$"
 )
 _OTHER_FILE = re.compile(
-    rf"(?i)(api|{_LIBRARY}|markers?|roctx|regions?|domain|memory|allocations?)_(stats|summary)"
+    rf"(?i)(?<![a-z])(api|{_LIBRARY}|markers?|roctx|regions?|domain|memory|allocations?)_(stats|summary)"
 )
+# Names of the kernels' file in rocprofv3's and `rocpd summary`'s output, by what all of that output has.
+_KERNELS_OF = {"_stats": "kernel", "_summary": "kernels"}
 
 
 def read(source: Source) -> Trace | None:
@@ -83,14 +85,10 @@ def _is_statistics(table: Table) -> bool:
 
 def _other_kind(names: pl.Series, path: Path) -> str | None:
     """What the rows are, if neither kernels nor copies."""
-    # A marker can have any name, even a kernel's or a copy's.
+    # A marker or a host function can have any name, even a kernel's or a copy's.
     if _MARKER_FILE.search(path.name):
-        return "markers"
-    if names.is_empty() or names.str.contains(ROCM_COPY).all():
-        return None
-    if _lies_beside_kernel_summary(path):
-        return "something other than kernels"
-    if names.str.contains(_SURELY_KERNEL).any():
+        return "markers or host functions"
+    if names.is_empty() or names.str.contains(_SURELY_KERNEL).any() or names.str.contains(ROCM_COPY).all():
         return None
     if names.str.contains(_DOMAIN).all() or names.is_in(["KERNEL_DISPATCH", "KERNELS"]).any():
         return "whole domains"
@@ -98,16 +96,22 @@ def _other_kind(names: pl.Series, path: Path) -> str | None:
         return "allocations"
     if names.str.contains(_SURELY_API).any():
         return "host API calls"
-    if _OTHER_FILE.search(path.name) and not names.str.contains(r"\(.*\*.*\)$").any():
+    if names.str.contains(_LIKE_API).all() and not _KERNEL_FILE.search(path.name):
+        return "host API calls"
+    if names.str.contains(r"\(.*\*.*\)$").any():
+        return None
+    if _OTHER_FILE.search(path.name):
         return "host API calls or allocations"
-    is_api = names.str.contains(_LIKE_API).all() and not _KERNEL_FILE.search(path.name)
-    return "host API calls" if is_api else None
+    kernels = _kernels_beside(path)
+    return kernels and f"something else, going by its name and by {kernels} beside it"
 
 
-def _lies_beside_kernel_summary(path: Path) -> bool:
-    """`rocpd summary` writes a file for each category in the database, of which there is no fixed list."""
-    stem, found, ending = path.name.rpartition("_summary")
-    if not found or "kernel" in stem.lower():
-        return False
-    prefixes = ["", *(stem[: at + 1] for at, letter in enumerate(stem) if letter == "_")]
-    return any(path.with_name(f"{prefix}kernels_summary{ending}").is_file() for prefix in prefixes)
+def _kernels_beside(path: Path) -> str | None:
+    """The profilers write a file for each category that they traced, of which there is no fixed list."""
+    for table, kernels in _KERNELS_OF.items():
+        stem, found, ending = path.name.rpartition(table)
+        if found and not re.search(r"(?i)kernels?(_?\d+)?$", stem):
+            prefixes = ["", *(stem[: at + 1] for at, letter in enumerate(stem) if letter == "_")]
+            siblings = (path.with_name(f"{prefix}{kernels}{table}{ending}") for prefix in prefixes)
+            return next((sibling.name for sibling in siblings if sibling.is_file()), None)
+    return None
