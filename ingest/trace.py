@@ -41,6 +41,7 @@ LAUNCHES: Columns = {"raw_name": pl.Categorical(), **INTERVAL, "stream": pl.UInt
 ORDERING: Columns = {
     # Further columns that launches may have, where one stream does not mean one after another. Not stored.
     "queue": pl.UInt32(),
+    "hip_stream": pl.UInt32(),  # where `stream` is the queue, which several of HIP's streams can share
     "thread": pl.UInt32(),  # of the host
 }
 SCOPES: Columns = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from kernelwatch.ingest.trace import ORDERING, RESOURCES, SCOPES, SHAPE, Trace, conform, empty
+from kernelwatch.ingest.trace import ORDERING, RESOURCES, SCOPES, SHAPE, Trace, conform, empty, is_openmp
 
 _LANE = ("rank", "device")
 _KERNEL = ("raw_name", "namesake")
@@ -108,9 +108,15 @@ def _overrunning_kernels(launches: pl.DataFrame, shapes: pl.DataFrame) -> list[s
     end = pl.col("start_ns") + pl.col("duration_ns")
     if queue.select(end).to_series().is_sorted():
         return []
-    covering = queue.filter(end > end.shift(-1).over(order))
-    overrunning = covering.join(limits, on="raw_name").filter(pl.col("duration_ns") > pl.col("limit"))
-    return sorted(overrunning["raw_name"].unique().cast(pl.String))
+    long = (
+        queue.select("raw_name", "duration_ns", covers=(end > end.shift(-1).over(order)).fill_null(False))
+        .join(limits, on="raw_name")
+        .filter(pl.col("duration_ns") > pl.col("limit"))
+    )
+    # OpenMP's launches can really overlap, even in one queue. Long ones that cover nothing, beyond a slow
+    # first call, show that the kernel's work varies, which a median would hide.
+    varies = is_openmp(long) & ((~pl.col("covers")).sum().over("raw_name") > 1)
+    return sorted(long.filter("covers", ~varies)["raw_name"].unique().cast(pl.String))
 
 
 def _shapes_of_launches(launches: pl.DataFrame) -> pl.DataFrame:

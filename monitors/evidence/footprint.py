@@ -31,6 +31,7 @@ class Footprint:
     legacy_vgpr: bool = False
     code: KernelCode | None = None
     static_lds: bool = False  # `shared_bytes` leaves out dynamic LDS, as in the CSV files of rocprofv3
+    counts_accum: bool = False  # the profiler gave some kernel of the run accumulation registers
 
     @property
     def target(self) -> str:
@@ -80,7 +81,8 @@ class Footprint:
     @property
     def reports_half(self) -> bool:
         """Profilers that do not know a target's larger granule halve its total, and show no AGPRs."""
-        return self.target.startswith(("gfx950", "gfx125")) and self.accum_registers == 0
+        is_new = self.target.startswith(("gfx950", "gfx125"))
+        return is_new and self.accum_registers == 0 and not self.counts_accum
 
     @property
     def occupancy(self) -> Occupancy | None:

@@ -71,6 +71,8 @@ class Subjects:
         # An alias can join two rows of a run. The heavier comes last, and stands for both.
         query = f"FROM kernel_stats WHERE {chosen} AND kernel IN {listed(set(kernels))} ORDER BY total_ns"
         self._kernels = {(row["run_id"], row["kernel"]): row for row in db.records(query)}
+        query = f"SELECT DISTINCT run_id FROM kernel_stats WHERE {chosen} AND accum_registers > 0"
+        self._counting_accum = set(db.column(query))
         query = f"SELECT run_id, direction, calls, bytes FROM transfers WHERE {chosen}"
         self._transfers = {row[:2]: row[2:] for row in db.rows(query)}
         query = f"SELECT run_id, kernel_ns / 1e9 FROM runs WHERE {chosen}"
@@ -101,6 +103,7 @@ class Subjects:
         # Earlier releases stored ROCm 6's traces under the same name. They have dynamic LDS and no registers.
         static_lds = row["registers"] is not None and not _STATIC_LDS_FORMATS.isdisjoint(run.formats)
         quirks = {"legacy_vgpr": run.legacy_vgpr, "static_lds": static_lds}
+        quirks["counts_accum"] = run.run_id in self._counting_accum
         footprint = Footprint(arch=run.gpu_arch, code=code, **(quirks | resources))
         columns = {field.name: row[field.name] for field in fields(KernelFacts) if field.name in row}
         return KernelFacts(**columns, footprint=footprint)

@@ -11,7 +11,8 @@ from kernelwatch.ingest.merging import read_run
 from kernelwatch.ingest.run import Group, Provenance
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.run_tables import identify, run_tables
-from tests.support.rocm import WRITERS, Dispatch, write_rocm7_csv
+from tests.support.rocm import WRITERS, Dispatch, write_json, write_rocm7_csv, write_rocpd
+from tests.support.traces import write_csv
 
 SWEEP, PACK = "__omp_offloading_10_20_sweep_l10", "__omp_offloading_10_20_pack_l40"
 FORMER_WARNING = (
@@ -47,11 +48,31 @@ def test_a_launch_that_covers_one_behind_it_is_still_late(write):
     assert judged(write("hip", hip)) == (100_000, True)
 
 
+def test_one_overlap_does_not_hide_an_openmp_kernels_other_heavy_launches():
+    dispatches = sweeps(queue=2)
+    dispatches[21].queue = 1
+    assert judged(write_rocm7_csv("run", dispatches)) == (1_090_000, False)
+
+
 def test_a_queue_is_not_the_stream_of_the_same_number():
     hip = [replace(own, name=own.name[-9:]) for own in sweeps(queue=2, stream=1)]
     assert judged(write_rocm7_csv("run", hip)) == (1_090_000, False)
     both = [*sweeps(queue=2), Dispatch("axpy", 10**9, 500, stream=1)]
     assert judged(write_rocm7_csv("both", both)) == (1_090_000, False)
+
+
+@pytest.mark.parametrize("write", [write_rocm7_csv, write_json, write_rocpd])
+def test_hip_streams_that_share_a_queue_are_apart_in_every_format(write):
+    hip = [replace(own, name=own.name[-9:], stream=own.stream + 1) for own in sweeps(stream=1)]
+    assert judged(write("run", hip)) == (1_090_000, False)
+
+
+def test_each_guid_of_a_converted_file_is_a_rank():
+    header = "Guid,Agent_Id,Queue_Id,Stream_Id,Kernel_Name,Start_Timestamp,End_Timestamp"
+    rows = [(f"{own.name[-3:]}-7", "Agent 2", 1, 1, own.name[-9:], *own.times) for own in sweeps()]
+    path = write_csv("out_kernel_trace.csv", header, rows)
+    assert judged(path) == (1_090_000, False)
+    assert read_run([path]).ranks == 2
 
 
 def test_queues_are_stored_where_no_launch_has_a_stream():

@@ -1,11 +1,14 @@
 """What ROCm's releases write differently."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from kernelwatch.ingest.merging import read_run
+from kernelwatch.ingest.readers.databases.sqlite import Database
 from kernelwatch.ingest.readers.tables import rocprof_kernels
 from tests.readers.database_files import database
 from tests.support.rocm import (
@@ -88,3 +91,41 @@ def test_csv_and_json_of_each_rank_are_one_run(skew):
     assert run.kernels.select("registers", "shared_bytes").rows() == [(32, 32768)]
     assert run.transfers.select("calls", "bytes", "total_ns").rows() == [(2, 8192, 800)]
     assert run.scopes.select("ranges", "calls").rows() == [(["step"], 20)] * 2
+
+
+def write_gfx950(folder, ns, gemm, fill):
+    """Each kernel with its VGPRs and AGPRs as reported."""
+    write_csv(f"{folder}/7_agent_info.csv", "Logical_Node_Id,Agent_Type,Name", [(1, "GPU", "gfx950")])
+    header = "Agent_Id,Kernel_Name,Start_Timestamp,End_Timestamp,VGPR_Count,Accum_VGPR_Count"
+    rows = [(1, "gemm", *own.times, *gemm) for own in tiles(ns)]
+    return write_csv(
+        f"{folder}/7_kernel_trace.csv", header, [(1, "fill", BOOT_NS, BOOT_NS + 9, *fill), *rows]
+    )
+
+
+def test_registers_are_not_doubled_once_the_profiler_knows_gfx950(cli):
+    before = write_gfx950("before", 10**5, (64, 0), (8, 0))
+    same, more = (write_gfx950(f"after{n}", 2 * 10**5, (n, 0), (12, 4)) for n in (128, 136))
+    assert " rose " not in cli("compare", before, same, expect=1).out
+    assert "from 128 to 136 VGPRs" in cli("compare", before, more, expect=1).out
+
+
+def test_a_counter_file_without_its_counters_names_counts_each_launch_once():
+    header = "Dispatch_Id,Kernel_Name,Counter_Value,Start_Timestamp,End_Timestamp"
+    run = read_run([write_csv("counter_collection.csv", header, [(1, "tile", n, 100, 150) for n in (3, 4)])])
+    assert (run.calls, run.total_ns, run.timing) == (1, 50, "counters")
+
+
+def test_rocpd_tables_without_keys_are_not_scanned_for_each_row(monkeypatch):
+    plans, fetch = [], Database._fetch
+
+    def explained(self, sql, texts):
+        with closing(sqlite3.connect("77_results.db")) as connection:
+            plans.extend(row[-1] for row in connection.execute(f"EXPLAIN QUERY PLAN {sql}"))
+        return fetch(self, sql, texts)
+
+    monkeypatch.setattr(Database, "_fetch", explained)
+    path = database(Path("77_results.db"), rocpd_tables([Span("step", 0, 100)], [Call("tile", 10)]))
+    assert read_run([path]).scopes["ranges"].to_list() == [["step"]]
+    # The one scan left reads the whole table once.
+    assert sum(step.startswith("SCAN") and "rocpd_event" in step for step in plans) == 1

@@ -23,6 +23,7 @@ _PLACE = {"pid": "pid", "agent": "agent_id", "stream": "queue_id"}
 _DISPATCH = {
     "symbol": "kernel_id",
     "thread": "tid",
+    "hip_stream": "stream_id",
     "shared_bytes": "group_segment_size",
     "scratch_bytes": "private_segment_size",
     **{f"grid_{axis}": f"grid_size_{axis}" for axis in "xyz"},

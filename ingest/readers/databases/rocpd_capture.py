@@ -7,7 +7,7 @@ from kernelwatch.ingest.readers.databases.sqlite import Database, quoted
 
 _TIMES = {"start_ns": "start", "end_ns": "end"}
 # Schema 4 moves these from each record to its track.
-_ON_TRACK = {"pid", "tid", "agent_id", "queue_id"}
+_ON_TRACK = {"pid", "tid", "agent_id", "queue_id", "stream_id"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Capture:
     def through(self, name: str, key: str, other: str, column: str) -> str:
         """SQL for a column of the `other` table's row to which a record's `key` refers."""
         joined = f"id = {quoted(self.table(name))}.{key} AND {self.where}"
-        return f"(SELECT {column} FROM {quoted(self.table(other))} WHERE {joined})"
+        # Only for a join does SQLite index a table that has no primary key, rather than scan it for each row.
+        return f"(SELECT {column} FROM (SELECT 1) LEFT JOIN {quoted(self.table(other))} ON {joined})"
 
     def columns(self, name: str, wanted: dict[str, str]) -> dict[str, str]:
         """SQL for a record's times and for each wanted field, wherever this schema keeps it."""

@@ -14,7 +14,7 @@ from kernelwatch.ingest.trace import RESOURCES, SHAPE, Direction, Trace
 
 _MEMBER = "rocprofiler-sdk-tool"
 _INTERVAL = ("start_ns", "end_ns", "pid", "device")
-_LAUNCH = (*_INTERVAL, "stream", *SHAPE, *RESOURCES, *roctx.ORIGIN)
+_LAUNCH = (*_INTERVAL, "stream", "hip_stream", *SHAPE, *RESOURCES, *roctx.ORIGIN)
 _COPY = (*_INTERVAL, "bytes")
 _OPERATIONS = {
     1: Direction.HOST_TO_HOST,
@@ -49,6 +49,7 @@ class _Dispatch(Struct, gc=False):
     end_timestamp: int
     dispatch_info: _Info
     thread_id: int | None = None
+    stream_id: _Handle | int = _Handle()
     correlation_id: Correlation = Correlation()
 
 
@@ -149,6 +150,7 @@ def _read_dispatches(document: Document, process: _Process, trace: Trace) -> Non
                     symbol.formatted_kernel_name or symbol.kernel_name or None,
                     *(dispatch.start_timestamp, dispatch.end_timestamp),
                     *(process.metadata.pid, agent.logical_node_id, info.queue_id.handle),
+                    stream if isinstance(stream := dispatch.stream_id, int) else stream.handle,
                     *(grid.x, grid.y, grid.z, block.x, block.y, block.z),
                     *(symbol.arch_vgpr_count, symbol.accum_vgpr_count, symbol.sgpr_count),
                     *(info.group_segment_size, info.private_segment_size, agent.wave_front_size),

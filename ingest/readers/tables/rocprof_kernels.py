@@ -89,10 +89,14 @@ def _lacks_addresses(table: DelimitedTable) -> bool:
     return short and not any(cell.lower().startswith("0x") for cell in row)
 
 
+def _has_row_per_counter(table: DelimitedTable) -> bool:
+    return table.find("countername", "countervalue") is not None
+
+
 def _has_counters(table: DelimitedTable) -> bool:
     """v1 puts its counters between `obj` and the times. v2 puts them last, where people add columns too."""
     if not table.has("gpuid"):
-        return table.has("countername")
+        return _has_row_per_counter(table)
     after, before = table.find("obj"), table.find(*TIMES["start_ns"])
     between = table.keys[after:before] if after is not None else []
     return any(
@@ -126,6 +130,15 @@ def _by_queue(launches: pl.DataFrame) -> pl.DataFrame:
     return launches.with_columns(queue=pl.when(pl.col("stream") == 0).then("queue"))
 
 
+def _by_guid(launches: pl.DataFrame) -> pl.DataFrame:
+    """`rocpd convert` puts all processes in one file, where only this tells them apart."""
+    if "guid" in launches.columns and launches["guid"].drop_nulls().n_unique() > 1:
+        launches = launches.with_columns(
+            pid=pl.col("guid").cast(pl.String).rank("dense").cast(LAUNCHES["pid"])
+        )
+    return launches.drop("guid", strict=False)
+
+
 def _launches(table: DelimitedTable, trace: Trace, further: Columns) -> pl.DataFrame:
     columns = table.locate(_COLUMNS)
     if table.has("streamid"):
@@ -134,10 +147,12 @@ def _launches(table: DelimitedTable, trace: Trace, further: Columns) -> pl.DataF
         columns |= table.locate({"correlation": ("correlationid",)})
     types = {**LAUNCHES, **{name: ORDERING[name] for name in ORDERING if name in columns}, **further}
     shape = _shape(set(columns))
-    if not table.has("countername"):
+    if not _has_row_per_counter(table):
+        if table.has("guid") and "pid" not in columns:
+            columns |= table.locate({"guid": ("guid",)})
+            types["guid"] = pl.Categorical()
         blocks = (conform(rows.with_columns(**shape), types) for rows in timed_rows(table, columns, trace))
-        return pl.concat(blocks, rechunk=False)
-    # Each dispatch has a row for every counter.
+        return _by_guid(pl.concat(blocks, rechunk=False))
     columns |= table.locate({"dispatch": ("dispatchid",)})
     types["dispatch"] = pl.Int64()
     shaped = (conform(rows.with_columns(**shape), types) for rows in timed_rows(table, columns, trace))

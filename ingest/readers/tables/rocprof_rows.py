@@ -10,7 +10,7 @@ from kernelwatch.ingest.readers.tables.totals import UNTERMINATED
 from kernelwatch.ingest.trace import Trace, possible_intervals
 
 TIMES = {"start_ns": ("starttimestamp", "beginns"), "end_ns": ("endtimestamp", "endns")}
-_LABELS = {"raw_name", "direction"}
+_LABELS = {"raw_name", "direction", "guid"}
 _AGENTS = {"device", "source"}
 # What each possible last column satisfies, unless the file stops inside it. A cut end precedes its start.
 _INTACT = {
