@@ -88,8 +88,12 @@ def store_as_before(path, day):
     Record(Path("store")).add(identify(run, provenance), run_tables(run, provenance, provenance.time))
 
 
-@pytest.mark.parametrize("first_ns", [10**7, 10**9], ids=["even", "slow first call"])
-def test_runs_stored_with_the_median_compare_with_new_ones(cli, first_ns):
+@pytest.mark.parametrize(
+    ("first_ns", "is_pruned", "slower_ns"),
+    [(10**7, True, 13 * 10**6), (10**9, False, 13 * 10**6), (10**9, True, 4 * 10**7)],
+    ids=["even", "slow first call", "slow first call, pruned"],
+)
+def test_runs_stored_with_the_median_compare_with_new_ones(cli, first_ns, is_pruned, slower_ns):
     def ingest(day, heavy_ns):
         path = write_rocm7_csv(f"run{day}", sweeps(heavy_ns, first_ns=first_ns, queue=2))
         named = "--benchmark", "b", "--revision", f"r{day}", "--time", f"2026-01-{day}"
@@ -97,9 +101,12 @@ def test_runs_stored_with_the_median_compare_with_new_ones(cli, first_ns):
 
     for day in range(1, 10):
         store_as_before(write_rocm7_csv(f"run{day}", sweeps(first_ns=first_ns + day, queue=2)), day)
+    if is_pruned:
+        cli("prune", "--older-than", "1d", "--store", "store")
+        assert cli.sql("SELECT count(*) FROM launches", "--store", "store") == [(0,)]
     for day in (10, 11, 12):
         ingest(day, 10**7)
     assert cli.findings("--store", "store") == []
     for day in (13, 14):
-        ingest(day, 4 * 10**7)
+        ingest(day, slower_ns)
     assert [own["subject"] for own in cli.findings("--store", "store")] == ["sweep"]
