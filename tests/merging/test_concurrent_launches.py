@@ -110,3 +110,5 @@ def test_runs_stored_with_the_median_compare_with_new_ones(cli, first_ns, is_pru
     for day in (13, 14):
         ingest(day, slower_ns)
     assert [own["subject"] for own in cli.findings("--store", "store")] == ["sweep"]
+    runs = [run for (run,) in cli.sql("SELECT run_id FROM runs ORDER BY started_at", "--store", "store")]
+    assert "slower" in cli("compare", runs[0], runs[-1], "--store", "store", expect=1).out
