@@ -23,6 +23,7 @@ from kernelwatch.arguments import (
     as_texts,
     as_time,
 )
+from kernelwatch.blind_spots import warn_after_ingest
 from kernelwatch.compare import compare_named
 from kernelwatch.config import Config
 from kernelwatch.ingest.errors import KernelwatchError
@@ -124,7 +125,8 @@ class Store:
             traces, group.benchmark, as_paths("log", log or None), as_paths("code", code)
         )
         run_id, _ = self._workspace.add(run, provenance)
-        self._workspace.refresh()
+        with self._workspace.open() as db:
+            warn_after_ingest(self._workspace, db, group)
         return run_id
 
     def compare(

@@ -12,14 +12,17 @@ from kernelwatch.ingest.store.record import LAUNCHES_FILE, RESTORE_RUN, Record
 from kernelwatch.ingest.store.repairs import Item
 from kernelwatch.lookup import Filters
 from kernelwatch.monitors.health.arrivals import RETIRED_AFTER
-from kernelwatch.monitors.health.blind_spots import BlindSpot, shortfalls, stored_in_the_future
+from kernelwatch.monitors.health.blind_spots import BlindSpot, shortfalls, stored_by_a_wrong_clock
+from kernelwatch.monitors.notifiers.channels.channel import WHOLE_STORE
 from kernelwatch.selection import within
-from kernelwatch.workspace import Workspace
+from kernelwatch.workspace import Workspace, log
 
 _NEWEST_RUNS = 200  # whose files are verified in passing, which takes a tenth of a second
 _SMALL_BYTES = 1 << 20  # of launches, which judging does not read, and which can be gigabytes
-_NO_GROUP = Group("the store")
-_STILL_RUNS = "See that `serve`, `tick` or whatever ingests it still runs."
+_STILL_RUNS = (
+    "See that `serve`, `tick` or whatever ingests it still runs. "
+    "If it was renamed or stopped on purpose, `kernelwatch amend` or `remove` its runs."
+)
 
 
 def of_chosen(workspace: Workspace, db: Database, filters: Filters, *, every_byte: bool) -> list[BlindSpot]:
@@ -29,8 +32,9 @@ def of_chosen(workspace: Workspace, db: Database, filters: Filters, *, every_byt
     known = {*runs_by_group(db), *(spot.group for spot in spots)}
     chosen = {item.group for item in within(db, [Item(**own._asdict()) for own in known], filters)}
     spots = [spot for spot in spots if spot.group in chosen]
-    silent = {spot.group for spot in spots if spot.cause in ("stale", "failing")}
-    spots += (spot for spot in _all_retired(db, chosen, now) if spot.group not in silent)
+    is_awaited = any(own.group in chosen for own in workspace.expectations(db, now))
+    if not (is_awaited or any(spot.cause == "failing" for spot in spots)):
+        spots += _all_retired(db, chosen, now)
     return [*spots, *_in_files(workspace.record, db, chosen, every_byte=every_byte)]
 
 
@@ -55,8 +59,14 @@ def in_arrivals(workspace: Workspace, db: Database, now: datetime) -> Iterator[B
 
 def in_runs(workspace: Workspace, db: Database, now: datetime) -> Iterator[BlindSpot]:
     """Where runs do arrive, and are not all that they should be."""
-    yield from shortfalls(db, workspace.record, workspace.settings.detection)
-    yield from stored_in_the_future(db, now)
+    yield from shortfalls(db, workspace.record, workspace.settings.detection, now)
+    yield from stored_by_a_wrong_clock(db, now)
+
+
+def warn_after_ingest(workspace: Workspace, db: Database, group: Group) -> None:
+    for spot in in_runs(workspace, db, datetime.now(UTC)):
+        if spot.group == group:
+            log.warning(str(spot))
 
 
 def _in_files(
@@ -76,7 +86,7 @@ def _in_files(
 def in_what_is_stored(workspace: Workspace, db: Database, now: datetime) -> list[BlindSpot]:
     """Those that have no alert or metric of their own. A run that was never readable has no group to go by."""
     record = workspace.record
-    unread = [_damaged(record, _NO_GROUP, run_id, cause) for run_id, cause in left_out(db).items()]
+    unread = [_damaged(record, WHOLE_STORE, run_id, cause) for run_id, cause in left_out(db).items()]
     return [*in_runs(workspace, db, now), *_in_files(record, db), *unread]
 
 

@@ -4,15 +4,17 @@ from datetime import datetime, timedelta
 
 from kernelwatch.ingest.store.database import Database
 
-_EARLIEST = datetime(2007, 1, 1)  # the year of the first GPU profiler: a clock that says less was never set
+EARLIEST = datetime(2007, 1, 1)  # the year of the first GPU profiler: a clock that says less was never set
 _ZONES = timedelta(hours=14)  # the most that local time is ahead of UTC
 _DRIFT = timedelta(minutes=10)  # between two clocks, which is not worth a word
+_LIMITS = EARLIEST, _ZONES, _DRIFT
 GIVEN_DATE = "coalesce(misdated, started_at)"
 
 # A date after the arrival stands until another run proves it wrong, since this machine's clock may be the slow one.
 # Where all runs are some hours ahead, for want of a time zone, the corrected one stays as far ahead as they are.
 _RIGHT_DATES = f"""SELECT run_id, given, CASE WHEN given < $1 THEN ingested_at
-        WHEN given > ingested_at AND min(given) OVER later < given AND min(given - ingested_at) OVER later <= $2
+        WHEN given > ingested_at + $3 AND ingested_at >= $1
+            AND min(given) OVER later < given AND min(given - ingested_at) OVER later <= $2
         THEN ingested_at + greatest(min(given - ingested_at) OVER later, INTERVAL 0 SECONDS)
         ELSE given END AS corrected
     FROM (SELECT *, {GIVEN_DATE} AS given FROM runs)
@@ -21,7 +23,7 @@ _RIGHT_DATES = f"""SELECT run_id, given, CASE WHEN given < $1 THEN ingested_at
 
 
 def doubt_about(date: datetime, arrival: datetime) -> str | None:
-    if date < _EARLIEST:
+    if date < EARLIEST:
         return f"dated {date:%Y-%m-%d}, as by a clock that was never set, so it counts from its arrival"
     if date - arrival > _DRIFT:
         cause = "a missing time zone or a fast clock" if date - arrival <= _ZONES else "a slip"
@@ -33,8 +35,8 @@ def doubt_about(date: datetime, arrival: datetime) -> str | None:
 def correct_dates(db: Database) -> set[str]:
     """Puts the runs with such a date at their arrival. Returns the ids of those that have moved."""
     moved = f"SELECT d.* FROM ({_RIGHT_DATES}) d JOIN runs USING (run_id) WHERE corrected <> started_at"
-    run_ids = set(db.column(moved, _EARLIEST, _ZONES))
+    run_ids = set(db.column(moved, *_LIMITS))
     if run_ids:
         change = "started_at = corrected, misdated = nullif(given, corrected)"
-        db.rows(f"UPDATE runs r SET {change} FROM ({moved}) m WHERE r.run_id = m.run_id", _EARLIEST, _ZONES)
+        db.rows(f"UPDATE runs r SET {change} FROM ({moved}) m WHERE r.run_id = m.run_id", *_LIMITS)
     return run_ids

@@ -26,6 +26,17 @@ def name_kernels(db: Database, aliases: Sequence[Alias]) -> None:
                 _name_group(db, KernelNamer(group.benchmark, aliases, checkpoint.state()), checkpoint)
 
 
+def unaliased_names(db: Database, run_ids: Sequence[str]) -> set[str]:
+    """All that an alias can match in these runs, which are one group's and in order."""
+    namer, names = KernelNamer("", []), set()
+    for batch in batches(run_ids):
+        sightings = _sightings(db, batch)
+        for kernels in (sightings.get(run_id, []) for run_id in batch):
+            for kernel, identity in zip(kernels, namer.identify(kernels), strict=True):
+                names |= {kernel.raw_name, identity.kernel, identity.former_name or identity.kernel}
+    return names
+
+
 def _name_group(db: Database, namer: KernelNamer, checkpoint: Checkpoint) -> None:
     # Runs repeat the same few identities, so each is staged once and referred to by number.
     numbers: dict[Identity, int] = defaultdict(count().__next__)

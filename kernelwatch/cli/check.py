@@ -71,7 +71,7 @@ def check(
         spots = of_chosen(workspace, db, (benchmark, runner, variant), every_byte=strict)
         groups = runs_by_group(db).keys() | workspace.collected_groups().keys()
     # Opening the store has said what is not judged.
-    blind = [f"{own.group}: {own.found}. {own.remedy}" for own in spots if own.cause != "not judged"]
+    blind = [str(own) for own in spots if own.cause != "not judged"]
     if not run_counts:
         for line in blind:
             log.warning(line)

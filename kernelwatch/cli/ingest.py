@@ -52,8 +52,8 @@ def ingest(
 
     kernelwatch ingest out/ --benchmark openmc --runner mi250 --revision llvm=7dbd6cd
     """
+    from kernelwatch.blind_spots import warn_after_ingest
     from kernelwatch.ingest.store.database import listed
-    from kernelwatch.monitors.health.blind_spots import shortfalls
     from kernelwatch.workspace import log as messages
 
     if each and len(paths) > 1 and log:
@@ -90,8 +90,7 @@ def ingest(
                 WHERE said NOTNULL AND run_id IN {listed(stored)}"""
             for run_id, note in db.rows(query):
                 messages.warning(f"{run_id}: {note}")
-            for spot in shortfalls(db, workspace.record, workspace.settings.detection, group):
-                messages.warning(f"{group}: {spot.found}. {spot.remedy}")
+            warn_after_ingest(workspace, db, group)
     if undated > 1:
         messages.warning(_UNDATED.format(undated))
     if failed:

@@ -1,13 +1,16 @@
 """Settings that apply to nothing, which is what a misspelt name does without a word."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from kernelwatch.doctor.check import Check
-from kernelwatch.ingest.identity import short_name
 from kernelwatch.ingest.patterns import matches
 from kernelwatch.ingest.run import Group
-from kernelwatch.ingest.store.checkpoints import runs_by_group
+from kernelwatch.ingest.store.checkpoints import failures, runs_by_group
 from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.naming import unaliased_names
+from kernelwatch.monitors.measuring.kinds import KERNEL_TIME
+from kernelwatch.monitors.measuring.observation import IDLE
 from kernelwatch.monitors.notifiers.routes import picked, route_faults, unmatched
 from kernelwatch.monitors.settings import Pair
 from kernelwatch.workspace import Workspace
@@ -15,7 +18,14 @@ from kernelwatch.workspace import Workspace
 _REMEDY = (
     "Correct the name, or delete the setting. `kernelwatch runs` and `kernelwatch history` show the names."
 )
-_SUBJECTS = (("subject", "history"), ("name", "metrics"), ("direction", "transfers"))
+# What is not watched has no history, so each name is sought where it came from too.
+_SUBJECTS = (
+    ("subject", "history"),
+    ("kernel", "kernel_stats"),
+    ("former_name", "kernel_stats"),
+    ("name", "metrics"),
+    ("direction", "transfers"),
+)
 
 
 def check_rules(workspace: Workspace, db: Database | None) -> Iterator[Check]:
@@ -44,6 +54,9 @@ class _Known:
         self._db = db
         self._runs = runs_by_group(db) if db else {}
         self.groups = self._runs.keys() | workspace.collected_groups().keys()
+        for group in failures(db) if db else ():  # whose names may be what failed
+            self._runs.pop(group, None)
+        self._names = cache(lambda source, group: source(db, self._runs[group]))
 
     def faults(
         self, benchmarks: Sequence[str], runners: Sequence[str], key: str, patterns: Sequence[str]
@@ -55,8 +68,8 @@ class _Known:
         # What a job has yet to run may have any name.
         if not self._db or chosen - self._runs.keys() or list(patterns) == ["*"]:
             return []
-        run_ids = [run_id for group in chosen for run_id in self._runs[group]]
-        names = _names(self._db, run_ids, for_an_alias=key == "match")
+        source = unaliased_names if key == "match" else _subjects
+        names = {name for group in chosen for name in self._names(source, group)}
         unused = [own for own in patterns if not any(matches(own, name) for name in names)]
         return [f"{key} '{own}' matches nothing that has run there" for own in unused]
 
@@ -78,14 +91,7 @@ class _Known:
         )
 
 
-def _names(db: Database, run_ids: Sequence[str], *, for_an_alias: bool) -> set[str]:
-    def column(name: str, table: str) -> list[str]:
-        return db.column(
-            f"SELECT DISTINCT {name} FROM {table} WHERE run_id IN {listed(run_ids)} AND {name} NOTNULL"
-        )
-
-    names = {*column("kernel", "kernel_stats"), *column("former_name", "kernel_stats")}
-    if for_an_alias:
-        symbols = column("raw_name", "kernel_stats")
-        return names | {*symbols, *map(short_name, symbols)}
-    return names.union(*(column(*own) for own in _SUBJECTS))
+def _subjects(db: Database, run_ids: Sequence[str]) -> set[str]:
+    chosen = f"run_id IN {listed(run_ids)}"
+    query = " UNION ".join(f"SELECT {name} FROM {table} WHERE {chosen}" for name, table in _SUBJECTS)
+    return {KERNEL_TIME, IDLE, *filter(None, db.column(query))}

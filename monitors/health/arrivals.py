@@ -17,9 +17,7 @@ _RHYTHM_DAYS = 4  # days with runs: fewer may be a one-off experiment
 _RECENT_DAYS = 20  # spans weekends, and forgets an old outage
 _LONGEST_GAP_FACTOR = 2  # so that a long weekend alarms nobody
 RETIRED_AFTER = timedelta(days=30)  # whoever has not reacted by then has stopped it on purpose
-CLOCK_SKEW = timedelta(
-    hours=1
-)  # hosts that share a store differ by less; an arrival after that is a clock's jump
+CLOCK_SKEW = timedelta(hours=1)  # hosts that share a store differ by less, unless a clock has jumped
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,28 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import takewhile
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.ingest.store.dates import EARLIEST
 from kernelwatch.ingest.store.record import LAUNCHES_FILE, Record
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.formatting import counted, revision_name
-from kernelwatch.monitors.health.arrivals import CLOCK_SKEW
+from kernelwatch.monitors.health.arrivals import CLOCK_SKEW, RETIRED_AFTER
 from kernelwatch.monitors.measuring.runs import IS_REGULAR
 from kernelwatch.monitors.settings import DetectionSettings
 
 Cause = Literal["stale", "failing", "not judged", "damaged", "ranks", "figures", "copies", "clock"]
 
-_USUAL_RUNS = 3  # in a row that had something, before its absence is a loss; in a younger history, two
+_USUAL_RUNS = 5  # of which most had something that was usual: a rank often falters before it is lost
 _REMEMBERED_RUNS = 20  # a month of working nights: what has been missing for so long is meant to be
 _MOST_NAMED = 3  # figures that fit a line
 _NEXT_NIGHT = timedelta(hours=12)  # copies that come sooner are someone's trial, and that person is warned
+# Of the groups that have had a run since $1. A retired one would fall short for ever.
+_LIVE_RUNS = f"""(FROM runs WHERE {IS_REGULAR} AND NOT (excluded OR wrong_result) AND set_aside IS NULL
+    QUALIFY max(ingested_at) OVER (PARTITION BY benchmark, runner, variant) > $1)"""
 
 
 class BlindSpot(NamedTuple):
@@ -29,14 +33,15 @@ class BlindSpot(NamedTuple):
     remedy: str
     onset: str = ""  # what it began with, once it has lasted long enough for an alert
 
+    def __str__(self) -> str:
+        return f"{self.group}: {self.found}. {self.remedy}"
+
 
 class _Run(NamedTuple):
     run_id: str
     revision: str | None
     ranks: int
     ingested_at: datetime
-    totals: tuple[int, int] | None  # of an ingested run; a collection always makes its trace afresh
-    first_with_totals: datetime  # when the group's first run with them arrived
 
     @property
     def name(self) -> str:
@@ -44,43 +49,55 @@ class _Run(NamedTuple):
 
 
 def shortfalls(
-    db: Database, record: Record, settings: DetectionSettings, only: Group | None = None
+    db: Database, record: Record, settings: DetectionSettings, now: datetime
 ) -> Iterator[BlindSpot]:
-    """What each group's latest runs lack, or `only` this one's."""
-    recent = {group: runs for group, runs in _recent_runs(db).items() if only in (None, group)}
+    """What each group's latest runs lack."""
+    since = in_utc(now) - RETIRED_AFTER
+    recent, alike = _recent_runs(db, since), _with_the_latest_totals(db, since)
     figures = _figures_not_always_there(db, recent, settings)
     for group, runs in recent.items():
         yield from _lost_ranks(group, runs)
         yield from _lost_figures(group, runs, figures.get(group, {}))
-        yield from _copies(group, runs, record)
+        if group in alike:
+            yield from _copies(group, alike[group], record)
 
 
-def stored_in_the_future(db: Database, now: datetime) -> Iterator[BlindSpot]:
+def stored_by_a_wrong_clock(db: Database, now: datetime) -> Iterator[BlindSpot]:
     """When the clock that stores runs has jumped, nothing tells where those of that time belong."""
     for *group, run_id, date in db.rows(
         """SELECT benchmark, runner, variant, arg_min(run_id, started_at), min(started_at) FROM runs
-        WHERE least(started_at, ingested_at) > ? AND NOT excluded GROUP BY ALL ORDER BY ALL""",
+        WHERE (least(started_at, ingested_at) > ? OR started_at < ?) AND NOT excluded GROUP BY ALL ORDER BY ALL""",
         in_utc(now) + CLOCK_SKEW,
+        EARLIEST,
     ):
-        found = f"run {run_id} was stored while a clock said {date:%Y-%m-%d %H:%M} UTC, and newer runs go before it"
+        found = f"run {run_id} was stored while a clock said {date:%Y-%m-%d %H:%M} UTC, so it is judged out of turn"
         remedy = f"See to the clock, then give the right time to `kernelwatch amend {run_id} --time`."
         yield BlindSpot(Group(*group), "clock", found, remedy, run_id)
 
 
-def _recent_runs(db: Database) -> dict[Group, list[_Run]]:
-    """Newest first."""
-    recent: dict[Group, list[_Run]] = {}
-    for row in db.rows(
-        f"""SELECT benchmark, runner, variant, run_id, revision, ranks, ingested_at,
-            if(collection_id IS NULL, (launch_count, kernel_ns), NULL),
-            min(ingested_at) OVER (PARTITION BY benchmark, runner, variant, launch_count, kernel_ns)
-        FROM runs WHERE {IS_REGULAR} AND NOT (excluded OR wrong_result) AND set_aside IS NULL
-        WINDOW own AS (PARTITION BY benchmark, runner, variant)
-        QUALIFY count(*) OVER own - row_number() OVER (own ORDER BY {RUN_ORDER}) < {_REMEMBERED_RUNS + _USUAL_RUNS}
-        ORDER BY benchmark, runner, variant, ({RUN_ORDER}) DESC"""
-    ):
-        recent.setdefault(Group(*row[:3]), []).append(_Run(*row[3:]))
-    return recent
+def _recent_runs(db: Database, since: datetime) -> dict[Group, list[_Run]]:
+    is_recent = f"row_number() OVER own <= {_REMEMBERED_RUNS + _USUAL_RUNS}"
+    return _newest_first(db, since, RUN_ORDER, is_recent)
+
+
+def _with_the_latest_totals(db: Database, since: datetime) -> dict[Group, list[_Run]]:
+    """By arrival, since a copy may have its original's date. A collection always makes its trace afresh."""
+    is_alike = """first_value(collection_id) OVER own IS NULL
+        AND launch_count = first_value(launch_count) OVER own AND kernel_ns = first_value(kernel_ns) OVER own"""
+    return _newest_first(db, since, "ingested_at, run_id", is_alike)
+
+
+def _newest_first(db: Database, since: datetime, order: str, condition: str) -> dict[Group, list[_Run]]:
+    """Each live group's runs that meet the condition, for which they are the window `own`."""
+    rows = db.rows(
+        f"""SELECT benchmark, runner, variant, {", ".join(_Run._fields)} FROM {_LIVE_RUNS}
+        WINDOW own AS (PARTITION BY benchmark, runner, variant ORDER BY ({order}) DESC)
+        QUALIFY {condition} ORDER BY benchmark, runner, variant, ({order}) DESC""",
+        since,
+    )
+    return {
+        Group(*names): [_Run(*row[3:]) for row in own] for names, own in groupby(rows, lambda row: row[:3])
+    }
 
 
 def _figures_not_always_there(
@@ -102,10 +119,16 @@ def _figures_not_always_there(
 
 def _missed_runs(runs: Sequence[_Run], having: Collection[str]) -> int:
     """How many of the latest runs lack something that was usual until then; 0 if there is no such loss."""
-    missed = len(list(takewhile(lambda run: run.run_id not in having, runs)))
-    before = runs[missed : missed + _USUAL_RUNS]
-    was_usual = len(before) > 1 and all(run.run_id in having for run in before)
+    missed = next(age for age, run in enumerate(runs) if run.run_id in having)
+    before = [run.run_id in having for run in runs[missed : missed + _USUAL_RUNS]]
+    was_usual = sum(before) > max(1, len(before) / 2)
     return missed if was_usual and missed <= _REMEMBERED_RUNS else 0
+
+
+def _comes_and_goes(runs: Sequence[_Run], having: Collection[str]) -> bool:
+    """Whether it has twice come back from an absence half as long as this one, as after each weekend."""
+    ages = [age for age, run in enumerate(runs) if run.run_id in having]
+    return sum(2 * (older - newer - 1) >= ages[0] for newer, older in pairwise(ages)) > 1
 
 
 def _since(runs: Sequence[_Run], missed: int) -> tuple[str, str]:
@@ -129,7 +152,8 @@ def _lost_ranks(group: Group, runs: Sequence[_Run]) -> Iterator[BlindSpot]:
 def _lost_figures(group: Group, runs: Sequence[_Run], figures: dict[str, list[str]]) -> Iterator[BlindSpot]:
     by_onset: dict[int, list[str]] = {}
     for name, having in figures.items():
-        if missed := _missed_runs(runs, having):
+        missed = _missed_runs(runs, having)
+        if missed and not _comes_and_goes(runs, having):
             by_onset.setdefault(missed, []).append(name)
     for missed, lost in sorted(by_onset.items()):
         since = {run.run_id for run in runs[:missed]}
@@ -143,15 +167,14 @@ def _lost_figures(group: Group, runs: Sequence[_Run], figures: dict[str, list[st
             yield BlindSpot(group, "figures", found, remedy, onset)
 
 
-def _copies(group: Group, runs: Sequence[_Run], record: Record) -> Iterator[BlindSpot]:
+def _copies(group: Group, alike: Sequence[_Run], record: Record) -> Iterator[BlindSpot]:
     def timings(run: _Run) -> list[int | None]:
         checksums = record.checksums(run.run_id)
         return [checksums.get(name) for name in ("kernels.parquet", LAUNCHES_FILE)]
 
-    latest = runs[0]
+    latest, *earlier = alike
     # A short trace can have the same totals by chance, but not the same launches at the same instants.
-    alike = [run for run in runs[1:] if latest.totals and run.totals == latest.totals]
-    if same := [run for run in alike if timings(run) == timings(latest)]:
+    if same := [run for run in earlier if timings(run) == timings(latest)]:
         original = same[-1]
         which = (
             f"the latest run, {latest.name}, has"
@@ -160,5 +183,5 @@ def _copies(group: Group, runs: Sequence[_Run], record: Record) -> Iterator[Blin
         )
         found = f"{which} the very trace of {original.name}, so nothing new was measured"
         remedy = "See that the profiler still runs, and that old traces are deleted before it does."
-        has_lasted = latest.ingested_at - latest.first_with_totals >= _NEXT_NIGHT
-        yield BlindSpot(group, "copies", found, remedy, repr(latest.totals) if has_lasted else "")
+        has_lasted = latest.ingested_at - original.ingested_at >= _NEXT_NIGHT
+        yield BlindSpot(group, "copies", found, remedy, original.run_id if has_lasted else "")

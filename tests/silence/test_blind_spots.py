@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import kernelwatch
 from tests.support.clocks import set_clock
 from tests.support.histories import MS, History
 from tests.support.traces import Launch, write_trace
@@ -74,6 +75,49 @@ def test_what_was_never_usual_or_has_long_been_missing_is_no_blind_spot(cli):
     assert spots(cli) == []
 
 
+@pytest.mark.parametrize(
+    "counts", [(2, 2, 2, 1, 2, 1, 1), (2, 2, 1, 2, 1, 2, 1, 1), (2, 2, 1, 1) * 3 + (2, 1, 1)]
+)
+def test_a_rank_that_falters_before_it_is_lost(cli, counts):
+    with_ranks(History(), *counts)
+    assert "each of the 2 runs since" in spots(cli)[0]
+
+
+def test_a_figure_that_stays_away_every_weekend_is_lost_only_when_it_stays_away_longer(cli):
+    history = printing(History(), *(["ab"] * 5 + ["a"] * 2) * 3)
+    assert spots(cli) == []
+    printing(history, "a", "a")
+    assert spots(cli) == []
+    printing(history, "a")
+    assert "each of the 5 runs since r19 lacks 1 watched figure" in spots(cli)[0]
+
+
+def test_what_a_retired_benchmark_lacked_is_no_blind_spot(cli, slack, monkeypatch):
+    with monkeypatch.context() as patch:
+        set_clock(patch, "kernelwatch.workspace", datetime.now(UTC) - timedelta(days=40))
+        with_ranks(History(benchmark="retired"), 2, 2, 1, 1)
+    History().levels(10)
+    assert spots(cli, "--notify") == [] and slack.bodies == []
+
+
+def test_a_rare_benchmark_is_not_stale_before_its_time(cli, monkeypatch):
+    configure('[notify]\nstale_after = "90d"')
+    History().levels(10, 10)
+    set_clock(monkeypatch, "kernelwatch.blind_spots", datetime.now(UTC) + timedelta(days=40))
+    assert spots(cli) == []
+
+
+def test_a_copy_that_has_the_date_of_a_long_past_original(cli, caplog):
+    history = History().levels(*[10] * 30)
+    kernelwatch.Store().ingest(
+        "runs/gpu/default/1", benchmark="bench", runner="gpu", revision="new", time="2026-01-02"
+    )
+    assert "the latest run, new, has the very trace of r1" in caplog.text
+    assert "the very trace of r1" in spots(cli)[0]
+    history.levels(10)
+    assert spots(cli) == []
+
+
 def test_a_figure_that_is_no_longer_printed(cli):
     printing(History(), "ab", "ab", "ab", "a", "a")
     [line] = spots(cli)
@@ -136,7 +180,8 @@ def test_only_strict_verifies_old_runs(cli, monkeypatch):
     assert "Blind" not in cli("check").out and "Blind" in cli("check", "--strict", expect=2).out
 
 
-def test_a_run_that_could_never_be_read_is_sent(cli, slack):
+def test_a_run_that_could_never_be_read_is_sent_whatever_the_route(cli, slack):
+    Path("kernelwatch.toml").write_text(SLACK + 'benchmarks = "bench"')
     history = History().levels(10, 10)
     Path(f".kernelwatch/runs/run_id={history.run_ids[1]}/run.parquet").unlink()
     cli("check", "--notify", expect=2)

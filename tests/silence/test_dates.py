@@ -66,6 +66,22 @@ def test_dates_stand_if_it_is_this_machine_that_is_behind(cli):
     assert cli.sql(ORDER) == [("r1",), ("r2",), ("r0",)]
 
 
+def test_a_clock_that_is_a_minute_fast_is_not_worth_a_word(cli):
+    history = History()
+    add(history, 10, datetime.now(UTC) + timedelta(minutes=1))
+    add(history, 10, NOW - timedelta(days=1))
+    assert cli("check").err == "" and "misdated" not in cli("runs").out
+
+
+def test_a_storing_clock_that_was_never_set_hides_no_regression(cli, monkeypatch):
+    history = baseline()
+    set_clock(monkeypatch, "kernelwatch.workspace", datetime(1970, 1, 2, tzinfo=UTC))
+    undated = add(history, 20, None)
+    assert f"run {undated} was stored while a clock said 1970" in cli("check", "--strict", expect=2).out
+    cli("amend", undated, "--time", NOW.isoformat())
+    assert "Blind" not in cli("check", expect=1).out
+
+
 def test_a_misdated_run_is_warned_of_and_can_be_amended(cli):
     trace = write_trace("kernel_trace.csv", [Launch("k", MS)])
 

@@ -70,6 +70,20 @@ min_change = 0.1
     assert warnings(cli, text) == []
 
 
+@pytest.mark.parametrize("subject", ["GPU idle time", "kernel time"])
+def test_an_override_is_not_blamed_for_what_it_keeps_from_being_judged(cli, store, subject):
+    assert warnings(cli, f'[[detection.override]]\nkernel = "{subject}"\nwatch = false') == []
+
+
+def test_an_alias_for_a_name_that_tells_namesakes_apart(cli):
+    history = History()
+    history.add(*(history.kernel(f"__omp_offloading_1_2_solve_l{line}", 10) for line in (10, 20)))
+    [(name,)] = cli.sql("SELECT kernel FROM kernel_stats WHERE line = 20")
+    assert name != "solve"
+    assert warnings(cli, f'[[alias]]\nkernel = "x"\nmatch = "{name}"') == []
+    assert cli.sql("SELECT line FROM kernel_stats WHERE kernel = 'x'") == [(20,)]
+
+
 def test_nothing_is_said_before_there_is_anything_to_match(cli, slack):
     assert warnings(cli, SLACK + 'benchmarks = "b"\n[[alias]]\nkernel = "x"\nmatch = "k"') == []
 

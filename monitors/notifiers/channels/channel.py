@@ -16,6 +16,7 @@ from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 from kernelwatch.monitors.notifiers.message import Message
 
 TIMEOUT_SECONDS = 20  # a working server answers sooner, and the outbox tries again
+WHOLE_STORE = Group("the store")  # stands for a group that is not known, and so lies on every route
 
 
 class DeliveryError(Exception):
@@ -52,7 +53,8 @@ class Channel(Settings):
         return self.name or self.kind
 
     def covers(self, group: Group) -> bool:
-        return matches_any(self.benchmarks, group.benchmark) and matches_any(self.runners, group.runner)
+        is_routed = matches_any(self.benchmarks, group.benchmark) and matches_any(self.runners, group.runner)
+        return is_routed or group == WHOLE_STORE
 
     def carries(self, group: Group, severity: Severity) -> bool:
         return SEVERITIES.index(severity) >= SEVERITIES.index(self.min_severity) and self.covers(group)
