@@ -12,14 +12,19 @@ GIVEN_DATE = "coalesce(misdated, started_at)"
 
 # A date after the arrival stands until another run proves it wrong, since this machine's clock may be the slow one.
 # Where all runs are some hours ahead, for want of a time zone, the corrected one stays as far ahead as they are.
-_RIGHT_DATES = f"""SELECT run_id, given, CASE WHEN given < $1 THEN ingested_at
+_BY_ARRIVAL = f"""SELECT *, CASE WHEN given < $1 THEN ingested_at
         WHEN given > ingested_at + $3 AND ingested_at >= $1
             AND min(given) OVER later < given AND min(given - ingested_at) OVER later <= $2
-        THEN ingested_at + greatest(min(given - ingested_at) OVER later, INTERVAL 0 SECONDS)
-        ELSE given END AS corrected
+        THEN ingested_at + greatest(min(given - ingested_at) OVER later, INTERVAL 0 SECONDS) END AS arrival
     FROM (SELECT *, {GIVEN_DATE} AS given FROM runs)
     WINDOW later AS (PARTITION BY benchmark, runner, variant ORDER BY ingested_at DESC, given DESC
         ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)"""
+# Where runs arrive long after their dates, as when history is loaded, it must not overtake the one that follows it.
+_RIGHT_DATES = f"""SELECT run_id, given, CASE WHEN arrival IS NULL THEN given
+        WHEN lag(sound IGNORE NULLS) OVER own <= lead(sound IGNORE NULLS) OVER own
+        THEN least(arrival, lead(sound IGNORE NULLS) OVER own) ELSE arrival END AS corrected
+    FROM (SELECT *, if(arrival IS NULL, given, NULL) AS sound FROM ({_BY_ARRIVAL}))
+    WINDOW own AS (PARTITION BY benchmark, runner, variant ORDER BY ingested_at, given, run_id)"""
 
 
 def doubt_about(date: datetime, arrival: datetime) -> str | None:

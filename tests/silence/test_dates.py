@@ -51,6 +51,26 @@ def test_a_slow_run_from_a_clock_that_was_never_set_is_judged_as_the_latest(cli,
     assert brief(alerts(cli), "subject", "status", "first_bad_revision") == [("k", "open", "r8")]
 
 
+@pytest.mark.parametrize(
+    "wrong", [NOW + timedelta(hours=9), NOW + timedelta(days=20_000), datetime(1970, 1, 1, tzinfo=UTC)]
+)
+def test_a_wrong_date_among_runs_that_arrive_long_after_theirs(cli, wrong):
+    history = History().levels(*[10] * 8)
+    for _ in range(2):
+        add(history, 10, wrong)
+    cli("check")
+    history.levels(20, 20)
+    assert brief(alerts(cli), "subject", "status", "first_bad_revision") == [("k", "open", "r10")]
+    assert cli.sql(ORDER) == [(f"r{number}",) for number in range(12)]
+
+
+def test_older_history_that_follows_a_misdated_run_leaves_it_the_latest(cli):
+    history = baseline()
+    add(history, 20, NOW + timedelta(hours=9))
+    add(history, 10, NOW - timedelta(days=100))
+    assert brief(alerts(cli), "subject", "status", "first_bad_revision") == [("k", "open", "r8")]
+
+
 def test_where_every_run_lacks_its_zone_a_corrected_one_keeps_its_place(cli):
     history = baseline(timedelta(hours=9))
     for ahead in timedelta(hours=9), timedelta(days=400), timedelta(hours=9):
