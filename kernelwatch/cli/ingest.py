@@ -91,7 +91,7 @@ def ingest(
             for run_id, note in db.rows(query):
                 messages.warning(f"{run_id}: {note}")
             warn_after_ingest(workspace, db, group)
-    if undated > 1:
+    if undated > 1 and not revisions:  # with one revision for all, they are repeats of one job
         messages.warning(_UNDATED.format(undated))
     if failed:
         raise typer.Exit(EXIT_BAD_INPUT)

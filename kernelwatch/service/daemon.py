@@ -56,9 +56,7 @@ class Service:
             Part("bisection", lambda: advance_bisections(self._collector), _WATCH_SECONDS),
             *([Part("grafana", self._annotate, _GRAFANA_SECONDS)] if workspace.config.grafana.url else []),
             Part("delivery", self._deliver, _WATCH_SECONDS),
-            Part(
-                "alarm", Alarm(workspace.config.notify, lambda: self._evaluation.fault).watch, _REVIEW_SECONDS
-            ),
+            Part("alarm", Alarm(workspace, lambda: self._evaluation.fault).watch, _REVIEW_SECONDS),
         ]
         for name, dispatcher in self._collector.dispatchers.items():
             self._parts.append(Part(f"runner {name}", dispatcher.advance, _RUNNER_SECONDS))
@@ -74,7 +72,7 @@ class Service:
         }
         record = self._workspace.record
         if not record.exists():
-            log.warning(f"{record.root}: there is no store here, so an empty one is made")
+            log.info(f"{record.root}: there is no store here, so an empty one is made")
         with service_lease(record) as lease, WebServer(address, routes) as server:
             record.hold()
             self._parts.insert(0, lease)

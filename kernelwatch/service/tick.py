@@ -7,7 +7,7 @@ from kernelwatch.collection.collector import Collector
 from kernelwatch.collection.follow_up import advance_bisections
 from kernelwatch.ingest.collecting.dispatch import Dispatcher
 from kernelwatch.notify import deliver
-from kernelwatch.service.disk import watch_the_disk
+from kernelwatch.service.alarm import tell_of_a_full_disk
 from kernelwatch.service.evaluation import evaluate
 from kernelwatch.service.lease import service_lease
 from kernelwatch.service.timers import repeating
@@ -26,7 +26,7 @@ def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
             for state in deliver(workspace, back_off=True).values():
                 errors.extend(state.errors)
 
-    watch_the_disk(workspace)
+    tell_of_a_full_disk(workspace)
     with service_lease(workspace.record) as lease, repeating([lease], threading.Event()):
         try:
             collector.submit_due(datetime.now(UTC))

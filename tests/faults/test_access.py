@@ -32,7 +32,7 @@ def folder_open_to_all(own_working_folder, slack, monkeypatch):
 
 def ingest(number, ms=10):
     launches = [Launch("k", ms * 10**6 + n * n % 9973) for n in range(5000)]
-    trace = write_trace(f"{number}_kernel_trace.csv", launches)
+    trace = write_trace(f"{number}_kernel_trace.csv", launches, clock=10**12 + number)
     return "ingest", trace, "--benchmark", "b", "--revision", f"r{number}"
 
 
@@ -89,7 +89,7 @@ def test_decisions_and_messages_wait_for_space(disk, slack, monkeypatch):
     (finding,) = inside("check", "--format", "json", expect=1).json()
     for writer in (["ack", finding["id"]], ["check", "--notify"], ["tick"]):
         assert is_one_line(inside(*writer, expect=2), "the disk is full")
-    assert "the disk is full" in slack.bodies[0]["text"]
+    assert "has stopped watching" in slack.bodies[0]["text"] and "the disk is full" in str(slack.bodies[0])
     with monkeypatch.context() as patch:
         patch.setenv("TMPDIR", str(STORE.absolute()))
         leave(200)

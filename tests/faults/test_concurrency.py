@@ -55,7 +55,14 @@ def test_eight_ingests_a_service_and_a_shell_share_a_new_store(cli, slack, flock
     with services(1, FLOCKS[flock]) as workers:
         ((url, service),) = workers.items()
         ingests = [
-            Worker("ingest", "--each", *paths, "--benchmark", f"bench{n}", prepare=FLOCKS[flock])
+            Worker(
+                "ingest",
+                "--each",
+                *paths,
+                "--time-from=mtime",
+                f"--benchmark=bench{n}",
+                prepare=FLOCKS[flock],
+            )
             for n, paths in enumerate(traces)
         ]
         wait_until(CATALOG.exists)

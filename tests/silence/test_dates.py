@@ -167,6 +167,7 @@ def test_each_old_run_gets_its_own_date(cli, source):
 
 def test_several_runs_without_a_date_get_a_warning(cli):
     assert "3 runs have no date" in cli(*old_folders()).err
+    assert "no date" not in cli(*old_folders(), "--revision", "v1").err
     assert "not both" in cli(*old_folders(), "--time", "2020-01-01", "--time-from", "name", expect=2).err
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from kernelwatch.monitors.notifiers.settings import NotifySettings
 from kernelwatch.service.alarm import Alarm
+from kernelwatch.workspace import Workspace
 from tests.support.histories import History
 from tests.support.receivers import wait_until
 from tests.support.service import get, serving
@@ -43,9 +43,9 @@ def test_serve_says_when_it_makes_a_store():
 
 
 def test_a_lasting_fault_and_its_end_are_each_told_once_without_the_store(slack, monkeypatch):
-    faults = ["the disk is full"]
-    settings = NotifySettings.model_validate({"slack": {"webhook_url_env": "SLACK_WEBHOOK_URL"}})
-    alarm = Alarm(settings, lambda: faults[-1])
+    faults = ["the store is gone"]
+    Path("kernelwatch.toml").write_text("[notify.slack]")
+    alarm = Alarm(Workspace.load(None, None), lambda: faults[-1])
     alarm.watch()
     assert slack.bodies == []
     monkeypatch.setattr("kernelwatch.service.alarm._PATIENCE_SECONDS", 0)
@@ -54,4 +54,16 @@ def test_a_lasting_fault_and_its_end_are_each_told_once_without_the_store(slack,
         faults.append(fault)
         alarm.watch()
     titles = ["[critical] Kernelwatch has stopped watching", "[resolved] Kernelwatch is watching again"]
-    assert [body["text"] for body in slack.bodies] == titles and "the disk is full" in str(slack.bodies[0])
+    assert [body["text"] for body in slack.bodies] == titles and "the store is gone" in str(slack.bodies[0])
+
+
+def test_a_full_disk_is_told_once_even_while_nothing_has_to_be_written(slack, monkeypatch):
+    History().levels(10)
+    Path("kernelwatch.toml").write_text("[notify.slack]")
+    monkeypatch.setattr("kernelwatch.service.alarm._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("kernelwatch.ingest.store.files.StoreFiles.has_room", lambda *_: False)
+    alarm = Alarm(Workspace.load(None, None), lambda: None)
+    alarm.watch()
+    alarm.watch()
+    [body] = slack.bodies
+    assert "the disk is full" in str(body)
