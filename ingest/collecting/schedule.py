@@ -16,7 +16,7 @@ _CLOCK_SKEW = timedelta(minutes=10)  # a clock that is set back by less must not
 class Served(msgspec.Struct, frozen=True):
     until: datetime
     since: dict[str, datetime]  # when each of the job's runners and variants was first on its schedule
-    was_set_back: bool = False
+    setbacks: int = 0  # how often the clock was found to have been ahead
 
 
 class Timetable:
@@ -47,8 +47,12 @@ class Timetable:
 
     def origin(self, job: str, fire_time: datetime) -> str:
         """The name of a firing. One that a wrong clock brought forward must not stand for the real one."""
+        name, setbacks = f"schedule {fire_time:%Y-%m-%dT%H:%MZ}", self._setbacks(job)
+        return f"{name} #{setbacks + 1}" if setbacks else name
+
+    def _setbacks(self, job: str) -> int:
         served = self._served.get(job)
-        return f"schedule {fire_time:%Y-%m-%dT%H:%MZ}{' again' if served and served.was_set_back else ''}"
+        return served.setbacks if served else 0
 
     def _set_back(self, job: str, served: Served, now: datetime) -> None:
         logging.getLogger("kernelwatch").warning(
@@ -56,7 +60,7 @@ class Timetable:
         )
         since = {key: min(time, now) for key, time in served.since.items()}
         with self._record.writing():
-            self._served.put(job, Served(min(served.until, now), since, was_set_back=served.until > now))
+            self._served.put(job, Served(min(served.until, now), since, served.setbacks + 1))
 
     def mark_served(self, job: str, now: datetime) -> None:
         settings = self._settings.jobs[job]
@@ -66,4 +70,4 @@ class Timetable:
             for variant in settings.on_runner(runner).variants()
         }
         with self._record.writing():
-            self._served.put(job, Served(now, since))
+            self._served.put(job, Served(now, since, self._setbacks(job)))

@@ -33,6 +33,16 @@ def test_a_schedule_goes_on_the_night_after_a_jump(site):
     assert [fire(collector, NOON + timedelta(hours=own)) for own in hours] == [0, 1, 0, 0, 1, 0, 1]
 
 
+@pytest.mark.parametrize(
+    ("days", "firings"),
+    [([0, 3, 4, 0, 1, 2, 3, 4], [0, 1, 1, 0, 1, 1, 1, 1]), ([0, 365, 0, 365, 0, 1], [0, 1, 0, 1, 0, 1])],
+    ids=["ahead for two nights", "ahead twice"],
+)
+def test_no_night_is_lost_to_a_firing_under_a_wrong_clock(site, days, firings):
+    collector = nightly(site)
+    assert [fire(collector, NOON + timedelta(days=own)) for own in days] == firings
+
+
 def test_a_small_step_back_repeats_no_firing(site):
     collector = nightly(site)
     minutes = [0, 14 * 60 + 1, 14 * 60 - 2, 14 * 60 + 1]
