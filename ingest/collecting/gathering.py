@@ -21,6 +21,7 @@ AddRun = Callable[[Run, Provenance], tuple[str, bool]]
 
 _LOG_BYTES = 4 << 20  # of a log's end, where the error is
 _MOST_REVISION_CHARACTERS = 200  # a command that prints more has not printed a revision
+_MOST_NAMED_RANKS = 8  # a warning is one line
 
 
 def unrun(task: Task, status: Status, cause: str) -> Outcome:
@@ -177,16 +178,19 @@ def _rank_folders(out: Path) -> list[Path]:
 
 def _untraced_ranks(out: Path, run: Run) -> list[str]:
     """A warning and no failure, since some programs have a rank that only hands out work."""
-    folders = _rank_folders(out)
+    folders = {folder.name: folder for folder in _rank_folders(out)}
+    # A rank that was never launched has no folder, and shows only as a gap.
+    last = max((int(name[4:]) for name in folders if name[4:].isdecimal()), default=0)
+    folders |= {f"rank{number}": out / f"trace/rank{number}" for number in range(last)}
     empty = [
-        folder.name
-        for folder in folders
+        name
+        for name, folder in folders.items()
         if not any(path.is_file() and path.name not in ("exit", "stderr") for path in folder.rglob("*"))
     ]
     traced = min(run.ranks, len(folders) - len(empty))
     if traced >= len(folders):
         return []
-    names = f" (none from {', '.join(empty)})" if empty else ""
+    names = f" (none from {', '.join(empty)})" if 0 < len(empty) <= _MOST_NAMED_RANKS else ""
     return [
         f"only {traced} of {len(folders)} ranks left kernel timings{names}, so the run's totals lack the rest"
     ]

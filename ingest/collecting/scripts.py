@@ -10,9 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from kernelwatch.ingest.collecting import profilers, quoting
 from kernelwatch.ingest.collecting.settings import Build, Runner, Steps
 
-_KEPT_MIB = (
-    32  # of an output's start, and again of its end: far more than a benchmark or a compiler's build prints
-)
+_KEPT_MIB = 32  # of an output's start, and again of its end: far more than a benchmark or a build prints
 
 
 @cache
@@ -33,7 +31,7 @@ def _render(template: str, **values: object) -> str:
 
 
 def reaper() -> str:
-    """Defines `reap TASK [GROUP]`, which ends all processes of a task."""
+    """Defines `reap TASK [GROUP [FUNCTION]]`, which ends a task's processes, and calls FUNCTION before SIGKILL."""
     return _render("reaper").rstrip()
 
 

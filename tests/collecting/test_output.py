@@ -10,6 +10,7 @@ import pytest
 from kernelwatch.ingest.collecting import scripts
 from tests.collecting.gated import nothing_is_left
 from tests.collecting.test_runner_contract import outcomes
+from tests.support.receivers import wait_until
 from tests.support.sites import Repository
 
 pytestmark = pytest.mark.slow
@@ -62,8 +63,11 @@ def test_an_output_within_the_limit_is_kept_to_the_byte_and_so_is_the_exit_statu
 
 @pytest.mark.parametrize("redirection", ["", ">&2"])
 def test_a_job_that_prints_without_end_is_bounded_and_keeps_its_last_words(cli, site, redirection):
-    sizes = f'du -sm "$KERNELWATCH_FOLDER" > {site.folder}/size'
-    site.runner("gpu").job(command=f"{{ {FLOOD}; {FLOOD}; {sizes}; yes more; }} {redirection}", timeout=5)
+    sizes = f'du -sm --apparent-size "$KERNELWATCH_FOLDER" > {site.folder}/size'
+    # What the timer does, once enough is printed.
+    time_out = 'cd "$KERNELWATCH_FOLDER"; touch out/timed-out; kill "$(cat pid)"'
+    command = f"{{ {FLOOD}; {FLOOD}; {sizes}; head -c 5M <(yes more); {time_out}; yes more; }} {redirection}"
+    site.runner("gpu").job(command=command)
     cli("collect", expect=2)
     assert outcomes(cli)[0][0] == "timeout" and int(Path("size").read_text().split()[0]) <= 2
     assert log(cli).count("more\n") > MIB / 6 and len(log(cli)) < 2 * MIB + 1000
@@ -81,13 +85,25 @@ def test_a_builds_log_is_bounded_and_its_error_quoted(cli, site):
 
 
 def test_a_daemon_that_holds_the_output_open_does_not_hold_up_the_job(cli, site):
-    daemon = f"setsid sleep 300 & echo $! > {site.folder}/daemon"
-    launcher = f"{daemon};"
-    site.runner("gpu").job(command=f"echo fine; {site.replay()}", launcher=launcher, timeout=100)
-    site.config["jobs"]["bench"]["validate"] = 'grep fine "$KERNELWATCH_LOG"'
-    site.save()
+    daemon = "until [ -e go ]; do sleep 0.05; done; echo still here && touch alive; exec sleep 300"
+    site.runner("gpu").job(
+        command=f"{FLOOD}; echo fine; {site.replay()}",
+        launcher=f"setsid sh -c '{daemon}' & echo $! > {site.folder}/daemon;",
+        validate='grep fine "$KERNELWATCH_LOG"; touch go; until [ -e alive ]; do sleep 0.05; done',
+        timeout=100,
+    )
     cli("collect")
     assert nothing_is_left([int(Path("daemon").read_text())])
+
+
+def test_a_job_that_outlasts_sigterm_keeps_its_last_words():
+    work = f"trap '' TERM; {FLOOD}; echo hung here; touch hung; sleep 300"
+    folder = str(Path("task").absolute())
+    Path("job.sh").write_text(scripts.supervised(f"hung-{os.getpid()}", "", folder, 60, {"work.sh": work}))
+    with subprocess.Popen(["sh", "job.sh"]) as job:
+        wait_until(Path("task/hung").exists)
+        job.terminate()
+    assert Path("task/out/log").read_text().endswith("hung here\n")
 
 
 def four_ranks(site, afterwards):
@@ -100,6 +116,10 @@ def four_ranks(site, afterwards):
     ("afterwards", "warning"),
     [
         ("true", None),
+        (
+            'rm -r "$KERNELWATCH_FOLDER"/out/trace/rank2',
+            "only 3 of 4 ranks left kernel timings (none from rank2)",
+        ),
         (
             'rm "$KERNELWATCH_FOLDER"/out/trace/rank2/report*',
             "only 3 of 4 ranks left kernel timings (none from rank2)",

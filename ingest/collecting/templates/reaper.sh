@@ -5,7 +5,10 @@ marked() {
 reap() {
     kill -s TERM -- $(marked "$1") ${2:+"-$2"} 2>/dev/null
     kw_tenths=0
-    while [ -n "$(marked "$1")" ] && [ $((kw_tenths += 1)) -le 50 ]; do sleep 0.1; done
+    while [ -n "$(marked "$1")" ] && [ $((kw_tenths += 1)) -le 50 ]; do
+        sleep 0.1
+        [ "$kw_tenths" != 40 ] || ${3:-}
+    done
     kill -s KILL -- $(marked "$1") ${2:+"-$2"} 2>/dev/null
     return 0
 }

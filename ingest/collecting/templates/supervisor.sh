@@ -5,7 +5,7 @@ KERNELWATCH_FOLDER={{ folder | folder }}
 KERNELWATCH_SHELL=$(command -v bash || command -v sh)
 export KERNELWATCH_FOLDER KERNELWATCH_SHELL
 kw_out=$KERNELWATCH_FOLDER/out
-rm -rf "$KERNELWATCH_FOLDER/status" "$kw_out" "$KERNELWATCH_FOLDER/work"
+rm -rf "$KERNELWATCH_FOLDER/status" "$kw_out" "$KERNELWATCH_FOLDER/work" "$KERNELWATCH_FOLDER"/*.relay
 mkdir -p "$kw_out" && cd "$KERNELWATCH_FOLDER" || exit 1
 {% for name, content in files.items() %}
 
@@ -16,9 +16,11 @@ cat > bounded.sh {{ bounded | here_document }}
 
 {{ reaper }}
 
+# An output's end is written only when its input ends, which must be before its reader is killed.
+cut_off() { kill -s KILL $(cat ./*.relay 2>/dev/null) 2>/dev/null; }
 finish() {
     trap '' TERM INT HUP
-    reap {{ id }} "${kw_worker:-}"
+    reap {{ id }} "${kw_worker:-}" cut_off
     date +%s > "$kw_out/ended"
     echo "$1" > "$kw_out/status"
     cp "$kw_out/status" status.new && mv status.new status
