@@ -186,8 +186,11 @@ class Dispatcher:
                 logging.getLogger("kernelwatch").warning(f"{task.order.name} on {self._name}: {detail}")
             if task.unreachable_since or task.missing_since or detail != task.waits_for:
                 self._save(task, unreachable_since=None, missing_since=None, waits_for=detail)
+        elif state == "unknown":
+            self._miss(task, detail)
         elif state == "too long":
             self._executor.stop(task)
+            logging.getLogger("kernelwatch").info(f"{task.order.name} on {self._name}: {detail}")
             self._save(task, state="starting", shortenings=task.shortenings + 1, unreachable_since=None)
         elif state == "refused":
             self._give_up(task, "unreachable", detail)

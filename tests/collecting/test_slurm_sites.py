@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from kernelwatch.ingest.collecting import dispatch
-from kernelwatch.ingest.collecting.runners import sbatch
+from kernelwatch.ingest.collecting.runners import pending, sbatch
 from tests.collecting.gated import gated, nothing_is_left, started
 from tests.collecting.test_back_to_back import four_runs, statuses
 from tests.collecting.test_runner_contract import outcomes
@@ -26,6 +26,7 @@ PartitionName=hour Nodes=node MaxTime=60
 PartitionName=twohours Nodes=node MaxTime=120
 PartitionName=secret Nodes=node Hidden=YES State=DOWN
 PartitionName=theirs Nodes=node AllowAccounts=others
+PartitionName=grace Nodes=node GraceTime=30
 """
 
 
@@ -56,6 +57,7 @@ def cluster(request, monkeypatch, site):
     yield own
     monkeypatch.undo()
     own.run("scancel", "--user=root")
+    wait_until(lambda: not own.run("squeue", "--noheader"), what="the queue to empty")
     own.release()
 
 
@@ -129,7 +131,8 @@ def test_a_users_defaults_neither_hide_a_job_nor_spare_it_but_still_shape_the_re
 def test_the_default_timeout_fits_a_limit_of_an_hour(cli, site, cluster, argument):
     site.job(command=site.replay(), sbatch_args=argument)
     assert "takes the request of jobs.bench" in cli("doctor").out
-    cli("collect")
+    was_queued = "slurmdbd" in cluster.run("scontrol", "show", "config")
+    assert ("asking for less time" in cli("collect").err) is was_queued
     assert (outcomes(cli), last_limit(cluster)) == ([("ok", None)], "1:00:00")
 
 
@@ -259,6 +262,68 @@ def test_a_preempted_job_is_retried_even_when_slurm_has_forgotten_it(cli, site, 
     forget(task)
     Path("go").touch()
     assert wait_until(lambda: cli("tick") and outcomes(cli)) == [("ok", None)]
+
+
+@on_both
+def test_a_job_that_was_requeued_and_then_cancelled_stays_cancelled(cli, site, cluster, forget):
+    site.job(command=gated(site))
+    task = submit(cli, site)
+    started()
+    job = cluster.jobs()[-1][0]
+    cluster.run("scontrol", "requeuehold", job)
+    wait_until(lambda: states(cluster, task) == ["PENDING"])
+    assert "requeued in held state" in cli("tick").err
+    cluster.run("scancel", job)
+    forget(task)
+    cli("tick")
+    assert (outcomes(cli), states(cluster, task)) == (
+        [("failed", "Slurm ended the job as CANCELLED")],
+        ["CANCELLED"],
+    )
+
+
+def test_a_job_that_ends_in_its_grace_time_is_retried(cli, site, cluster):
+    site.job(command=gated(site), sbatch_args="--partition=grace", launcher="srun")
+    submit(cli, site)
+    started()
+    cluster.preempt()
+    Path("go").touch()
+    assert wait_until(lambda: cli("tick") and outcomes(cli)) == [("ok", None)]
+
+
+def test_a_result_is_gathered_while_the_controller_is_down(cli, site, cluster, monkeypatch):
+    site.job(command=gated(site))
+    task = submit(cli, site)
+    started()
+    program(site, monkeypatch, "squeue", "echo Unable to contact slurm controller >&2; exit 1")
+    cli("tick")
+    assert outcomes(cli) == [] and site.collector().ledger.tasks.get(task.id).unreachable_since
+    Path("go").touch()
+    assert wait_until(lambda: cli("tick") and outcomes(cli)) == [("ok", None)]
+    assert len(states(cluster, task)) == 1
+
+
+def test_a_job_that_fails_by_sigterm_of_its_own_is_not_retried(cli, site, cluster):
+    site.job(command="echo rank 1 aborted >&2; exit 143", sbatch_args="--partition=grace")
+    task = submit(cli, site)
+    assert "rank 1 aborted" in wait_until(lambda: cli("tick") and outcomes(cli))[0][1]
+    assert states(cluster, task) == ["FAILED"]
+
+
+@pytest.mark.parametrize(
+    ("reason", "lasts"),
+    [
+        ("Job's account not known, so it can't use this partition (gpu allows admins)", True),
+        (
+            "Nodes required for job are DOWN, DRAINED or reserved for jobs in higher priority partitions",
+            False,
+        ),
+        ("ReqNodeNotAvail, Reserved for maintenance", False),
+        ("PartitionInactive", False),
+    ],
+)
+def test_maintenance_is_waited_for_and_a_missing_account_is_not(reason, lasts):
+    assert bool(pending.remedy_for(reason)) is lasts
 
 
 @pytest.mark.parametrize(("is_awaited", "looks"), [(False, 2), (True, 13)])

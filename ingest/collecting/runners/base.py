@@ -11,9 +11,9 @@ from kernelwatch.ingest.collecting.tasks import Task
 
 
 class Sighting(NamedTuple):
-    state: Literal["active", "ended", "interrupted", "killed", "too long", "refused"]
+    state: Literal["active", "ended", "interrupted", "killed", "too long", "refused", "unknown"]
     """`interrupted` is worth another try, and `killed` is not. A task that is `too long` may start if it asks for
-    less time, and one that is `refused` never will."""
+    less time, and one that is `refused` never will. `unknown` counts as no answer."""
     detail: str = ""
     is_tentative: bool = False  # counts only if it lasts, since a file system or a scheduler may be slow
 
@@ -58,7 +58,8 @@ def installing(task: Task) -> str:
 
     A build's folder is named after its revision and recipe, so this is also how a build is reused.
     """
-    settled = "'exit 0'" if task.by_hand and task.order.kind == "build" else "exit*|timeout"
+    retries_failure = task.interruptions or (task.by_hand and task.order.kind == "build")
+    settled = "'exit 0'" if retries_failure else "exit*|timeout"
     return f"""mkdir -p {quoting.folder(task.folder)} && cd {quoting.folder(task.folder)} || exit
 case $(cat status 2>/dev/null) in {settled}) exit 0;; esac
 cat > job.sh.new {quoting.here_document(task.script)}

@@ -13,7 +13,7 @@ _LASTING = {
     r"(QOS|Assoc)Max\w+Per(Job|Node)|QOSMin|MaxMemPerLimit|PartitionConfig|BadConstraints": (
         "Make the resources in sbatch_args fit the limits of the partition and the QOS."
     ),
-    r"(Account|QOS)NotAllowed|not permitted to use this partition": (
+    r"(Account|QOS)NotAllowed|use this partition": (
         "Name an account and a QOS in sbatch_args that the partition allows."
     ),
     r"DependencyNeverSatisfied|ReservationDeleted": "Correct the dependency or reservation in sbatch_args.",

@@ -1,10 +1,12 @@
 """A Slurm cluster, from here or through a login node. It needs `sbatch`, `squeue` and `scancel`; `sacct` helps."""
 
+import re
 from collections.abc import Sequence
+from shlex import quote
 from typing import NamedTuple
 
 from kernelwatch.ingest.collecting import quoting
-from kernelwatch.ingest.collecting.processes import CommandError
+from kernelwatch.ingest.collecting.processes import CommandError, last_words
 from kernelwatch.ingest.collecting.runners import pending, sbatch
 from kernelwatch.ingest.collecting.runners.base import (
     Executor,
@@ -25,10 +27,11 @@ _PAUSE_SHARE = 0.25  # of a task's age, while a person waits: a dozen looks in t
 _WORTH_A_RETRY = {"PREEMPTED", "NODE_FAIL", "BOOT_FAIL"}
 _KILLED = {"CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "DEADLINE"}
 _OVER = _WORTH_A_RETRY | _KILLED | {"COMPLETED", "FAILED"}
+_SETTLED = ("exit 0", "timeout")  # statuses that stand, whatever Slurm says
 # What Slurm writes into the output of a job that it ends. Each line also says CANCELLED, so that comes last.
+# A job that was requeued and then left the queue without a word was cancelled too.
 _LAST_WORDS = {
     "DUE TO PREEMPTION": "PREEMPTED",
-    "DUE TO JOB REQUEUE": "PREEMPTED",
     "DUE TO NODE FAILURE": "NODE_FAIL",
     "DUE TO TIME LIMIT": "TIMEOUT",
     "CANCELLED AT": "CANCELLED",
@@ -92,17 +95,23 @@ rm -f status supervisor.log
         for task in tasks:
             by_cluster.setdefault(sbatch.clusters(task.start_args), []).append(task)
         lines = [
-            f"{_squeue(own)} --states=all --format='job|%j|%i|%T|%P|%r' || exit"
+            f"{_squeue(own)} --states=all --format='job|%j|%i|%T|%P|%r' 2>&1 || echo squeue failed"
             for own in by_cluster.values()
         ]
         lines += [f'echo "status|{sbatch.job_name(task)}|$({reading_status(task)})"' for task in tasks]
-        rows = [line.split("|", 5) for line in self.shell.run(_OWN_DEFAULTS + "\n".join(lines)).splitlines()]
+        answer = self.shell.run(_OWN_DEFAULTS + "\n".join(lines))
+        rows = [line.split("|", 5) for line in answer.splitlines()]
         statuses = {row[1]: row[2] for row in rows if row[0] == "status"}
+        complaint, failed, _ = answer.partition("squeue failed")
         sightings = []
         for task in tasks:
             name = sbatch.job_name(task)
             jobs = [_Job(*row[2:]) for row in rows if row[:2] == ["job", name]]
-            sightings.append(self._judge(task, jobs, statuses[name]))
+            # Jobs run on without their controller, and their results need none.
+            if failed and statuses[name] not in _SETTLED:
+                sightings.append(Sighting("unknown", last_words(complaint.encode()) or "squeue failed"))
+            else:
+                sightings.append(self._judge(task, jobs, statuses[name]))
         return sightings
 
     def stop(self, task: Task) -> None:
@@ -112,9 +121,9 @@ rm -f status supervisor.log
         for job in jobs:
             if job.state not in _OVER:
                 return _waiting(task, job) if job.state == "PENDING" else Sighting("active")
-        if status in ("exit 0", "timeout"):
+        if status in _SETTLED:
             return Sighting("ended")
-        state = max(jobs, key=lambda job: job.id.zfill(20)).state if jobs else self._recall(task)
+        state = self._ending(task, jobs) if jobs else self._recall(task)
         if state in _WORTH_A_RETRY | _KILLED:
             detail = f"Slurm ended the job as {state}"
             return Sighting("killed" if state in _KILLED else "interrupted", detail)
@@ -128,6 +137,14 @@ rm -f status supervisor.log
             return Sighting("killed", detail, is_tentative=True)
         return Sighting("interrupted", f"the Slurm job left no status; {unshared}", is_tentative=True)
 
+    def _ending(self, task: Task, jobs: Sequence[_Job]) -> str:
+        """The last job's state. Slurm calls one FAILED that ends within the GraceTime of its pre-emption."""
+        job = max(jobs, key=lambda own: own.id.zfill(20))
+        question = f"{_squeue([task])} --states=all --jobs={quote(job.id)} --Format=PreemptTime || true"
+        if job.state == "FAILED" and re.search(r"\d:\d", self.shell.run(_OWN_DEFAULTS + question)):
+            return "PREEMPTED"
+        return job.state
+
     def _recall(self, task: Task) -> str:
         """The last state of a job that the controller has forgotten, by the accounting or else by its output."""
         options = f"{sbatch.clusters(task.start_args)} --allocations --noheader --parsable2 --format=state"
@@ -135,7 +152,7 @@ rm -f status supervisor.log
             f"""{_OWN_DEFAULTS}folder={quoting.folder(task.folder)}
 job=$(cut -d';' -f1 "$folder/job-id" 2>/dev/null)
 echo "state $([ -z "$job" ] || timeout {_SACCT_SECONDS} sacct {options} --jobs="$job" 2>/dev/null | tail -n 1)"
-[ ! -e "$folder/supervisor.log" ] || {{ echo ran; grep -F '*** JOB' "$folder/supervisor.log" || true; }}"""
+[ ! -e "$folder/supervisor.log" ] || {{ echo ran; grep -F '*** JOB' "$folder/supervisor.log" | tail -n 1; }}"""
         )
         accounted, _, output = answer.partition("\n")
         for state in _OVER.intersection(accounted.split()):
@@ -146,7 +163,7 @@ echo "state $([ -z "$job" ] || timeout {_SACCT_SECONDS} sacct {options} --jobs="
 
 def _waiting(task: Task, job: _Job) -> Sighting:
     if pending.TOO_LONG.search(job.reason) and len(sbatch.limits_left(task)) > 1:
-        return Sighting("too long")
+        return Sighting("too long", f"submitted again, asking for less time ({job.reason})")
     # The reason is that of one partition, and another may yet take the job.
     if "," not in job.partitions and (remedy := pending.remedy_for(job.reason)):
         detail = f"Slurm would never start the job in {job.partitions} ({job.reason}). {remedy}"
