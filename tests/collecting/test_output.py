@@ -137,3 +137,15 @@ def test_a_rank_that_leaves_no_trace_is_told_of(cli, site, afterwards, warning):
 def test_a_rank_that_never_ended_fails_the_collection(cli, site):
     four_ranks(site, 'rm "$KERNELWATCH_FOLDER"/out/trace/rank2/*')
     assert "rank2 did not run to its end" in cli("collect", expect=2).out
+
+
+@pytest.mark.parametrize("taken", ["9", "9 8 6", "9 8 7 6 5 4"])
+def test_output_goes_round_nsys_and_leaves_the_launchers_descriptors_alone(cli, site, taken):
+    launcher = " ".join(f"{number}>>{site.folder}/mpi" for number in taken.split()) + " env"
+    site.runner("gpu", env={"STAND_IN_STREAMS": site.folder / "streams"}).job(
+        launcher=launcher,
+        command=f"echo out $#; echo err >&2; for n in {taken}; do echo $n >&$n; done; {site.replay()}",
+    )
+    cli("collect")
+    assert "out 0\n" in log(cli) and "err\n" in log(cli) and Path("mpi").read_text().split() == taken.split()
+    assert Path("streams").read_text() == ("out 0\n" if len(taken.split()) == 6 else "")

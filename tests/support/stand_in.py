@@ -51,7 +51,9 @@ def parse(arguments, flags, required):
 
 def run_together(command, environments):
     try:
-        children = [subprocess.Popen(command, env=os.environ | extra) for extra in environments]
+        children = [
+            subprocess.Popen(command, env=os.environ | extra, close_fds=False) for extra in environments
+        ]
     except OSError as error:
         fail(f"cannot run {command[0]}: {error.strerror}", 1)
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -98,7 +100,11 @@ def nsys_profile(arguments):
     options, command = parse(arguments, flags, required)
     stem = re.sub(r"%q\{(\w+)\}", lambda key: os.environ.get(key[1], key[0]), options["-o"])
     stem = stem.removesuffix(".nsys-rep")
-    code, trace = profile(command[1:] if command[0] == "--" else command)
+    command = command[1:] if command[0] == "--" else command
+    # The real one always keeps such a copy of what is printed.
+    if os.environ.get("STAND_IN_STREAMS"):
+        command = ["bash", "-o", "pipefail", "-c", '"$@" | tee "$STAND_IN_STREAMS"', "bash", *command]
+    code, trace = profile(command)
     report = Path(f"{stem}.nsys-rep")
     if not report.parent.is_dir() or (report.exists() and options.get("-f") != "true"):
         print(f"Failed to create '{report}'", file=sys.stderr)
