@@ -31,9 +31,9 @@ def doubt_about(date: datetime, arrival: datetime) -> str | None:
     if date < EARLIEST:
         return f"dated {date:%Y-%m-%d}, as by a clock that was never set, so it counts from its arrival"
     if date - arrival > _DRIFT:
-        cause = "a missing time zone or a fast clock" if date - arrival <= _ZONES else "a slip"
+        hint = " (is its time zone missing?)" if date - arrival <= _ZONES else ""
         effect = "it counts from its arrival as soon as a run with an earlier date follows"
-        return f"dated {date:%Y-%m-%d %H:%M} UTC, which is in the future, as through {cause}, so {effect}"
+        return f"dated {date:%Y-%m-%d %H:%M} UTC, which is in the future{hint}, so {effect}"
     return None
 
 

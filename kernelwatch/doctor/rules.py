@@ -16,7 +16,7 @@ from kernelwatch.monitors.settings import Pair
 from kernelwatch.workspace import Workspace
 
 _REMEDY = (
-    "Correct the name, or delete the setting. `kernelwatch runs` and `kernelwatch history` show the names."
+    "Correct the patterns, unless that is meant. `kernelwatch runs` and `kernelwatch history` show the names."
 )
 # What is not watched has no history, so each name is sought where it came from too.
 _SUBJECTS = (

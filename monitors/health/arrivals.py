@@ -19,6 +19,9 @@ _LONGEST_GAP_FACTOR = 2  # so that a long weekend alarms nobody
 RETIRED_AFTER = timedelta(days=30)  # whoever has not reacted by then has stopped it on purpose
 CLOCK_SKEW = timedelta(hours=1)  # hosts that share a store differ by less, unless a clock has jumped
 
+# A success that is dated ahead would come after every later failure.
+HAS_FINISHED = f"epoch(finished_at) < epoch(now()) + {CLOCK_SKEW.total_seconds()}"
+
 
 @dataclass(frozen=True)
 class Streak:
@@ -42,7 +45,8 @@ def failure_streaks(db: Database) -> list[Streak]:
         f"""SELECT *, finished_at > coalesce(max(finished_at) FILTER (sound) OVER own, '-infinity') AS recent FROM (
             SELECT *, status = 'ok' AND NOT bool_or(status = 'wrong result')
                 OVER (PARTITION BY benchmark, runner, variant, origin) AS sound
-            FROM collections WHERE kind = 'collection' AND {IS_REGULAR} AND status <> 'cancelled')
+            FROM collections WHERE kind = 'collection' AND {IS_REGULAR} AND status <> 'cancelled'
+                AND {HAS_FINISHED})
         WINDOW own AS (PARTITION BY benchmark, runner, variant)
         QUALIFY recent OR finished_at = max(finished_at) OVER own ORDER BY finished_at"""
     ):

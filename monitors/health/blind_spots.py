@@ -10,7 +10,7 @@ from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.dates import EARLIEST
 from kernelwatch.ingest.store.record import LAUNCHES_FILE, Record
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.evidence.formatting import counted, revision_name
+from kernelwatch.monitors.evidence.formatting import counted, short_revision
 from kernelwatch.monitors.health.arrivals import CLOCK_SKEW, RETIRED_AFTER
 from kernelwatch.monitors.measuring.runs import IS_REGULAR
 from kernelwatch.monitors.settings import DetectionSettings
@@ -45,7 +45,7 @@ class _Run(NamedTuple):
 
     @property
     def name(self) -> str:
-        return revision_name(self.revision, self.run_id)
+        return short_revision(self.revision) if self.revision else self.run_id
 
 
 def shortfalls(

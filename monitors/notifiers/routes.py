@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 
 from kernelwatch.ingest.patterns import matches, matches_any
 from kernelwatch.ingest.run import Group
-from kernelwatch.monitors.findings.titles import place
 from kernelwatch.monitors.notifiers.channels.channel import Channel
 
 
@@ -33,4 +32,5 @@ def route_faults(channels: Sequence[Channel], groups: Collection[Group]) -> Iter
         for fault in unmatched(channel.benchmarks, channel.runners, groups):
             yield f"channel {channel.label}", fault
     if channels and (unheard := {own for own in groups if not any(each.covers(own) for each in channels)}):
-        yield "routes", f"no channel hears of {place(unheard)}"
+        others = f" and {len(unheard) - 1} more" if len(unheard) > 1 else ""
+        yield "routes", f"no channel hears of {min(unheard)}{others}"

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -228,3 +229,15 @@ def test_a_benchmark_whose_collections_fail(cli, site, configured):
     collect("echo no GPU >&2; false", 2)
     [line] = spots(cli)
     assert "bench on gpu: the last collection failed" in line and "no GPU" in line
+
+
+def test_a_success_under_a_clock_that_was_ahead_hides_no_later_failure(cli, site, monkeypatch):
+    site.runner("gpu").job(command=site.replay())
+    with monkeypatch.context() as patch:
+        ahead = datetime.now(UTC) + timedelta(days=400)
+        clock = SimpleNamespace(now=lambda _: ahead, fromtimestamp=datetime.fromtimestamp)
+        patch.setattr("kernelwatch.ingest.collecting.gathering.datetime", clock)
+        cli("collect")
+    site.job(command="false")
+    cli("collect", expect=2)
+    assert "the last collection failed" in spots(cli)[0]

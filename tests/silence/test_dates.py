@@ -108,7 +108,7 @@ def test_a_misdated_run_is_warned_of_and_can_be_amended(cli):
     def ingest(time):
         return cli("ingest", trace, "--benchmark", "b", "--time", time)
 
-    assert "a missing time zone" in ingest((NOW + timedelta(hours=9)).replace(tzinfo=None).isoformat()).err
+    assert "time zone missing" in ingest((NOW + timedelta(hours=9)).replace(tzinfo=None).isoformat()).err
     first = ingest("1970-01-01")
     assert "a clock that was never set" in first.err
     cli("amend", first.out.split()[0], "--time", "2024-05-06")
