@@ -45,4 +45,5 @@ def test_people_hear_of_it_once(full_store, slack):
     inside, _ = full_store
     for _ in range(2):
         inside("tick", expect=2)
-    assert [body["text"] for body in slack.bodies] == ["[critical] the store: the disk is full"]
+    assert [body["text"] for body in slack.bodies] == ["[critical] Kernelwatch has stopped watching"]
+    assert "the disk is full" in str(slack.bodies[0])
