@@ -35,6 +35,7 @@ class Profiler:
     afterwards: str = ""
     tracing: str = ""  # what stands for {tracing} in the flags
     tracing_with_ranges: str = ""
+    copies_output: bool = False
 
 
 PROFILERS: dict[ProfilerName, Profiler] = {
@@ -52,6 +53,7 @@ PROFILERS: dict[ProfilerName, Profiler] = {
 rm -f "$kw_out/report.nsys-rep" "$kw_out/report.qdstrm\"""",
         tracing="-t cuda",
         tracing_with_ranges="-t cuda,nvtx",
+        copies_output=True,
     ),
     "rocprofv3": Profiler(
         f'{{tracing}} --output-format {_ROCPROFV3_FORMATS} -d "$kw_out"',

@@ -79,7 +79,9 @@ def collection_files(
         validation=steps.validation,
     )
     arguments = profilers.arguments(runner, steps.profiler_args)
-    rank = _render("rank", arguments=arguments, afterwards=profiler.afterwards)
+    rank = _render(
+        "rank", arguments=arguments, afterwards=profiler.afterwards, copies_output=profiler.copies_output
+    )
     return {
         "command.sh": _render("command", **common, command=steps.command),
         "rank.sh": rank,

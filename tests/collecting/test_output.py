@@ -149,3 +149,12 @@ def test_output_goes_round_nsys_and_leaves_the_launchers_descriptors_alone(cli, 
     cli("collect")
     assert "out 0\n" in log(cli) and "err\n" in log(cli) and Path("mpi").read_text().split() == taken.split()
     assert Path("streams").read_text() == ("out 0\n" if len(taken.split()) == 6 else "")
+
+
+@pytest.mark.parametrize("profiler", ["nsys", "rocprofv3", "rocprof"])
+def test_a_detached_helper_does_not_hold_the_output_open(cli, site, profiler):
+    helper = f"sh -c 'ls -l /proc/$$/fd > {site.folder}/held' </dev/null >/dev/null 2>&1"
+    site.runner("gpu", profiler=profiler).job(command=f"{helper}; {site.replay(profiler=profiler)}")
+    cli("collect")
+    held = Path("held").read_text()
+    assert "/dev/null" in held and "pipe:" not in held

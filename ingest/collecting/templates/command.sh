@@ -5,16 +5,17 @@ export {{ name }}={{ value }}
 {% endfor %}
 fi
 [ -z "${BASH_VERSION:-}" ] || set -o pipefail
-# rocprof v1, which needs bash, merges stderr into stdout. Its end is also kept apart, to be quoted after a failure.
-if [ -n "${BASH_VERSION:+${KERNELWATCH_RANK_FOLDER:-}}" ] && [ /dev/stdout -ef /dev/stderr ]; then
-    eval 'exec 2> >(tee >(tail -c 4000 > "$KERNELWATCH_RANK_FOLDER/stderr"))'
-elif [ -n "${KERNELWATCH_STREAMS:-}" ]; then
+if [ -n "${KERNELWATCH_STREAMS:-}" ]; then
     set -- $KERNELWATCH_STREAMS
     # A profiler may have closed them, or used their numbers for files of its own.
     if [ "/proc/$$/fd/$2" -ef "/proc/$1/fd/$2" ] && [ "/proc/$$/fd/$3" -ef "/proc/$1/fd/$3" ]; then
         eval "exec >&$2 2>&$3 $2>&- $3>&-"
     fi
     set --
+fi
+# rocprof v1, which needs bash, merges stderr into stdout. Its end is also kept apart, to be quoted after a failure.
+if [ -n "${BASH_VERSION:+${KERNELWATCH_RANK_FOLDER:-}}" ] && [ /dev/stdout -ef /dev/stderr ]; then
+    eval 'exec 2> >(tee >(tail -c 4000 > "$KERNELWATCH_RANK_FOLDER/stderr"))'
 fi
 (
 set -e

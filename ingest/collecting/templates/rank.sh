@@ -9,11 +9,13 @@ export KERNELWATCH_RANK_FOLDER="$kw_out"
 kw_scratch=$kw_folder/scratch/${kw_out##*/}
 mkdir -p "$kw_scratch" || exit 1
 export ROCPROF_TMPDIR="${ROCPROF_TMPDIR:-$kw_scratch}"
+{% if copies_output %}
 # nsys copies all that passes through it into /tmp and its report, without limit, so command.sh gets a way round it.
 # MPI may have a connection on any descriptor.
 set --
 for kw_fd in 9 8 7 6 5 4 3; do [ -e "/proc/$$/fd/$kw_fd" ] || set -- "$@" "$kw_fd"; done
 [ $# -lt 2 ] || { eval "exec $1>&1 $2>&2"; export KERNELWATCH_STREAMS="$$ $1 $2"; }
+{% endif %}
 "$kw_profiler" {{ arguments }} "$(command -v bash || command -v sh)" "$kw_folder/command.sh"
 kw_code=$?
 rm -rf "$kw_scratch"
