@@ -222,7 +222,7 @@ def _failures(db: Database, filters: Filters) -> list[_Failure]:
     rows = db.rows(
         f"""SELECT benchmark, runner, variant, id, commits, coalesce(cause, status), finished_at
         FROM collections WHERE kind = 'collection' AND {IS_REGULAR} AND run_id IS NULL AND {MATCHING_GROUPS}
-        ORDER BY finished_at""",
+        ORDER BY sequence""",
         *filters,
     )
     return [_Failure(Group(*row[:3]), *row[3:]) for row in rows]

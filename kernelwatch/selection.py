@@ -79,5 +79,5 @@ def stored_runs(db: Database) -> list[Item]:
 
 def collections_without_runs(db: Database) -> list[Item]:
     query = """SELECT id AS collection_id, benchmark, runner, variant FROM collections
-        WHERE benchmark IS NOT NULL AND run_id IS NULL ORDER BY finished_at"""
+        WHERE benchmark IS NOT NULL AND run_id IS NULL ORDER BY sequence"""
     return [Item(**row) for row in db.records(query)]

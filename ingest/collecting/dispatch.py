@@ -214,7 +214,7 @@ class Dispatcher:
 
     def _finish(self, task: Task, outcomes: Sequence[Outcome]) -> None:
         for member, outcome in zip(task.members, outcomes, strict=True):
-            if self._ledger.outcomes.add(outcome.id, outcome):
+            if self._ledger.add_outcome(outcome):
                 self._report(member, outcome)
         if task.order.kind == "build":
             self._finish_build(task, outcomes[0])

@@ -28,7 +28,8 @@ COLLECTIONS = table(
     started_at TIMESTAMP When it started on the runner, after any queue, in UTC.
     finished_at TIMESTAMP When it was gathered, in UTC.
     seconds BIGINT How long it ran on the runner.
-    log VARCHAR Its log, relative to the store.""",
+    log VARCHAR Its log, relative to the store.
+    sequence BIGINT Grows in the order in which they were gathered, whatever the clock said.""",
 )
 OUTCOMES = Table(
     "internal.outcomes", "The collections and builds, before any was removed or amended.", COLLECTIONS.columns
@@ -63,4 +64,5 @@ class Collections:
 
 def _row(outcome: Outcome) -> dict[str, object]:
     log = f"logs/{outcome.id}.log" if outcome.has_log else None
-    return msgspec.structs.asdict(outcome) | msgspec.structs.asdict(outcome.order) | {"log": log}
+    derived = {"log": log, "sequence": outcome.place}
+    return msgspec.structs.asdict(outcome) | msgspec.structs.asdict(outcome.order) | derived

@@ -83,6 +83,12 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     finished_at: datetime
     seconds: int | None = None
     has_log: bool = False
+    sequence: int | None = None
+
+    @property
+    def place(self) -> int:
+        """In the order of recording. Those of older releases have only their date."""
+        return self.sequence or int(self.finished_at.timestamp() * 1e6)
 
 
 class BuildState(msgspec.Struct, frozen=True, kw_only=True):
@@ -103,6 +109,13 @@ class Ledger:
         self.tasks = record.journal("queue", Task)
         self.outcomes = record.journal("collections", Outcome)
         self.builds = record.journal("builds", BuildState)
+        self._counters = record.journal("counters", int)
+
+    def add_outcome(self, outcome: Outcome) -> bool:
+        """False if it is there already. It comes after all before it, even if the clock has since gone back."""
+        sequence = max(outcome.place, (self._counters.get("collections") or 0) + 1)
+        self._counters.put("collections", sequence)
+        return self.outcomes.add(outcome.id, msgspec.structs.replace(outcome, sequence=sequence))
 
     def unfinished(self) -> list[Task]:
         return [task for task in self.tasks.entries() if task.state != "finished"]

@@ -134,7 +134,7 @@ class Collector:
         task = Task(id=task_id, order=order, folder="", script="", timeout=0, created_at=0)
         outcome = unrun(task, "failed", cause)
         with self.workspace.record.writing():
-            if self.ledger.outcomes.add(outcome.id, outcome):
+            if self.ledger.add_outcome(outcome):
                 self._report(task, outcome)
 
     def run_to_the_end(self, tasks: list[Task]) -> list[Outcome]:

@@ -33,6 +33,6 @@ def usual_seconds(db: Database, name: str, runner: str, variant: str | None = No
     """Of a job's run in this variant or, without one, of a build."""
     query = f"""SELECT median(seconds) FROM (
         FROM collections WHERE status = 'ok' AND kind = ? AND name = ? AND runner = ?
-        AND variant = coalesce(?, variant) ORDER BY finished_at DESC LIMIT {_TIMED_TASKS})"""
+        AND variant = coalesce(?, variant) ORDER BY sequence DESC LIMIT {_TIMED_TASKS})"""
     kind = "collection" if variant else "build"
     return max(db.column(query, kind, name, runner, variant)[0] or 0, _SHORTEST_SECONDS)

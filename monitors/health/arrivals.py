@@ -19,9 +19,6 @@ _LONGEST_GAP_FACTOR = 2  # so that a long weekend alarms nobody
 RETIRED_AFTER = timedelta(days=30)  # whoever has not reacted by then has stopped it on purpose
 CLOCK_SKEW = timedelta(hours=1)  # hosts that share a store differ by less, unless a clock has jumped
 
-# A success that is dated ahead would come after every later failure.
-HAS_FINISHED = f"epoch(finished_at) < epoch(now()) + {CLOCK_SKEW.total_seconds()}"
-
 
 @dataclass(frozen=True)
 class Streak:
@@ -42,13 +39,12 @@ def failure_streaks(db: Database) -> list[Streak]:
     streaks: dict[Group, Streak] = {}
     # A repeat that validates does not make up for one that did not: a miscompile can come and go.
     for row in db.records(
-        f"""SELECT *, finished_at > coalesce(max(finished_at) FILTER (sound) OVER own, '-infinity') AS recent FROM (
+        f"""SELECT *, sequence > coalesce(max(sequence) FILTER (sound) OVER own, 0) AS recent FROM (
             SELECT *, status = 'ok' AND NOT bool_or(status = 'wrong result')
                 OVER (PARTITION BY benchmark, runner, variant, origin) AS sound
-            FROM collections WHERE kind = 'collection' AND {IS_REGULAR} AND status <> 'cancelled'
-                AND {HAS_FINISHED})
+            FROM collections WHERE kind = 'collection' AND {IS_REGULAR} AND status <> 'cancelled')
         WINDOW own AS (PARTITION BY benchmark, runner, variant)
-        QUALIFY recent OR finished_at = max(finished_at) OVER own ORDER BY finished_at"""
+        QUALIFY recent OR sequence = max(sequence) OVER own ORDER BY sequence"""
     ):
         group = Group.of(row)
         streak = streaks.setdefault(group, Streak(group, []))

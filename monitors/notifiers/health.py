@@ -10,7 +10,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.formatting import counted, short_revision
-from kernelwatch.monitors.health.arrivals import HAS_FINISHED, Expectation, Streak
+from kernelwatch.monitors.health.arrivals import Expectation, Streak
 from kernelwatch.monitors.health.baselines import recent_restarts
 from kernelwatch.monitors.health.blind_spots import BlindSpot
 from kernelwatch.monitors.measuring.runs import IS_REGULAR
@@ -65,10 +65,9 @@ class Health:
         for row in self._db.records(
             f"""FROM (
                 FROM collections WHERE kind = 'build' AND {IS_REGULAR} AND status IN ('ok', 'failed', 'timeout')
-                    AND {HAS_FINISHED}
-                QUALIFY finished_at > coalesce(max(finished_at) FILTER (status = 'ok')
-                    OVER (PARTITION BY name, runner), '-infinity')
-            ) QUALIFY row_number() OVER (PARTITION BY name, runner ORDER BY finished_at) = 1 ORDER BY finished_at"""
+                QUALIFY sequence > coalesce(max(sequence) FILTER (status = 'ok')
+                    OVER (PARTITION BY name, runner), 0)
+            ) QUALIFY row_number() OVER (PARTITION BY name, runner ORDER BY sequence) = 1 ORDER BY sequence"""
         ):
             failed = f"build {row['name']} failed on {row['runner']}"
             heading = f"The {failed}, and the jobs that need it are not run until it builds again."

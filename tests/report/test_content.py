@@ -85,7 +85,7 @@ def test_a_widespread_finding_plots_the_sum_of_the_kernels(store):
 def test_a_benchmark_that_has_only_ever_failed_is_listed(store):
     failures = """INSERT INTO collections BY NAME SELECT 'collection' AS kind, 'regular' AS purpose,
         'nightly' AS benchmark, 'gpu' AS runner, 'default' AS variant, 'failed' AS status, 'no <gpu>' AS cause,
-        TIMESTAMP '2026-01-01' + to_days(n) AS finished_at FROM range(3) t(n)"""
+        TIMESTAMP '2026-01-01' + to_days(n) AS finished_at, n + 1 AS sequence FROM range(3) t(n)"""
     with edited(failures, store) as db:
         page = html_report(db, record(store))
     assert all(

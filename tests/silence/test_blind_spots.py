@@ -231,13 +231,19 @@ def test_a_benchmark_whose_collections_fail(cli, site, configured):
     assert "bench on gpu: the last collection failed" in line and "no GPU" in line
 
 
-def test_a_success_under_a_clock_that_was_ahead_hides_no_later_failure(cli, site, monkeypatch):
-    site.runner("gpu").job(command=site.replay())
-    with monkeypatch.context() as patch:
-        ahead = datetime.now(UTC) + timedelta(days=400)
-        clock = SimpleNamespace(now=lambda _: ahead, fromtimestamp=datetime.fromtimestamp)
-        patch.setattr("kernelwatch.ingest.collecting.gathering.datetime", clock)
-        cli("collect")
-    site.job(command="false")
-    cli("collect", expect=2)
-    assert "the last collection failed" in spots(cli)[0]
+@pytest.mark.slow
+@pytest.mark.parametrize("hours", [0.5, 2, 10_000, -10_000])
+def test_the_last_collection_is_the_last_whatever_the_clock_said(cli, site, monkeypatch, hours):
+    def is_failing_after(*, works, off_by=0):
+        site.runner("gpu").job(command=site.replay() if works else "false")
+        now = datetime.now(UTC) + timedelta(hours=off_by)
+        clock = SimpleNamespace(now=lambda _: now, fromtimestamp=datetime.fromtimestamp)
+        monkeypatch.setattr("kernelwatch.ingest.collecting.gathering.datetime", clock)
+        cli("collect", expect=0 if works else 2)
+        return any("the last collection failed" in line for line in spots(cli))
+
+    assert not is_failing_after(works=True, off_by=hours)
+    assert is_failing_after(works=False)
+    assert not is_failing_after(works=True)
+    assert is_failing_after(works=False, off_by=hours)
+    assert not is_failing_after(works=True)

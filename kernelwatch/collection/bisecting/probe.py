@@ -115,7 +115,7 @@ class Probe:
         status = "if(id IN (SELECT id FROM collections), status, 'removed')"
         query = f"""SELECT task_id, commits, {status}, cause, run_id, finished_at FROM {OUTCOMES.name}
             WHERE origin = ? AND kind = 'collection' AND name = ? AND runner = ? AND variant = ?
-            ORDER BY min(finished_at) OVER (PARTITION BY task_id), id"""
+            ORDER BY min(sequence) OVER (PARTITION BY task_id), id"""
         _, runner, variant = self._finding.group
         jobs: dict[str, list[_Collection]] = {}
         for task_id, *row in self._db.rows(query, self._bisection.origin, self._job, runner, variant):
