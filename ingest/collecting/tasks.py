@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
 import msgspec
 
+from kernelwatch.ingest.errors import StoreError
 from kernelwatch.ingest.run import DEFAULT_NAME, Purpose
 from kernelwatch.ingest.store.record import Record
 
@@ -109,12 +111,16 @@ class Ledger:
         self.tasks = record.journal("queue", Task)
         self.outcomes = record.journal("collections", Outcome)
         self.builds = record.journal("builds", BuildState)
-        self._counters = record.journal("counters", int)
+        self._places: dict[str, int] = {}
 
     def add_outcome(self, outcome: Outcome) -> bool:
         """False if it is there already. It comes after all before it, even if the clock has since gone back."""
-        sequence = max(outcome.place, (self._counters.get("collections") or 0) + 1)
-        self._counters.put("collections", sequence)
+        for name in self.outcomes.names():
+            # A damaged one is reported where it is needed, and must not stop later ones from being recorded.
+            with suppress(StoreError):
+                if name not in self._places and (earlier := self.outcomes.get(name)):
+                    self._places[name] = earlier.place
+        sequence = max(outcome.place, max(self._places.copy().values(), default=0) + 1)
         return self.outcomes.add(outcome.id, msgspec.structs.replace(outcome, sequence=sequence))
 
     def unfinished(self) -> list[Task]:

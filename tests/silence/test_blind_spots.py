@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from types import SimpleNamespace
@@ -247,3 +248,17 @@ def test_the_last_collection_is_the_last_whatever_the_clock_said(cli, site, monk
     assert not is_failing_after(works=True)
     assert is_failing_after(works=False, off_by=hours)
     assert not is_failing_after(works=True)
+
+
+@pytest.mark.slow
+def test_a_failure_comes_after_an_older_releases_success_that_is_dated_ahead(cli, site):
+    site.runner("gpu").job(command=site.replay())
+    cli("collect")
+    [path] = Path(".kernelwatch/collections").iterdir()
+    outcome = json.loads(path.read_text()) | {"finished_at": "2099-01-01T00:00:00Z"}
+    del outcome["sequence"]
+    path.unlink()
+    path.write_text(json.dumps(outcome))
+    site.job(command="false")
+    cli("collect", expect=2)
+    assert "the last collection failed" in spots(cli)[0]
