@@ -73,9 +73,12 @@ def store_conclusion(record: Record, conclusion: Conclusion) -> Conclusion:
     return _extended(known, addition)
 
 
-def standing_conclusions(record: Record) -> list[Conclusion]:
-    """Oldest first, with their later checks, and without those that a later bisection of the finding replaced."""
-    latest = {conclusion.anchor.finding_id: conclusion for conclusion in _whole_conclusions(record).values()}
+def standing_conclusions(record: Record, names: Sequence[str] | None = None) -> list[Conclusion]:
+    """Oldest first, with their later checks, and without those that a later bisection of the finding replaced.
+
+    Given `names`, only those entries are read.
+    """
+    latest = {own.anchor.finding_id: own for own in _whole_conclusions(record, names).values()}
     return sorted(latest.values(), key=lambda conclusion: conclusion.at)
 
 
@@ -94,9 +97,11 @@ def _shared(conclusion: Conclusion, check: Check) -> Conclusion:
     return replace(conclusion, anchor=check.anchor, sentences=sentences, checks=[], unchecked=[], **sides)
 
 
-def _whole_conclusions(record: Record) -> dict[str, Conclusion]:
+def _whole_conclusions(record: Record, names: Sequence[str] | None = None) -> dict[str, Conclusion]:
+    journal = conclusions(record)
+    entries = filter(None, map(journal.get, journal.names() if names is None else names))
     whole: dict[str, Conclusion] = {}
-    for entry in sorted(conclusions(record).entries(), key=lambda conclusion: conclusion.at):
+    for entry in sorted(entries, key=lambda conclusion: conclusion.at):
         whole[entry.id] = _extended(whole[entry.id], entry) if entry.id in whole else entry
     return whole
 

@@ -19,6 +19,7 @@ from kernelwatch.monitors.notifiers.message import Message
 from kernelwatch.monitors.notifiers.nights import Nights
 from kernelwatch.monitors.notifiers.outbox import Envelope
 from kernelwatch.monitors.pipeline.gathering import load_summaries
+from kernelwatch.monitors.pipeline.tables import JOINED
 
 
 class IncidentAlerts:
@@ -148,7 +149,8 @@ class IncidentAlerts:
 
     @cached_property
     def _conclusions(self) -> list[Conclusion]:
-        return standing_conclusions(self._record)
+        """One that is newer than the snapshot waits for the next, whose findings have its culprit."""
+        return standing_conclusions(self._record, self._db.column(f"SELECT name FROM {JOINED.name}"))
 
     @cached_property
     def _bisected(self) -> dict[Anchor, Finding]:

@@ -35,6 +35,11 @@ MEMBERS = table(
     "Each benchmark's warning and critical findings, before they are gathered into incidents.",
     "benchmark VARCHAR The benchmark.\nmembers BLOB The findings.",
 )
+JOINED = table(
+    "internal.joined",
+    "The entries of conclusions/ that findings and incidents have taken into account.",
+    "name VARCHAR The entry.",
+)
 RAISED = table(
     "internal.raised",
     "Each group's findings, before acknowledgements and other runners are taken into account.",

@@ -17,7 +17,7 @@ from kernelwatch.monitors.pipeline.gathering import gather_incidents
 from kernelwatch.monitors.pipeline.pools import factored_runs, update_pools
 from kernelwatch.monitors.pipeline.publishing import publish
 from kernelwatch.monitors.pipeline.replay import Due, replay
-from kernelwatch.monitors.pipeline.tables import HISTORY, MEMBERS, RAISED, SERIES, VARIANT_RATIOS
+from kernelwatch.monitors.pipeline.tables import HISTORY, JOINED, MEMBERS, RAISED, SERIES, VARIANT_RATIOS
 from kernelwatch.monitors.settings import MonitorSettings
 
 JUDGING_VERSION = 11
@@ -35,6 +35,7 @@ class Pipeline:
         NODES,
         RAISED,
         MEMBERS,
+        JOINED,
     )
 
     def __init__(self, record: Record, settings: MonitorSettings) -> None:
@@ -45,6 +46,8 @@ class Pipeline:
         return digest([str(JUDGING_VERSION), repr(self._settings), *said])
 
     def update(self, db: Database, naming: str) -> None:
+        db.rows(f"DELETE FROM {JOINED.name}")
+        db.insert(JOINED, [{"name": name} for name in conclusions(self._record).names()])
         fingerprint = naming + self.fingerprint()
         rules = repr([JUDGING_VERSION, naming, self._settings.detection, self._settings.repositories])
         decisions = self._decisions.on_stored_runs(db)

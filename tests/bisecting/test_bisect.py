@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from kernelwatch.notify import open_state, post_alerts
+from kernelwatch.workspace import Workspace
 from tests.bisecting.lab import Lab
 from tests.support.histories import alerts, said
 from tests.support.receivers import wait_until
@@ -157,3 +159,19 @@ def test_a_removed_run_of_a_bisection_is_made_again(cli, site):
     cli("bisect", finding, "--steps", 1, expect=2)
     cli("remove", *(run_id for (run_id,) in cli.sql("SELECT run_id FROM runs WHERE purpose = 'bisect'")))
     assert f"The first bad commit is app {commits[2][:12]}" in cli("bisect", finding, "--steps", 9).out
+
+
+@pytest.mark.slow
+def test_a_culprit_found_while_alerts_are_posted_is_told_whole(cli, site, slack):
+    lab = Lab(site)
+    cli("collect")
+    culprit = lab.commits(2, {1: {"slowdown": 2}})[1]
+    cli("bisect", regress(cli))
+    workspace, conclusions = Workspace.load(None, None), Path(".kernelwatch/conclusions")
+    held_back = conclusions.rename("held-back")
+    with open_state(workspace) as state:
+        held_back.rename(conclusions)
+        post_alerts(workspace, state)
+    cli("check", "--notify", expect=1)
+    [told] = [str(body) for body in slack.bodies if body["text"].startswith("[bisection]")]
+    assert f"https://example.org/app/commit/{culprit}" in told and "kernelwatch report" in told
