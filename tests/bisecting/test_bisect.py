@@ -7,10 +7,9 @@ from kernelwatch.workspace import Workspace
 from tests.bisecting.lab import Lab
 from tests.support.histories import alerts, said
 from tests.support.receivers import wait_until
-from tests.support.service import miss_schedule, serving
+from tests.support.service import YEARLY, miss_schedule, serving
 from tests.support.traces import ingest_case_one
 
-YEARLY = "17 4 29 2 *"
 BROKEN, MENDED = {"builds": "false"}, {"builds": "true"}
 
 

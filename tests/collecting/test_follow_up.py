@@ -12,10 +12,9 @@ from kernelwatch.monitors.notifiers.outbox import Outbox
 from kernelwatch.service import evaluation
 from tests.bisecting.lab import Lab
 from tests.support.receivers import wait_until
-from tests.support.service import miss_schedule
+from tests.support.service import YEARLY, miss_schedule
 
 pytestmark = pytest.mark.slow
-YEARLY = "17 4 29 2 *"
 
 
 @pytest.fixture

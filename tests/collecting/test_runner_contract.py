@@ -10,7 +10,7 @@ import pytest
 from tests.collecting.gated import gated, nothing_is_left, started
 from tests.support.cli import spawn
 from tests.support.receivers import wait_until
-from tests.support.service import miss_schedule
+from tests.support.service import YEARLY, miss_schedule
 from tests.support.sites import Repository
 
 pytestmark = pytest.mark.slow
@@ -105,7 +105,7 @@ def test_a_restart_in_mid_job_picks_it_up(cli, site, runner):
 def test_two_stores_with_one_job_and_schedule_leave_each_other_alone(cli, site, runner):
     here = site.folder
     command = f"echo $$ >> {here}/starts; until [ -e {here}/go ]; do sleep 0.05; done; {site.replay()}"
-    site.job(command=command, schedule="0 2 1 1 *")
+    site.job(command=command, schedule=YEARLY)
     stores = "staging", "production"
     for store in stores:
         site.save(store=store)

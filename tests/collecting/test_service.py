@@ -6,11 +6,9 @@ import pytest
 
 from tests.support.histories import History
 from tests.support.receivers import wait_until
-from tests.support.service import get, miss_schedule, serving
+from tests.support.service import DAILY, YEARLY, get, miss_schedule, serving
 from tests.support.sites import Repository, is_running
 from tests.support.traces import ingest_case_one
-
-YEARLY = "17 4 29 2 *"
 
 
 def count(cli, table):
@@ -92,7 +90,7 @@ def test_tick_runs_a_missed_schedule_once_and_is_silent_when_idle(cli, site):
 
 def test_a_repository_that_cannot_be_reached_is_a_failed_collection(cli, site):
     site.save(builds={"app": {"repository": site.folder / "absent", "command": "true"}})
-    site.runner("gpu").job(command="true", builds="app", schedule="@daily")
+    site.runner("gpu").job(command="true", builds="app", schedule=DAILY)
     miss_schedule(site)
     cli("tick")
     ((status, cause),) = cli.sql("SELECT status, cause FROM collections")
@@ -100,7 +98,7 @@ def test_a_repository_that_cannot_be_reached_is_a_failed_collection(cli, site):
 
 
 def test_a_schedule_that_gives_no_runs_goes_stale_once(cli, site, slack):
-    site.save(notify={"slack": {}}).runner("gpu").job(command="true", schedule="@daily")
+    site.save(notify={"slack": {}}).runner("gpu").job(command="true", schedule=DAILY)
     miss_schedule(site, days=5)
     miss_schedule(site, days=0)
     for _ in range(2):
@@ -130,9 +128,9 @@ def test_old_history_is_not_stale_but_a_rhythm_that_stops_is(cli, site, monkeypa
 
 
 def test_a_variant_added_to_an_old_job_is_not_stale_at_once(cli, site, slack):
-    site.save(notify={"slack": {}}).runner("gpu").job(command="true", schedule="@daily", variant="old")
+    site.save(notify={"slack": {}}).runner("gpu").job(command="true", schedule=DAILY, variant="old")
     miss_schedule(site, days=5)
-    site.job(command="true", schedule="@daily", variant="new")
+    site.job(command="true", schedule=DAILY, variant="new")
     miss_schedule(site, days=0)
     cli("tick")
     assert slack.bodies == []

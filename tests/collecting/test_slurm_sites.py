@@ -14,7 +14,7 @@ from tests.collecting.gated import gated, nothing_is_left, started
 from tests.collecting.test_back_to_back import four_runs, statuses
 from tests.collecting.test_runner_contract import outcomes
 from tests.support.receivers import wait_until
-from tests.support.service import miss_schedule
+from tests.support.service import YEARLY, miss_schedule
 from tests.support.sites import Repository
 from tests.support.slurm import slurm
 
@@ -156,7 +156,7 @@ def test_a_job_that_would_never_start_is_ended_and_alerts(
     cli, site, cluster, slack, arguments, reason, remedy
 ):
     site.save(notify={"slack": {}, "failures": 1})
-    site.job(command="true", timeout=7200, sbatch_args=arguments.split(), schedule="0 2 1 1 *")
+    site.job(command="true", timeout=7200, sbatch_args=arguments.split(), schedule=YEARLY)
     miss_schedule(site, days=400)
     ((status, cause),) = wait_until(lambda: cli("tick") and outcomes(cli))
     assert status == "unreachable" and reason in cause and remedy in cause
@@ -174,7 +174,7 @@ def test_a_job_that_would_never_start_is_ended_and_alerts(
     ],
 )
 def test_a_reason_that_may_clear_is_told_and_waited_for(cli, site, cluster, arguments, reason):
-    site.job(command="true", sbatch_args=arguments, schedule="0 2 1 1 *")
+    site.job(command="true", sbatch_args=arguments, schedule=YEARLY)
     miss_schedule(site, days=800)
     wait_until(lambda: f"keeps a job pending ({reason}" in cli("tick").err)
     miss_schedule(site, days=400)

@@ -13,7 +13,7 @@ from kernelwatch.workspace import Workspace
 from tests.support.clocks import set_clock
 from tests.support.histories import History
 from tests.support.receivers import wait_until
-from tests.support.service import get, miss_schedule, serving
+from tests.support.service import DAILY, get, miss_schedule, serving
 from tests.support.sites import Repository
 from tests.support.suites import Suite
 
@@ -248,7 +248,7 @@ def test_a_retried_job_says_nothing(cli, hook, notify):
 def test_failing_jobs_are_one_message_with_each_cause_and_are_not_called_stale_too(site, hook, monkeypatch):
     site.save(notify={"webhook": {}, "failures": 1}).runner("gpu")
     for name, command in {"a": "exit 3", "b": "sleep 1; exit 3", "c": "sleep 2; exit 4"}.items():
-        site.job(name, command=command, schedule="0 2 * * *")
+        site.job(name, command=command, schedule=DAILY)
         miss_schedule(site, name, days=1)
     with serving():
         wait_until(lambda: hook.bodies)

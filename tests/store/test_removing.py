@@ -7,9 +7,9 @@ import pytest
 
 import kernelwatch
 from kernelwatch.workspace import Workspace
-from tests.collecting.test_service import miss_schedule
 from tests.store.test_derivation import STORE, contents, rebuilt
 from tests.support.histories import History, alerts, brief
+from tests.support.service import DAILY, miss_schedule
 from tests.support.suites import Suite
 
 
@@ -148,7 +148,7 @@ def test_a_removed_benchmark_does_not_go_stale(cli):
 
 
 def test_a_scheduled_benchmark_starts_anew_when_it_is_removed(cli, site):
-    site.runner("gpu").job(command=site.replay(), schedule="@daily")
+    site.runner("gpu").job(command=site.replay(), schedule=DAILY)
     miss_schedule(site, days=5)
     History().levels(10)
     assert "the job bench still collects bench on gpu" in cli("remove", "--benchmark", "bench").err

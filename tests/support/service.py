@@ -10,6 +10,10 @@ from pathlib import Path
 from tests.support.cli import spawn
 from tests.support.receivers import free_port, wait_until
 
+# Both fire half a period from now, so a test counts the same firings on any date and none falls within it.
+DAILY = f"0 {(datetime.now(UTC) + timedelta(hours=12)).hour} * * *"
+YEARLY = f"0 2 1 {(datetime.now(UTC) + timedelta(days=200)).month} *"
+
 
 def get(url):
     try:
