@@ -6,6 +6,7 @@ import pytest
 from kernelwatch.ingest.run import Group
 from tests.incidents.test_grouping import incidents, measure
 from tests.support.clocks import set_clock
+from tests.support.service import DAILY
 from tests.support.suites import Suite
 
 ISSUE = "https://example.org/issues/12"
@@ -166,8 +167,7 @@ def test_the_digest_is_sent_once_for_each_firing_within_each_route(cli, hook, no
     busy_fortnight()
     channels = '[[notify.webhook]]\nbenchmarks = "b02"\n[[notify.webhook]]\nname = "pager"\n'
     channels += 'benchmarks = "b02"\nmin_severity = "critical"\n'
-    half_a_day_on = (datetime.now(UTC).hour + 12) % 24
-    Path("kernelwatch.toml").write_text(f'{channels}[notify.digest]\nschedule = "0 {half_a_day_on} * * *"')
+    Path("kernelwatch.toml").write_text(f'{channels}[notify.digest]\nschedule = "{DAILY}"')
     (title,) = notify()
     assert title.startswith("[digest] Since") and title.endswith("0 losses, 1 gain, 0 open incidents")
     assert notify() == []
