@@ -56,10 +56,14 @@ class _Failure(NamedTuple):
     revisions: dict[str, str]
     cause: str
     finished_at: datetime
+    sequence: int
 
-    def supersedes(self, run: RunInfo) -> bool:
+    def supersedes(self, db: Database, run: RunInfo) -> bool:
         """Whether it came later and had other commits, so that it was no mere repeat."""
-        return self.finished_at > run.started_at and not self.revisions.items() <= run.revisions.items()
+        # A collected run is dated by its runner's clock, in whole seconds, and a failure by this host's.
+        collected = db.column("SELECT sequence FROM collections WHERE run_id = ?", run.run_id)
+        is_later = self.sequence > max(collected) if collected else self.finished_at > run.started_at
+        return is_later and not self.revisions.items() <= run.revisions.items()
 
 
 def compare_named(workspace: Workspace, before: str, after: str, filters: Filters) -> list[Standing]:
@@ -199,7 +203,7 @@ def _find_side(db: Database, text: str, filters: Filters) -> _Side:
         [own for own in failures if own.group.variant == text] if of_variant else runs_called(text, failures)
     )
     for failure in own_failures:
-        if failure.group not in by_group or failure.supersedes(by_group[failure.group][-1]):
+        if failure.group not in by_group or failure.supersedes(db, by_group[failure.group][-1]):
             side.runs.pop(failure.group, None)
             side.unusable[failure.group] = failure.cause
     return side
@@ -220,7 +224,7 @@ def _latest_repeats(runs: Sequence[RunInfo]) -> list[RunInfo]:
 
 def _failures(db: Database, filters: Filters) -> list[_Failure]:
     rows = db.rows(
-        f"""SELECT benchmark, runner, variant, id, commits, coalesce(cause, status), finished_at
+        f"""SELECT benchmark, runner, variant, id, commits, coalesce(cause, status), finished_at, sequence
         FROM collections WHERE kind = 'collection' AND {IS_REGULAR} AND run_id IS NULL AND {MATCHING_GROUPS}
         ORDER BY sequence""",
         *filters,

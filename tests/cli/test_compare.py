@@ -1,6 +1,8 @@
 import csv
 import io
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -214,7 +216,8 @@ def test_an_older_run_of_a_variant_does_not_stand_in_for_a_wrong_result(cli):
 
 
 @pytest.mark.slow
-def test_a_commit_that_crashes_every_benchmark_fails_with_the_cause(cli, site):
+@pytest.mark.parametrize("minutes", [0, 5, -5])
+def test_a_commit_that_crashes_every_benchmark_fails_with_the_cause(cli, site, monkeypatch, minutes):
     repository = Repository(site.folder / "app")
     builds = {"app": {"repository": repository.folder, "command": "true"}}
     command = f'sh "$KERNELWATCH_BUILD_APP/start" && {site.replay()}'
@@ -222,7 +225,11 @@ def test_a_commit_that_crashes_every_benchmark_fails_with_the_cause(cli, site):
     good = repository.commit("good", start="true")
     cli("collect")
     bad = repository.commit("bad", start="exit 139")
-    cli("collect", expect=2)
+    with monkeypatch.context() as patch:
+        on_the_host = datetime.now(UTC) + timedelta(minutes=minutes)
+        clock = SimpleNamespace(now=lambda zone: on_the_host, fromtimestamp=datetime.fromtimestamp)
+        patch.setattr("kernelwatch.ingest.collecting.gathering.datetime", clock)
+        cli("collect", expect=2)
     (row,) = summary(cli("compare", good[:8], bad[:8], expect=1))
     assert row[:2] == ["gone", "bench on gpu"] and "exited with 139" in row[-1]
     assert "exited with 139" in cli("compare", bad, good, expect=2).err
