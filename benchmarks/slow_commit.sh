@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # On an NVIDIA GPU: a scheduled job meets a slow commit with unchanged registers, and should end with
-# one incident, its culprit and the diagnosis bank-conflicts. It takes about three minutes.
+# one incident, its culprit and the diagnosis bank-conflicts. It takes about four minutes.
 #
 #   benchmarks/slow_commit.sh NEW_FOLDER
 #
