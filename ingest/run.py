@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 DEFAULT_NAME = "default"
 UNNAMED_REVISION = "revision"
 
-Purpose = Literal["regular", "confirmation", "bisect", "counters"]
+Purpose = Literal["regular", "confirmation", "bisect", "counters", "trial"]
 
 
 class Group(NamedTuple):

@@ -79,8 +79,11 @@ class Direction(StrEnum):
     UNKNOWN = "copy"
 
 
-Timing = Literal["trace", "counters", "ncu"]
-"""How the times were taken. Counter collection serialises kernels and Nsight Compute locks the clocks."""
+Timing = Literal["trace", "counters", "ncu", "none"]
+"""How the times were taken. Counter collection serialises kernels and Nsight Compute locks the clocks.
+
+With `none` there was no profiler, and the run has only the figures that it printed.
+"""
 
 
 def conform(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
