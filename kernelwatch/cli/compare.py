@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from kernelwatch.cli import options
-from kernelwatch.cli.options import EXIT_BAD_INPUT, EXIT_REGRESSION, open_workspace
-from kernelwatch.cli.output import Format, print_json, print_rows
+from kernelwatch.cli.options import open_workspace
+from kernelwatch.cli.output import Format
 
 _SIDE = "A trace file, a run's folder, a run id, a revision or a variant."
 
@@ -25,19 +25,9 @@ def compare(
 
     kernelwatch compare main/ branch/ --format markdown
     """
-    from kernelwatch.cli.comparison_text import print_standings
+    from kernelwatch.cli.standings import exit_status, print_standings
     from kernelwatch.compare import compare_named
-    from kernelwatch.monitors.comparing.suite import as_records
 
     standings = compare_named(open_workspace(store, config), before, after, (benchmark, runner, variant))
-    rows = as_records(standings)
-    if output is Format.JSON:
-        print_json(rows)
-    elif output is not Format.CSV:
-        print_standings(before, after, standings, output)
-    elif rows:
-        print_rows(list(rows[0]), [list(row.values()) for row in rows], output)
-    if any(own.fails for own in standings):
-        raise typer.Exit(EXIT_REGRESSION)
-    if any(own.verdict == "not judged" for own in standings):
-        raise typer.Exit(EXIT_BAD_INPUT)
+    print_standings(before, after, standings, output)
+    raise typer.Exit(exit_status(standings))

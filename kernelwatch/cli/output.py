@@ -10,6 +10,7 @@ from decimal import Decimal
 from enum import StrEnum
 from pathlib import Path
 
+from kernelwatch.dashboards.alignment import aligned
 from kernelwatch.ingest.store.columns import distinct
 from kernelwatch.ingest.store.location import require_local
 from kernelwatch.monitors.evidence.formatting import markdown_table, one_line
@@ -88,14 +89,10 @@ def _spreadsheet_cell(value: object) -> str:
 
 
 def _table_cell(value: object) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else one_line(_text(value))
+    return f"{value:.6g}" if isinstance(value, float) else _text(value)
 
 
 def _print_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Never wraps or cuts a cell, so that a name can be copied and a pipe loses nothing."""
-    cells = [[_table_cell(value) for value in row] for row in (columns, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    align = [str.rjust if any(_is_number(row[i]) for row in rows) else str.ljust for i in range(len(columns))]
-    for line in (cells[0], ["-" * width for width in widths], *cells[1:]):
-        padded = [pad(cell, width) for pad, cell, width in zip(align, line, widths, strict=True)]
-        print("  ".join(padded).rstrip())
+    cells = [[_table_cell(value) for value in row] for row in rows]
+    numeric = {index for row in rows for index, value in enumerate(row) if _is_number(value)}
+    print(*aligned(columns, cells, numeric), sep="\n")

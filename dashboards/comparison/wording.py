@@ -1,74 +1,24 @@
-"""Comparisons as people read them, in a terminal or in a comment."""
+"""What the terminal's text and the Markdown both say of a comparison."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kernelwatch.cli.output import Format, print_rows, say
 from kernelwatch.monitors.comparing.comparison import Comparison
 from kernelwatch.monitors.comparing.differences import Difference
 from kernelwatch.monitors.comparing.suite import Standing, mean_of
-from kernelwatch.monitors.evidence.formatting import (
-    counted,
-    factor,
-    markdown_text,
-    quantity,
-    short_revision,
-    shortened,
-)
-from kernelwatch.monitors.evidence.wording import sentences
+from kernelwatch.monitors.evidence.formatting import counted, factor, quantity, shortened
 from kernelwatch.monitors.findings.incidents import impact_lines
 from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.runs import RunInfo
 
-_COLUMNS = ("verdict", "subject", "before", "after", "ratio")
-_SUITE_COLUMNS = ("verdict", "benchmark", "before", "after", "ratio", "note")
-# The first two keep a comment within a forge's limit on length.
-_MOST_ROWS_IN_A_COMMENT = 30
-_MOST_BENCHMARKS_IN_A_COMMENT = 100
-_MOST_DETAILED = 5  # benchmarks of a suite: one cause usually looks alike in the others
-_MOST_ROWS_IN_A_SUITE = 8  # for each of those
+COLUMNS = ("verdict", "subject", "before", "after", "ratio")
+SUITE_COLUMNS = ("verdict", "benchmark", "before", "after", "ratio", "note")
+MOST_DETAILED = 5  # benchmarks of a suite: one cause usually looks alike in the others
+MOST_ROWS_IN_A_SUITE = 8  # for each of those
 _SUBJECT_LENGTH = 60  # keeps a benchmark's row on a line
 
 
-def print_standings(before: str, after: str, standings: Sequence[Standing], output: Format) -> None:
-    """One comparison in full, or else a row for each and the details of the worst."""
-    only = standings[0].comparison if len(standings) == 1 else None
-    if only is None:
-        _print_suite(f"{short_revision(before)} → {short_revision(after)}", standings, output)
-    elif output is Format.MARKDOWN:
-        _print_markdown(only)
-    else:
-        _print_table(only)
-
-
-def _print_suite(sides: str, standings: Sequence[Standing], output: Format) -> None:
-    is_comment = output is Format.MARKDOWN
-
-    def paragraph(text: str, mark: str = "") -> None:
-        say(mark + markdown_text(text) if is_comment else text, "")
-
-    paragraph(f"{sides}: {_suite_result(standings)}", "### ")
-    shown = standings[:_MOST_BENCHMARKS_IN_A_COMMENT] if is_comment else standings
-    print_rows(_SUITE_COLUMNS, [_suite_cells(own) for own in shown], output)
-    print()
-    if len(shown) < len(standings):
-        paragraph(f"These are the worst {len(shown)} of {len(standings)}.")
-    if means := " ".join(_mean_sentences(standings)):
-        paragraph(means)
-    doubtful = [own.comparison for own in standings if own.verdict in ("regression", "not judged")]
-    for comparison in filter(None, doubtful[:_MOST_DETAILED]):
-        if is_comment:
-            _print_markdown(comparison, _MOST_ROWS_IN_A_SUITE, "####")
-        else:
-            _print_table(comparison, _MOST_ROWS_IN_A_SUITE)
-    if len(doubtful) > _MOST_DETAILED:
-        paragraph(
-            f"These are the details of the worst {_MOST_DETAILED} of {len(doubtful)}. "
-            "--benchmark and --runner choose another, and --format csv gives every row."
-        )
-
-
-def _suite_result(standings: Sequence[Standing]) -> str:
+def suite_result(standings: Sequence[Standing]) -> str:
     counts = Counter[str](own.verdict for own in standings)
     words = {
         "gone": "with no usable run",
@@ -85,7 +35,7 @@ def _suite_result(standings: Sequence[Standing]) -> str:
     return f"{', '.join(parts)}, in {whole}"
 
 
-def _mean_sentences(standings: Sequence[Standing]) -> Iterator[str]:
+def mean_sentences(standings: Sequence[Standing]) -> Iterator[str]:
     """Runners and variants get means of their own, since a loss on one can hide behind the others."""
     whole = mean_of(standings)
     if whole is None:
@@ -100,7 +50,7 @@ def _mean_sentences(standings: Sequence[Standing]) -> Iterator[str]:
             yield f"By {word}: {', '.join(known)}."
 
 
-def _suite_cells(standing: Standing) -> list[str]:
+def suite_cells(standing: Standing) -> list[str]:
     note = " ".join(_notes(standing.comparison)) if standing.comparison else standing.absence
     return [standing.verdict, str(standing.group), *_numbers(standing, "s"), note]
 
@@ -122,57 +72,24 @@ def _notes(comparison: Comparison) -> Iterator[str]:
         yield "The GPU or the way of timing differs."
 
 
-def _print_table(comparison: Comparison, most_changes: int | None = None) -> None:
-    """Every subject, unless the changes are limited."""
-    say(_title(comparison), *sentences(comparison.context), "")
-    if lines := _impact_lines(comparison):
-        say(lines[0], *(f"  {line}" for line in lines[1:]), "")
-    shown = _changed(comparison)[:most_changes] if most_changes else comparison.differences
-    if shown:
-        print_rows(_COLUMNS, [_cells(difference) for difference in shown], Format.TABLE)
-    if len(shown) < len(comparison.differences):
-        say(_left_out(comparison, shown))
-    for difference in shown:
-        if difference.regression and difference.evidence:
-            say("", difference.subject, *(f"  - {line}" for line in sentences(difference.evidence)))
-    print()
-
-
-def _print_markdown(
-    comparison: Comparison, most_changes: int = _MOST_ROWS_IN_A_COMMENT, heading: str = "###"
-) -> None:
-    print(f"{heading} {markdown_text(_title(comparison))}\n")
-    if comparison.context:
-        print(markdown_text(" ".join(sentences(comparison.context))), end="\n\n")
-    if lines := _impact_lines(comparison):
-        print(
-            markdown_text(lines[0]), *(f"- {markdown_text(line)}" for line in lines[1:]), sep="\n", end="\n\n"
-        )
-    if shown := _changed(comparison)[:most_changes]:
-        rows = [(*_cells(row), " ".join(sentences(row.evidence))) for row in shown]
-        print_rows((*_COLUMNS, "evidence"), rows, Format.MARKDOWN)
-        print()
-    say(_left_out(comparison, shown), "")
-
-
-def _changed(comparison: Comparison) -> list[Difference]:
+def changed_rows(comparison: Comparison) -> list[Difference]:
     return [row for row in comparison.differences if row.verdict != "same" or row.kind == "total"]
 
 
-def _left_out(comparison: Comparison, shown: Sequence[Difference]) -> str:
-    changed = len(_changed(comparison))
+def left_out(comparison: Comparison, shown: Sequence[Difference]) -> str:
+    changed = len(changed_rows(comparison))
     more = f" {changed - len(shown)} smaller changes are not shown." if changed > len(shown) else ""
     return f"{counted(len(comparison.differences) - changed, 'subject')} unchanged.{more}"
 
 
-def _impact_lines(comparison: Comparison) -> list[str]:
+def breakdown_lines(comparison: Comparison) -> list[str]:
     """Nothing if the change in kernel time is only noise."""
     rows = [row for row in comparison.differences if KINDS[row.kind].is_kernel_time]
     has_changed = any(row.regression or (row.kind == "total" and row.verdict != "same") for row in rows)
     return impact_lines(comparison.impact) if comparison.impact and has_changed else []
 
 
-def _title(comparison: Comparison) -> str:
+def title(comparison: Comparison) -> str:
     old, new = comparison.before[-1].group, comparison.after[-1].group
 
     def side(runs: Sequence[RunInfo]) -> str:
@@ -186,7 +103,7 @@ def _title(comparison: Comparison) -> str:
     return f"{where}{side(comparison.before)} → {side(comparison.after)}: {result}"
 
 
-def _cells(row: Difference) -> list[str]:
+def cells(row: Difference) -> list[str]:
     subject = f"{row.subject} ({row.kind})" if row.kind in ("range", "operator") else row.subject
     subject += f", in {row.operator}" if row.operator else ""
     return [row.verdict, subject, *_numbers(row, row.unit)]

@@ -1,0 +1,25 @@
+"""What `compare`, `gate` and `try` do with their result."""
+
+from collections.abc import Sequence
+
+from kernelwatch.cli.options import EXIT_BAD_INPUT, EXIT_REGRESSION
+from kernelwatch.cli.output import Format, print_json, print_rows
+from kernelwatch.dashboards.comparison import as_markdown, as_text
+from kernelwatch.monitors.comparing.suite import Standing, as_records
+
+
+def print_standings(before: str, after: str, standings: Sequence[Standing], output: Format) -> None:
+    if output is Format.TABLE:
+        print(as_text(before, after, standings), end="", flush=True)
+    elif output is Format.MARKDOWN:
+        print(as_markdown(before, after, standings), end="", flush=True)
+    elif output is Format.JSON:
+        print_json(as_records(standings))
+    elif rows := as_records(standings):
+        print_rows(list(rows[0]), [list(row.values()) for row in rows], output)
+
+
+def exit_status(standings: Sequence[Standing]) -> int:
+    if any(own.fails for own in standings):
+        return EXIT_REGRESSION
+    return EXIT_BAD_INPUT if any(own.verdict == "not judged" for own in standings) else 0
