@@ -4,6 +4,7 @@ NAME_LENGTH = 100_000
 DISTINCT_KERNELS = 200_000
 SUM = 2**62  # of a run's nanoseconds, launches or bytes, which are added up in 64 bits
 JSON_NESTING = 200
+RESULTS_LENGTH = 2**28  # characters of a harness's JSON, which is decoded whole
 DECOMPRESSED_BYTES = 64 * 2**30
 # Real traces compress 10 to 100 times. Checking the ratio refuses a runaway file long before the size does.
 COMPRESSION_RATIO = 700

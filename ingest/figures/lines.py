@@ -3,10 +3,15 @@
 import gzip
 import io
 import re
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 import webencodings
+
+from kernelwatch.ingest.errors import InputError
 
 _LONGEST_LINE = 1 << 24  # holds a JSON report on one line, and bounds the memory for a file with no breaks
 _DECORATION = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\0\ufeff\ufffd]")
@@ -21,14 +26,34 @@ _PREFIX = re.compile(
 
 def log_lines(path: Path) -> Iterator[str]:
     """The lines of a file, which may be gzipped, without colours, byte-order marks and stray bytes."""
-    with path.open("rb") as file:
-        data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-        _, encoding = webencodings.decode(data.peek(3), "utf-8")
-        with io.TextIOWrapper(data, encoding.name, errors="replace") as text:
-            while line := text.readline(_LONGEST_LINE):
-                line = line.rstrip("\n")
-                plain = line.isascii() and line.isprintable()
-                yield line if plain else _DECORATION.sub("", line).replace("\xa0", " ")
+    with _opened(path) as text:
+        while line := text.readline(_LONGEST_LINE):
+            line = line.rstrip("\n")
+            yield line if line.isascii() and line.isprintable() else _plain(line)
+
+
+def log_text(path: Path, length: int) -> str:
+    """The same in one piece, up to a number of characters."""
+    with _opened(path) as text:
+        return _plain(text.read(length))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open("rb") as file:
+            data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            _, encoding = webencodings.decode(data.peek(3), "utf-8")
+            with io.TextIOWrapper(data, encoding.name, errors="replace") as text:
+                yield text
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(path, f"the log's gzip data is truncated or corrupt ({error})") from error
+    except OSError as error:
+        raise InputError(path, f"cannot read the log: {error.strerror or error}") from error
+
+
+def _plain(text: str) -> str:
+    return _DECORATION.sub("", text).replace("\xa0", " ")
 
 
 def split_rank(line: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 import math
 import re
 
-from kernelwatch.ingest.figures.figure import Better, Printed
+from kernelwatch.ingest.figures.figure import Better, Figure, Printed
 
 _SECONDS = {
     spelling: scale
@@ -18,6 +18,17 @@ _SECONDS = {
     for spelling in spellings.split()
 }
 _BYTE_RATE = re.compile(r"([kKMGT]?)(i?)(?:B|[Bb]ytes?)/s(?:ec)?")
+_BETTER: dict[str, Better] = {
+    **dict.fromkeys(("lower", "low", "smaller", "less", "min", "down"), "lower"),
+    **dict.fromkeys(("higher", "high", "bigger", "larger", "greater", "more", "max", "up"), "higher"),
+}
+_PER = re.compile(r"\s*/\s*|[\s_]per[\s_]")
+_MORE_IS_BETTER = re.compile(
+    r"[kmgtpe]?(?:fl|i)?ops|[kmg]?hz|[kmgt]?bps|[fiqrst]ps|[kmg]?l?ups|[x×]|speedup|score"
+)
+_LESS_IS_BETTER = re.compile(
+    r"[kmgt]?i?b(?:ytes?)?|[mk]?[jw]|joules?|watts?|cycles?|ticks?|instr(?:uctions?)?|alloc(?:ation)?s?|registers?"
+)
 _NUMBER = re.compile(r"[-+]?(?=\.?\d)\d*(?:\.(\d*))?(?:e([-+]?\d{1,3}))?", re.ASCII)
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
@@ -51,3 +62,40 @@ def in_standard_unit(name: str, number: str, unit: str, better: Better, watched:
         power = " KMGT".index(rate[1].upper() or " ")
         return Printed(name, number, "GB/s", better, watched, (1024 if rate[2] else 1000) ** power / 1e9)
     return Printed(name, number, unit, better, watched)
+
+
+def scaled(number: float, scale: float) -> float:
+    """Without the product's binary noise, so that 3.782 ms is 0.003782 s."""
+    return number if scale == 1 else float(f"{number * scale:.15g}")
+
+
+def better_for(unit: str) -> Better | None:
+    """Which way is better, if the unit tells: higher for a rate, and lower for a time or a size."""
+    amount, *per = _PER.split(unit.strip().lower())
+    if is_time(amount):
+        return "lower"
+    if any(map(is_time, per)) or _MORE_IS_BETTER.fullmatch(amount):
+        return "higher"
+    return "lower" if _LESS_IS_BETTER.fullmatch(amount) else None
+
+
+def parse_better(text: str) -> Better | None:
+    """None for an empty text. Raises a `ValueError` for a word that is neither way."""
+    word = re.sub(r"[\s_-]*is[\s_-]*better", "", text.strip().lower())
+    if word and word not in _BETTER:
+        raise ValueError(f'better should be "lower" or "higher", not "{text[:40]}"')
+    return _BETTER.get(word)
+
+
+def exact_figure(name: str, number: str, unit: str, better: Better | None) -> Printed:
+    """For JSON and spreadsheets, which drop trailing zeros, so that the last digit says nothing of rounding."""
+    unit = unit.strip()
+    return in_standard_unit(name.strip(), number, unit, better or better_for(unit) or "lower")._replace(
+        exact=True
+    )
+
+
+def figure_of(name: str, value: float, unit: str = "", better: Better | None = None) -> Figure:
+    """A figure as it is stored. Unless `better` or the unit says otherwise, lower is better."""
+    own = exact_figure(name, "", unit, better)
+    return Figure(own.name, scaled(value, own.scale), own.unit, own.better)

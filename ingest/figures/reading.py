@@ -1,15 +1,12 @@
 """Reads a log once, and gives one value for each figure in it."""
 
-import gzip
 import math
 import statistics
-import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.figures.babelstream import BabelStream
 from kernelwatch.ingest.figures.figure import Figure, LogFormat, Printed
 from kernelwatch.ingest.figures.google_benchmark import GoogleBenchmark
@@ -17,10 +14,12 @@ from kernelwatch.ingest.figures.lines import log_lines, split_rank
 from kernelwatch.ingest.figures.offload_transfers import OffloadTransfers
 from kernelwatch.ingest.figures.openmc import OpenMc
 from kernelwatch.ingest.figures.primbench import Primbench
-from kernelwatch.ingest.figures.quantities import parse_number
+from kernelwatch.ingest.figures.quantities import parse_number, scaled
 from kernelwatch.ingest.figures.rocrand import RocRand
 from kernelwatch.ingest.figures.rules import FigureRule, RuleMatcher
 from kernelwatch.ingest.patterns import matches
+
+CUT_SHORT = "Google Benchmark's JSON is cut short. The results before the cut were kept."
 
 _MOST_FIGURES = 20_000  # several times the largest benchmark suites
 _MOST_WARNINGS = 20  # a broken rule would otherwise warn on every line
@@ -52,7 +51,7 @@ class _Tally:
 
     def _add(self, printed: Printed) -> None:
         number, step = parse_number(printed.number)
-        value, step = _scaled(number, printed.scale), 0.0 if printed.exact else _scaled(step, printed.scale)
+        value, step = scaled(number, printed.scale), 0.0 if printed.exact else scaled(step, printed.scale)
         if not math.isfinite(2 * value + step):
             raise ValueError("it is not a finite number")
         if printed.name not in self._figures:
@@ -85,32 +84,34 @@ class _BuiltInFormats:
             yield from log_format.feed(line)
 
 
-def read_figures(path: Path, benchmark: str, rules: Sequence[FigureRule]) -> tuple[list[Figure], list[str]]:
-    """The figures in a log, and warnings without the file's name. A rule overrides a built-in of its name."""
+def read_figures(
+    path: Path,
+    benchmark: str,
+    rules: Sequence[FigureRule],
+    decoded: Iterable[Printed | str] = (),
+    *,
+    only_rules: bool = False,
+) -> tuple[list[Figure], list[str]]:
+    """The figures in a log, and warnings without the file's name. A rule overrides a built-in of its name.
+
+    `decoded` is what the file's JSON has given already.
+    """
     warnings: dict[str, str] = {}
     built_in, configured = _Tally(warnings), _Tally(warnings)
+    built_in.add(decoded)
     matchers = [RuleMatcher(rule) for rule in rules if matches(rule.benchmark, benchmark)]
     ranks = {"": _BuiltInFormats()}
-    try:
-        for line in log_lines(path):
-            rank, text = split_rank(line)
-            if rank not in ranks and len(ranks) < _MOST_RANKS:
-                ranks[rank] = _BuiltInFormats()
+    for line in log_lines(path) if matchers or not only_rules else ():
+        rank, text = split_rank(line)
+        if rank not in ranks and len(ranks) < _MOST_RANKS:
+            ranks[rank] = _BuiltInFormats()
+        if not only_rules:
             built_in.add(ranks.get(rank, ranks[""]).feed(text))
-            for matcher in matchers:
-                configured.add(matcher.find(text, line))
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise InputError(path, f"the log's gzip data is truncated or corrupt ({error})") from error
-    except OSError as error:
-        raise InputError(path, f"cannot read the log: {error.strerror or error}") from error
+        for matcher in matchers:
+            configured.add(matcher.find(text, line))
     sentences = list(warnings.values())
     if any(formats.google_benchmark.unfinished for formats in ranks.values()):
-        sentences.append("Google Benchmark's JSON is cut short. The results before the cut were kept.")
+        sentences.append(CUT_SHORT)
     unmatched = [own.rule for own in matchers if not own.matched and own.rule.benchmark != "*"]
     sentences += [f"The figure rule {rule.name!r} matches no line." for rule in unmatched]
     return list((built_in.medians() | configured.medians()).values()), sentences
-
-
-def _scaled(number: float, scale: float) -> float:
-    """Without the product's binary noise, so that 3.782 ms is 0.003782 s."""
-    return number if scale == 1 else float(f"{number * scale:.15g}")

@@ -1,20 +1,22 @@
 """Making one run of whatever files a job left behind."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
-from statistics import median_low
 
 import polars as pl
 
 from kernelwatch.ingest.attachment import Attachment
 from kernelwatch.ingest.compiler_output import KernelCode
 from kernelwatch.ingest.counters.reading import read_counters
-from kernelwatch.ingest.figures import Figure, FigureRule, read_figures
+from kernelwatch.ingest.figures import Figure, FigureRule
+from kernelwatch.ingest.figures.results import Results
 from kernelwatch.ingest.gpu import Gpu
 from kernelwatch.ingest.merging import activity, statistics
 from kernelwatch.ingest.merging.code import read_run_code
 from kernelwatch.ingest.merging.folders import read_paths
+from kernelwatch.ingest.merging.results import ResultFiles
 from kernelwatch.ingest.readers.source import Progress, no_progress
 from kernelwatch.ingest.run import Run
 from kernelwatch.ingest.telemetry.reading import read_telemetry
@@ -52,11 +54,18 @@ def read_run(
     figure_rules: Sequence[FigureRule] = (),
     progress: Progress = no_progress,
 ) -> Run:
-    """The files and folders as one run. Raises an `InputError` unless they hold kernel timings."""
-    found = read_paths(paths, progress)
-    traces = found.traces
+    """The files and folders as one run. Raises an `InputError` unless they hold kernel timings or figures."""
+    results = ResultFiles(benchmark, figure_rules)
+    for log in logs:
+        results.add_log(log, is_given=True)
+    found = read_paths(paths, results, progress)
+    traces, figures = found.traces, results.figures()
     warnings = [*found.warnings, *(f"{t.path}: {warning}" for t in traces for warning in _warnings(t))]
-    figures = _figures(logs, found.logs, benchmark, figure_rules, warnings)
+    warnings += results.warnings
+    if not traces:
+        unused = [*code, *counters]
+        warnings += [f"{path}: passed over, as a run without a trace has no kernels" for path in unused[:1]]
+        return _run_of_results(results.found, figures, telemetry, warnings)
 
     graph_ns = sum(int(trace.graphs["duration_ns"].sum()) for trace in traces)
     if graph_ns:
@@ -64,7 +73,7 @@ def read_run(
         figures.append(Figure(GRAPH_TIME, slowest / 1e9, "s", "lower", watched=True, resolution=0))
     span_ns, idle_ns = activity.span_and_idle(traces)
     tables = statistics.summarise(traces)
-    gpu = _gpu(traces)
+    gpu = _gpu(gpu for trace in traces for gpu in trace.gpus)
     nodes = sorted({trace.node for trace in traces if trace.node})
     raw_names = tables.kernels["raw_name"].to_list()
     compiled = read_run_code(code, raw_names, gpu.arch)
@@ -76,7 +85,7 @@ def read_run(
         launches=tables.launches,
         scopes=tables.scopes,
         transfers=activity.transfer_totals(traces),
-        metrics=pl.DataFrame([asdict(figure) for figure in figures], schema=_METRICS),
+        metrics=_metrics(figures),
         code=_code_table(compiled.summaries),
         gpu=gpu,
         timing=traces[0].timing,
@@ -95,6 +104,57 @@ def read_run(
     )
 
 
+def run_of_figures(figures: Sequence[Figure], formats: Sequence[str]) -> Run:
+    """A run without a trace, of which nothing else is known."""
+    return replace(_run_of_nothing(), metrics=_metrics(figures), formats=list(formats))
+
+
+@cache
+def _run_of_nothing() -> Run:
+    nothing = [Trace(Path(), "", None)]
+    tables = statistics.summarise(nothing)
+    return Run(
+        kernels=tables.kernels,
+        shapes=tables.shapes,
+        launches=tables.launches,
+        transfers=activity.transfer_totals(nothing),
+        metrics=_metrics([]),
+        code=_code_table([]),
+        gpu=Gpu(),
+        timing="none",
+        formats=[],
+        ranks=1,
+        span_ns=None,
+        idle_ns=None,
+        graph_ns=None,
+        started_at=None,
+        node=None,
+        versions={},
+        legacy_vgpr=False,
+        rejected_rows=0,
+        warnings=[],
+        attachment=Attachment([], [], []),
+    )
+
+
+def _run_of_results(
+    files: Sequence[Results], figures: Sequence[Figure], telemetry: Sequence[Path], warnings: list[str]
+) -> Run:
+    states, on_telemetry = read_telemetry(telemetry, [], 1)
+    return replace(
+        run_of_figures(figures, sorted({own.format for own in files})),
+        gpu=_gpu(gpu for own in files for gpu in own.gpus),
+        started_at=min((own.started_at for own in files if own.started_at), default=None),
+        node=",".join(sorted({own.node for own in files if own.node})) or None,
+        warnings=[*warnings, *on_telemetry],
+        attachment=Attachment([], [], states),
+    )
+
+
+def _metrics(figures: Sequence[Figure]) -> pl.DataFrame:
+    return pl.DataFrame([asdict(figure) for figure in figures], schema=_METRICS)
+
+
 def _warnings(trace: Trace) -> list[str]:
     warnings = list(trace.warnings)
     if trace.rejected_rows:
@@ -109,25 +169,6 @@ def _warnings(trace: Trace) -> list[str]:
     return warnings
 
 
-def _figures(
-    given: Sequence[Path],
-    found: Sequence[Path],
-    benchmark: str,
-    rules: Sequence[FigureRule],
-    warnings: list[str],
-) -> list[Figure]:
-    by_name: dict[str, list[Figure]] = {}
-    for log in {path.resolve(): path for path in (*found, *given)}.values():
-        figures, log_warnings = read_figures(log, benchmark, rules)
-        warnings += [text if str(log) in text else f"{log}: {text}" for text in log_warnings]
-        if not figures and log in given:
-            warnings.append(f"{log}: no known figure is printed here; a [[figure]] rule can name one")
-        for figure in figures:
-            by_name.setdefault(figure.name, []).append(figure)
-    middle = {name: median_low(figure.value for figure in same) for name, same in by_name.items()}
-    return [next(f for f in same if f.value == middle[name]) for name, same in by_name.items()]
-
-
 def _code_table(codes: Sequence[KernelCode]) -> pl.DataFrame:
     rows = [
         {name: getattr(code, name) for name in _CODE}
@@ -137,9 +178,9 @@ def _code_table(codes: Sequence[KernelCode]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=_CODE)
 
 
-def _gpu(traces: Sequence[Trace]) -> Gpu:
+def _gpu(gpus: Iterable[Gpu]) -> Gpu:
     models: list[Gpu] = []
-    for gpu in sorted((gpu.with_arch() for trace in traces for gpu in trace.gpus), key=repr):
+    for gpu in sorted((gpu.with_arch() for gpu in gpus), key=repr):
         if all(gpu.differs_from(model) for model in models):
             models.append(gpu)
     if len(models) <= 1:

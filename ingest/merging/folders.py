@@ -17,7 +17,8 @@ from kernelwatch.ingest.errors import (
     UnrecognisedFileError,
 )
 from kernelwatch.ingest.merging.duplicates import DistinctTraces
-from kernelwatch.ingest.merging.families import family, named_like_a_trace
+from kernelwatch.ingest.merging.families import family, is_log, named_like_a_trace
+from kernelwatch.ingest.merging.results import ResultFiles
 from kernelwatch.ingest.readers import read_file
 from kernelwatch.ingest.readers.source import Progress
 from kernelwatch.ingest.trace import Trace
@@ -28,13 +29,13 @@ _NEEDS_EXPORT = (".nsys-rep", ".qdrep")
 
 @dataclass(frozen=True)
 class Found:
-    traces: list[Trace]
-    logs: list[Path]
+    traces: list[Trace]  # none if the run has only figures
     warnings: list[str]
 
 
-def read_paths(paths: Sequence[Path], progress: Progress) -> Found:
-    if not paths:
+def read_paths(paths: Sequence[Path], results: ResultFiles, progress: Progress) -> Found:
+    """The traces. Logs and a harness's files go to `results`."""
+    if not (paths or results.found):
         raise KernelwatchError("name at least one trace file or folder")
     files = list({file.resolve(): file for path in paths for file in _files(path)}.values())
     distinct = DistinctTraces()
@@ -44,18 +45,39 @@ def read_paths(paths: Sequence[Path], progress: Progress) -> Found:
             continue
         try:
             distinct.add(read_file(file, progress))
-        except UnrecognisedFileError as error:
-            faults.append(DamagedFileError(file, error.cause) if named_like_a_trace(file) else error)
         except InputError as error:
             faults.append(error)
+    for file in filter(is_log, files):
+        results.add_log(file)
+    faults = list(_without_results(faults, paths, results, has_traces=bool(distinct.processes)))
     if not distinct.processes:
         for trace in distinct.transfer_lists:
             faults.append(NoKernelsError(trace.path, " ".join([_ONLY_TRANSFERS, *trace.warnings])))
-        raise _most_telling(faults, paths)
+        if not results.found or not all(_is_bystander(fault, paths) for fault in faults):
+            raise _most_telling(faults, paths)
+        return Found([], [])
     warnings = [warning for fault in faults if (warning := _tolerate(fault, paths, distinct))]
     traces = distinct.finish()
     _check_sums(traces)
-    return Found(traces, [file for file in files if _is_log(file)], warnings + distinct.warnings)
+    return Found(traces, warnings + distinct.warnings)
+
+
+def _without_results(
+    faults: Sequence[InputError], paths: Sequence[Path], results: ResultFiles, *, has_traces: bool
+) -> Iterator[InputError]:
+    for fault in faults:
+        left: InputError | None = fault
+        if isinstance(fault, UnrecognisedFileError):
+            left = results.take(fault, is_named=fault.path in paths, has_traces=has_traces)
+        if isinstance(left, UnrecognisedFileError) and named_like_a_trace(left.path):
+            left = DamagedFileError(left.path, left.cause)
+        if left:
+            yield left
+
+
+def _is_bystander(fault: InputError, paths: Sequence[Path]) -> bool:
+    """Whether a run of figures can do without the file. What is left of a trace shows that one was meant."""
+    return isinstance(fault, UnrecognisedFileError) and (fault.path not in paths or is_log(fault.path))
 
 
 def _check_sums(traces: Sequence[Trace]) -> None:
@@ -98,10 +120,6 @@ def _natural_order(path: Path) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", str(path))]
 
 
-def _is_log(path: Path) -> bool:
-    return path.name.lower().endswith((".log", ".log.gz"))
-
-
 def _is_exported(report: Path, distinct: DistinctTraces) -> bool:
     siblings = [process.trace for process in distinct.processes if family(report) in process.families]
     return any(trace.path.suffix == ".sqlite" for trace in siblings)
@@ -115,7 +133,7 @@ def _most_telling(faults: Sequence[InputError], paths: Sequence[Path]) -> InputE
     telling = [f for f in faults if f.path in paths or not isinstance(f, UnrecognisedFileError)]
     if telling:
         return min(telling, key=rank)
-    return NoKernelsError(paths[0], "no kernel timings in this folder")
+    return NoKernelsError(paths[0], "no kernel timings in this folder, and no results or known figures")
 
 
 def _tolerate(fault: InputError, paths: Sequence[Path], distinct: DistinctTraces) -> str | None:
@@ -123,7 +141,7 @@ def _tolerate(fault: InputError, paths: Sequence[Path], distinct: DistinctTraces
     path = fault.path
     siblings = [process.trace for process in distinct.processes if family(path) in process.families]
     if isinstance(fault, UnrecognisedFileError | NoKernelsError):
-        if siblings or _is_log(path):
+        if siblings or is_log(path):
             return None
         if path in paths:
             raise fault

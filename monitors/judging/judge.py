@@ -29,7 +29,12 @@ SERIES_RULES: Sequence[Rule] = (judge_kernel_time, judge_figures, judge_new_tran
 RUN_RULES: Sequence[Rule] = (follow_portions, judge_departures, judge_endings)
 
 _FORGOTTEN_RUNS = 200  # without a kernel, which bounds the state where names never repeat
-_WAYS_OF_TIMING = {"trace": "a plain trace", "counters": "counter collection", "ncu": "Nsight Compute"}
+_WAYS_OF_TIMING = {
+    "trace": "a plain trace",
+    "counters": "counter collection",
+    "ncu": "Nsight Compute",
+    "none": "a run without a profiler",
+}
 
 
 class Judge:

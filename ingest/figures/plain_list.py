@@ -1,0 +1,36 @@
+"""A JSON list of `{name, value, unit}`, as github-action-benchmark takes it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from kernelwatch.ingest.figures.figure import Printed
+from kernelwatch.ingest.figures.quantities import better_for, exact_figure, parse_better
+
+
+def is_plain_list(document: Any) -> bool:
+    entries = document if isinstance(document, list) else []
+    return any(isinstance(entry, dict) and entry.keys() >= {"name", "value"} for entry in entries)
+
+
+def has_units(document: list[Any]) -> bool:
+    return any(isinstance(entry, dict) and "unit" in entry for entry in document)
+
+
+def figures(document: list[Any]) -> Iterator[Printed | str]:
+    """The figures, and warnings. A `ValueError` names an entry that is not of this form."""
+    for number, entry in enumerate(document, 1):
+        if not (isinstance(entry, dict) and "value" in entry and _text(entry.get("name"))):
+            raise ValueError(f'entry {number} needs a "name" and a "value"')
+        name, unit = _text(entry["name"]), _text(entry.get("unit"))
+        try:
+            better = parse_better(_text(entry.get("better")))
+        except ValueError as error:
+            raise ValueError(f"entry {number}, {name}: {error}") from None
+        if not (better or better_for(unit)):
+            which = f"a figure in {unit}" if unit else "a figure with no unit"
+            yield f'Lower is taken to be better for {which}. Add "better": "lower" or "higher" to say.'
+        yield exact_figure(name, str(entry["value"]), unit, better)
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value).strip()
