@@ -43,3 +43,11 @@ def _blocks(comparison: Comparison, most_changes: int, heading: str) -> Iterator
         rows = [(*wording.cells(row), " ".join(sentences(row.evidence))) for row in shown]
         yield markdown_table((*wording.COLUMNS, "evidence"), rows)
     yield wording.left_out(comparison, shown)
+
+
+def has_passed(markdown: str) -> bool:
+    return ": no regression" in markdown.partition("\n")[0]
+
+
+def shorter_forms(markdown: str) -> list[str]:
+    return [markdown.partition("\n")[0]]
