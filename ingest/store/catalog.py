@@ -25,6 +25,7 @@ from kernelwatch.ingest.store.attaching import (
     runs_with_other_attachments,
 )
 from kernelwatch.ingest.store.attachments import Attachments
+from kernelwatch.ingest.store.batches import is_imported
 from kernelwatch.ingest.store.checkpoints import CHECKPOINTS, FAILURES, batches, digest, failures
 from kernelwatch.ingest.store.database import Database, Table, attached, listed, literal, table
 from kernelwatch.ingest.store.dates import correct_dates
@@ -36,6 +37,7 @@ from kernelwatch.ingest.store.record import RESTORE_RUN, SCOPES_FILE, Record, ex
 from kernelwatch.ingest.store.repairing import HEIRS, REPAIRED, amend_runs, note_repairs, removed_ids
 from kernelwatch.ingest.store.repairs import Repairs
 from kernelwatch.ingest.store.scratch import scratch_folder
+from kernelwatch.ingest.store.unbatching import UNBATCHED, copy_imported, note_batches
 
 CATALOG_FILE = "kernelwatch.duckdb"
 NOT_JUDGED = "its latest runs are not judged, so a regression would go unseen"
@@ -95,7 +97,17 @@ class Catalog:
         self._wal = record.root / f"{CATALOG_FILE}.wal"
         derived = [own for derivation in derivations for own in derivation.tables]
         copied = [*schema.COPIED.values(), schema.COUNTERS, schema.TELEMETRY]
-        self._tables = [_STATE, CHECKPOINTS, FAILURES, REPAIRED, HEIRS, ATTACHED, *copied, *derived]
+        self._tables = [
+            _STATE,
+            CHECKPOINTS,
+            FAILURES,
+            REPAIRED,
+            HEIRS,
+            ATTACHED,
+            UNBATCHED,
+            *copied,
+            *derived,
+        ]
         self._layout = digest(map(repr, [*self._tables, *schema.VIEWS.values()]))
 
     @contextmanager
@@ -127,7 +139,9 @@ class Catalog:
         """Changes whenever the catalog would, unless through the repair of a damaged run."""
         settings = [naming_settings(self._aliases), *(own.fingerprint() for own in self._derivations)]
         recorded = [*self._repairs.journal.names(), *self._record.run_ids(), *self._attachments.names()]
-        return digest([str(self._record.root), self._layout, *settings, *recorded])
+        # Batches are few and small enough to be checked each time.
+        imported = [f"{own} {self._record.damage(own)}" for own in self._record.batch_ids()]
+        return digest([str(self._record.root), self._layout, *settings, *recorded, *imported])
 
     def _discard(self) -> str:
         try:
@@ -226,13 +240,21 @@ class Catalog:
         # Taken first: whatever arrives during the update then leaves the stamp stale, and is not missed.
         stamp = self.stamp()
         repaired = note_repairs(db, self._repairs)
-        recorded = set(self._record.run_ids()) - removed_ids(db)
+        removed, batch_damage = (
+            removed_ids(db),
+            {own: self._record.damage(own) for own in self._record.batch_ids()},
+        )
+        sound = [own for own, cause in batch_damage.items() if not cause]
+        with_folders = set(self._record.run_ids()) - removed
+        recorded = with_folders | self._record.imported_ids(sound) - removed
         known = set(db.column("SELECT run_id FROM runs"))
         changed = known & repaired | runs_with_other_attachments(db, self._attachments, known)
+        changed |= note_batches(db, self._record, sound, known)
         if gone := known - recorded | changed | self._replaced(db):
             known -= self._forget_benchmarks_of(db, gone)
         new = sorted(recorded - known)
         unreadable = {run: cause for run in new if (cause := self._record.damage(run, launches=False))}
+        unreadable |= {own: cause for own, cause in batch_damage.items() if cause and own not in removed}
         self._copy_runs(db, [run_id for run_id in new if run_id not in unreadable])
         if moved := correct_dates(db) & known:
             self._copy_runs(db, sorted(self._forget_benchmarks_of(db, moved)))
@@ -242,7 +264,9 @@ class Catalog:
         name_counted_kernels(db)
         for derivation in self._derivations:
             derivation.update(db, naming_settings(self._aliases))
-        files = self._files_to_view(db, recorded, new, has_lost_runs=bool(gone))
+        files = self._files_to_view(
+            db, with_folders, with_folders.intersection(new), has_lost_runs=bool(gone)
+        )
         views = json.dumps([str(self._record.root), files])
         has_views = db.column(f"SELECT views FROM {_STATE.name}") == [views]
         db.rows(f"DELETE FROM {_STATE.name}")
@@ -264,6 +288,10 @@ class Catalog:
         return run_ids
 
     def _copy_runs(self, db: Database, run_ids: Sequence[str]) -> None:
+        imported = set(filter(is_imported, run_ids))
+        copy_imported(db, self._record, imported)
+        amend_runs(db, imported)
+        run_ids = [run_id for run_id in run_ids if run_id not in imported]
         for file, target in schema.COPIED.items():
             for batch in batches(run_ids, _COPY_BATCH):
                 with run_files(db, self._record, file, batch) as source:
@@ -276,7 +304,7 @@ class Catalog:
         copy_attachments(db, self._attachments, run_ids)
 
     def _files_to_view(
-        self, db: Database, recorded: set[str], new: Sequence[str], *, has_lost_runs: bool
+        self, db: Database, recorded: set[str], new: set[str], *, has_lost_runs: bool
     ) -> list[str]:
         """The files that some run has. DuckDB refuses a view over none."""
         if not recorded:

@@ -5,8 +5,10 @@ from contextlib import contextmanager
 
 import duckdb
 
+from kernelwatch.ingest.store.batches import is_imported
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
+from kernelwatch.ingest.store.schema import no_rows_of
 
 
 class _Stream:
@@ -18,9 +20,16 @@ class _Stream:
 
 @contextmanager
 def run_files(db: Database, record: Record, file: str, run_ids: Sequence[str]) -> Iterator[str]:
-    """The name of a table, with a `run_id` column, that one query may read. Damage can go unnoticed here."""
+    """The name of a table, with a `run_id` column, that one query may read. Damage can go unnoticed here.
+
+    Imported runs have no files, and so no rows in it.
+    """
     import polars as pl
 
+    run_ids = [run_id for run_id in run_ids if not is_imported(run_id)]
+    if not run_ids:
+        yield no_rows_of(file)
+        return
     paths = [str(record.run_folder(run_id) / f"{file}.parquet") for run_id in run_ids]
     try:
         files = pl.scan_parquet(paths, glob=False, hive_partitioning=False, include_file_paths="run_id")
@@ -28,8 +37,15 @@ def run_files(db: Database, record: Record, file: str, run_ids: Sequence[str]) -
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = f"{file}.parquet of one of {len(paths)} runs cannot be read: {error}"
         raise duckdb.IOException(cause) from error
-    name = f"{file}_of_runs"
-    db.connection.register(name, _Stream(frame.with_columns(pl.col("run_id").replace_strict(paths, run_ids))))
+    frame = frame.with_columns(pl.col("run_id").replace_strict(paths, run_ids))
+    with registered(db, f"{file}_of_runs", frame) as name:
+        yield name
+
+
+@contextmanager
+def registered(db: Database, name: str, frame: object) -> Iterator[str]:
+    """A polars frame as a table that one query may read."""
+    db.connection.register(name, _Stream(frame))
     try:
         yield name
     finally:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from kernelwatch.ingest.store.attachments import Attachments
+from kernelwatch.ingest.store.batches import is_imported
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.files import is_disk_full, sync
 from kernelwatch.ingest.store.record import LAUNCHES_FILE, PRUNED_MARK, Record
@@ -27,7 +28,7 @@ def prune(record: Record, db: Database, before: datetime, *, dry_run: bool) -> P
     query = f"""SELECT run_id FROM runs WHERE started_at < $1
         UNION SELECT id FROM {REPAIRED.name} WHERE is_removed AND started_at < $1"""
     run_ids, nothing = db.column(query, before), _no_launches()
-    launches = [record.run_folder(run_id) / LAUNCHES_FILE for run_id in run_ids]
+    launches = [record.run_folder(run_id) / LAUNCHES_FILE for run_id in run_ids if not is_imported(run_id)]
     launches = [path for path in launches if _is_prunable(path, nothing)]
     old = db.column("SELECT id FROM internal.outcomes WHERE finished_at < ?", before)
     kept = [

@@ -1,4 +1,4 @@
-"""The record: one immutable folder of Parquet files for each run."""
+"""The record: one immutable folder of Parquet files for each run, and for each batch of imported runs."""
 
 import errno
 import io
@@ -6,14 +6,16 @@ import json
 import logging
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from kernelwatch.ingest.errors import StoreError
+from kernelwatch.ingest.store import batches
+from kernelwatch.ingest.store.batches import BATCH_PREFIX, BATCH_TABLE, is_imported
 from kernelwatch.ingest.store.files import StoreFiles, sync
-from kernelwatch.ingest.store.journal import Journal, unreadable
+from kernelwatch.ingest.store.journal import Journal, names_in, unreadable
 from kernelwatch.ingest.store.location import require_local, url_scheme
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ class Record:
             version = int(json.loads(path.read_bytes())["format"])
         except FileNotFoundError:
             # Looked at again, since another process may have created the store meanwhile.
-            if self.run_ids() and not path.exists():
+            if (self.run_ids() or self.batch_ids()) and not path.exists():
                 raise StoreError(f"{path}: missing; {_RESTORE_FORMAT}") from None
             return False
         except PermissionError as error:
@@ -115,25 +117,61 @@ class Record:
         return Journal(self.files, name, entry_type)
 
     def run_ids(self) -> list[str]:
-        try:
-            names = os.listdir(self.root / "runs")  # noqa: PTH208 (several times quicker than iterdir)
-        except FileNotFoundError:
-            return []
-        except OSError as error:
-            raise unreadable(self.root / "runs", error) from error
-        return sorted(name.removeprefix(_RUN_PREFIX) for name in names if name.startswith(_RUN_PREFIX))
+        """Of the runs that have a folder, which imported ones do not."""
+        names = names_in(self.root / "runs", "")
+        return [name.removeprefix(_RUN_PREFIX) for name in names if name.startswith(_RUN_PREFIX)]
+
+    def batch_ids(self) -> list[str]:
+        """Oldest first. A batch is added and checked like a run, and is left out like one if it is damaged."""
+        return [name for name in names_in(self.root / "imports", "") if batches.is_batch_id(name)]
 
     def run_folder(self, run_id: str) -> Path:
+        if run_id.startswith(BATCH_PREFIX):
+            return self.root / "imports" / run_id
         return self.root / "runs" / (_RUN_PREFIX + run_id)
+
+    def sound_batch_ids(self) -> list[str]:
+        return [own for own in self.batch_ids() if not self.damage(own)]
+
+    def imported_ids(self, batch_ids: Sequence[str]) -> set[str]:
+        if not batch_ids:
+            return set()
+        return set(self._rows_of(batch_ids).select("run_id").unique().collect()["run_id"].to_list())
+
+    def imported_figures(self, batch_ids: Sequence[str], run_ids: Collection[str]) -> "pl.DataFrame":
+        """A row for each figure that these runs have in the batches, of which there must be one or more."""
+        return batches.in_force(self._rows_of(batch_ids), run_ids)
+
+    def _rows_of(self, batch_ids: Sequence[str]) -> "pl.LazyFrame":
+        return batches.scan([self.run_folder(own) for own in batch_ids])
+
+    def add_batch(self, figures: "pl.DataFrame") -> None:
+        self.add(batches.batch_id(figures, self.batch_ids()), {BATCH_TABLE: figures})
+
+    def lend(self, run_ids: Iterable[str], other: "Record") -> None:
+        """Makes these runs part of a scratch store too."""
+        wanted = set(run_ids)
+        imported = set(filter(is_imported, wanted))
+        with other.writing():
+            other.files.folder("runs")
+            for run_id in wanted - imported:
+                with suppress(FileExistsError):
+                    other.run_folder(run_id).symlink_to(self.run_folder(run_id))
+        if imported and (batch_ids := self.sound_batch_ids()):
+            other.add_batch(self.imported_figures(batch_ids, imported))
 
     def has_file(self, run_id: str, name: str) -> bool:
         """Whether the run was stored with this file. If it has been lost since, `damage` says so."""
+        if is_imported(run_id):
+            return False
         if checksums := self.checksums(run_id):
             return name in checksums
         return os.path.exists(self.run_folder(run_id) / name)  # noqa: PTH110 (Path.exists raises if access is denied)
 
     def checksums(self, run_id: str) -> dict[str, int]:
         """Of the run's files as they were stored. Empty if they cannot be read, which `damage` then says."""
+        if is_imported(run_id):
+            return {}
         try:
             return dict(json.loads((self.run_folder(run_id) / _CHECKSUMS).read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -164,18 +202,20 @@ class Record:
             for path in draft.iterdir():
                 self.files.seal(path)
             sync(draft)
-            runs = self.files.folder("runs")
+            parent = self.files.folder(target.parent.name)
             try:
                 draft.rename(target)
             except OSError:
                 if target.exists():
                     return False
                 raise
-            sync(runs)
+            sync(parent)
         return True
 
     def damage(self, run_id: str, *, launches: bool = True, only: str | None = None) -> str | None:
         """What is wrong with a run's files, if anything. Its launches can be large, or pruned."""
+        if is_imported(run_id):
+            return None  # its batch answers for it
         folder = self.run_folder(run_id)
         try:
             for name, expected in json.loads((folder / _CHECKSUMS).read_bytes()).items():

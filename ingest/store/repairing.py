@@ -69,11 +69,12 @@ def removed_ids(db: Database) -> set[str]:
 
 def amend_runs(db: Database, run_ids: Iterable[str]) -> None:
     """Gives runs that have just been copied in their right names."""
+    amended = set(db.column(f"SELECT id FROM {REPAIRED.name} WHERE amended NOTNULL")).intersection(run_ids)
     db.rows(
         f"""UPDATE runs r SET benchmark = a.names[1], runner = a.names[2], variant = a.names[3], amended = a.amended,
             revisions = a.revisions, revision = map_values(a.revisions)[1],
             started_at = if(map_contains(a.amended, 'time'), a.started_at, r.started_at)
-        FROM {REPAIRED.name} a WHERE a.id = r.run_id AND a.amended IS NOT NULL AND a.id IN {listed(run_ids)}"""
+        FROM {REPAIRED.name} a WHERE a.id = r.run_id AND a.id IN {listed(amended)}"""
     )
 
 

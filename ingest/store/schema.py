@@ -48,7 +48,7 @@ _RESOURCES = """
 RUNS = table(
     "runs",
     "One row for each execution of a benchmark.",
-    f"""run_id VARCHAR A hash of the run's data and names.
+    f"""run_id VARCHAR A hash of the run's data and names; of an imported run's names alone.
     benchmark VARCHAR What was run.
     runner VARCHAR Where it ran.
     variant VARCHAR Which build or parameter point it was.
@@ -71,7 +71,7 @@ RUNS = table(
     suspects VARCHAR[] Subjects that looked slower in this run, on which a rerun would shed light.
     collection_id VARCHAR The collection that made the run; null for an ingested one.
     command VARCHAR The command that the collector ran.
-    timing VARCHAR How times were taken: trace, counters or ncu. These never share a baseline.
+    timing VARCHAR How times were taken: trace, counters, ncu, or none without a trace. These never share a baseline.
     formats VARCHAR[] The formats of the files that were used.
     legacy_vgpr BOOLEAN Registers come from the vgpr column of rocprof before ROCm 5.3.
     ranks BIGINT Number of processes.
@@ -222,6 +222,7 @@ _DERIVED = (
 )
 VIEWS = {"launches": LAUNCHES, "shapes": SHAPE_STATS, "scopes": SCOPE_STATS}
 _NOT_IN_FILES = {"kernel": "k.kernel", "raw_name": "k.raw_name", "range": "f.ranges[-1]"}
+_KERNEL_INDEX = {"kernel_index": "UINTEGER"}
 
 
 def _of_all_runs(record: Record, file: str) -> str:
@@ -239,6 +240,13 @@ def copy_query(target: Table, source: str) -> str:
     names = ", ".join(f'"{column.name}"' for column in stored)
     values = ", ".join(f'map_from_entries("{c.name}")' if "MAP" in c.type else f'"{c.name}"' for c in stored)
     return f"INSERT INTO {target.name} ({names}) SELECT {values} FROM {source}"
+
+
+def no_rows_of(file: str) -> str:
+    """A table expression that stands for this file of no run."""
+    types = {own.name: own.type for own in (COPIED | VIEWS)[file].columns if own.name not in _NOT_IN_FILES}
+    columns = ", ".join(f'NULL::{type_} AS "{name}"' for name, type_ in (types | _KERNEL_INDEX).items())
+    return f"(SELECT {columns} WHERE false)"
 
 
 def view_query(record: Record, file: str, view: Table, *, has_files: bool) -> str:

@@ -19,7 +19,7 @@ from kernelwatch.monitors.health.counters import failed_passes
 from kernelwatch.workspace import Workspace
 
 _LOW_SPACE_BYTES = 200 << 20  # an update copies the catalog, which is about this large in a large store
-_NO_JOURNALS = ("runs", "artifacts", "logs", "tmp")
+_NO_JOURNALS = ("runs", "imports", "artifacts", "logs", "tmp")
 _SHARE = "To share it with a group: chgrp -R GROUP, then chmod -R g+rX, and g+ws on its folders."
 
 
@@ -36,16 +36,18 @@ def check_store(workspace: Workspace) -> Iterator[Check]:
     if not exists:
         yield Check("store", f"{record.root} will be created by the first run")
         return
-    run_ids = record.run_ids()
-    damaged = {run_id: cause for run_id in run_ids if (cause := record.damage(run_id))}
+    damaged = {
+        own: cause for own in (*record.run_ids(), *record.batch_ids()) if (cause := record.damage(own))
+    }
+    run_ids = {*record.run_ids(), *record.imported_ids(record.sound_batch_ids())}
     for run_id, cause in damaged.items():
         yield Check("store", f"{record.run_folder(run_id)}: {cause}", f"{RESTORE_RUN.capitalize()}.")
-    sound = counted(len(run_ids) - len(damaged), "run")
+    sound = counted(len(run_ids - damaged.keys()), "run")
     yield Check("store", f"{record.root}: {sound} match their checksums")
     yield from _check_journals(record.root)
     for fault in Attachments(record).faults():
         yield Check("store", str(fault), "Until then, a run lacks some of its code, counters or samples.")
-    if removed := {key for key, state in Repairs(record).in_force().items() if state.removal} & set(run_ids):
+    if removed := {key for key, state in Repairs(record).in_force().items() if state.removal} & run_ids:
         yield Check("store", f"{counted(len(removed), 'run')} removed; see `kernelwatch runs --removed`")
     Decisions(record).in_force()
     workspace.catalog.verify()
