@@ -34,9 +34,10 @@ def digest(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()
 
 
-def runs_by_group(db: Database) -> dict[Group, list[str]]:
-    query = f"SELECT benchmark, runner, variant, list(run_id ORDER BY {RUN_ORDER}) FROM runs GROUP BY ALL"
-    return {Group(*row[:3]): row[3] for row in db.rows(f"{query} ORDER BY 1, 2, 3")}
+def runs_by_group(db: Database, *, with_trials: bool = False) -> dict[Group, list[str]]:
+    query = f"""SELECT benchmark, runner, variant, list(run_id ORDER BY {RUN_ORDER}) FROM runs
+        WHERE ? OR purpose <> 'trial' GROUP BY ALL ORDER BY 1, 2, 3"""
+    return {Group(*row[:3]): row[3] for row in db.rows(query, with_trials)}
 
 
 def batches(items: Sequence[T], size: int = 250) -> Iterator[Sequence[T]]:

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count, islice, repeat
 
+from kernelwatch.ingest.collecting.tasks import task_id_of
 from kernelwatch.ingest.identity import IDENTITY_VERSION, Alias, Identity, KernelNamer, Sighting
 from kernelwatch.ingest.store.checkpoints import Checkpoint, batches, contained, runs_by_group
 from kernelwatch.ingest.store.database import Database, listed, table
+from kernelwatch.ingest.store.schema import RUN_ORDER
 
 _RUNS = table("runs", "", "run_id VARCHAR -\nnumbers INTEGER[] -")
 _IDENTITIES = table(
@@ -19,11 +21,12 @@ def naming_settings(aliases: Sequence[Alias]) -> str:
 
 
 def name_kernels(db: Database, aliases: Sequence[Alias]) -> None:
-    for group, run_ids in runs_by_group(db).items():
+    trials = _trial_runs(db)
+    for group, run_ids in runs_by_group(db, with_trials=True).items():
         checkpoint = Checkpoint(db, "naming", group, naming_settings(aliases), run_ids)
         if not checkpoint.up_to_date:
             with contained(db, group):
-                _name_group(db, KernelNamer(group.benchmark, aliases, checkpoint.state()), checkpoint)
+                _name_group(db, aliases, checkpoint, trials)
 
 
 def unaliased_names(db: Database, run_ids: Sequence[str]) -> set[str]:
@@ -37,14 +40,37 @@ def unaliased_names(db: Database, run_ids: Sequence[str]) -> set[str]:
     return names
 
 
-def _name_group(db: Database, namer: KernelNamer, checkpoint: Checkpoint) -> None:
+def _trial_runs(db: Database) -> dict[str, list[str]]:
+    """Each with the runs before it in its job."""
+    jobs: dict[str, list[str]] = defaultdict(list)
+    query = f"SELECT run_id, collection_id FROM runs WHERE purpose = 'trial' ORDER BY {RUN_ORDER}"
+    for run_id, collection_id in db.rows(query):
+        jobs[task_id_of(collection_id or run_id)].append(run_id)
+    return {run_id: job[:place] for job in jobs.values() for place, run_id in enumerate(job)}
+
+
+def _name_group(
+    db: Database, aliases: Sequence[Alias], checkpoint: Checkpoint, trials: dict[str, list[str]]
+) -> None:
+    benchmark = checkpoint.group.benchmark
+    namer = KernelNamer(benchmark, aliases, checkpoint.state())
+
+    def namer_for(run_id: str) -> KernelNamer:
+        """A trial gets a copy, so that its kernels have the history's names and leave no mark on them."""
+        if run_id not in trials:
+            return namer
+        copy, seen = KernelNamer(benchmark, aliases, namer.save()), _sightings(db, trials[run_id])
+        for earlier in trials[run_id]:
+            copy.identify(seen.get(earlier, []))
+        return copy
+
     # Runs repeat the same few identities, so each is staged once and referred to by number.
     numbers: dict[Identity, int] = defaultdict(count().__next__)
     named = []
     for batch in batches(checkpoint.remaining):
         sightings = _sightings(db, batch)
         for run_id in batch:
-            identities = namer.identify(sightings.get(run_id, []))
+            identities = namer_for(run_id).identify(sightings.get(run_id, []))
             named.append({"run_id": run_id, "numbers": [numbers[identity] for identity in identities]})
     distinct = [{"number": number, **identity._asdict()} for identity, number in numbers.items()]
     with db.staged(_RUNS, named) as runs, db.staged(_IDENTITIES, distinct) as known:

@@ -62,7 +62,7 @@ RUNS = table(
     gpu_name VARCHAR The GPU's product name.
     gpu_arch VARCHAR Its architecture, such as gfx90a or sm_90.
     compute_units BIGINT Its number of CUs or SMs.
-    purpose VARCHAR regular, confirmation or bisect.
+    purpose VARCHAR regular, confirmation, bisect or trial.
     wrong_result BOOLEAN The job's validation failed, which keeps the run out of baselines.
     excluded BOOLEAN Someone took the run out of baselines and findings.
     disturbed BOOLEAN Many kernels were slower at once with nothing else changed; the run is out of baselines.
