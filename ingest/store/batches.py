@@ -16,7 +16,7 @@ BATCH_PREFIX = "batch-"
 BATCH_TABLE = "figures"
 OF_THE_RUN = ("run_id", "benchmark", "runner", "variant", "revisions", "started_at", "ingested_at")
 OF_THE_FIGURE = ("name", "value", "unit", "better", "watched", "resolution")
-_IMPORTED_PREFIX = "i"
+_IMPORTED_PREFIX = "h"  # for history, since an incident has the i
 
 
 def is_imported(run_id: str) -> bool:

@@ -13,7 +13,7 @@ UNBATCHED = table(
 # As `ingest` stores a run without a trace.
 _RUN = """run_id, benchmark, runner, variant, map_from_entries(revisions) AS revisions,
     revisions[1].value AS revision, started_at, ingested_at, MAP {} AS labels, MAP {} AS versions,
-    'regular' AS purpose, false AS wrong_result, 'none' AS timing, ['import'] AS formats, false AS legacy_vgpr,
+    'regular' AS purpose, false AS wrong_result, 'none' AS timing, ['imported CSV'] AS formats, false AS legacy_vgpr,
     1 AS ranks, 0 AS launch_count, 0 AS kernel_ns, 0 AS rejected_rows, [] AS warnings"""
 
 

@@ -1,0 +1,1 @@
+"""Reading a sheet of earlier results, with a row for each figure of each run."""
