@@ -13,6 +13,7 @@ from kernelwatch.ingest.store.repairs import Item
 from kernelwatch.lookup import Filters
 from kernelwatch.monitors.health.arrivals import RETIRED_AFTER
 from kernelwatch.monitors.health.blind_spots import BlindSpot, shortfalls, stored_by_a_wrong_clock
+from kernelwatch.monitors.measuring.runs import IS_TRIAL
 from kernelwatch.monitors.notifiers.channels.channel import WHOLE_STORE
 from kernelwatch.selection import within
 from kernelwatch.workspace import Workspace, log
@@ -97,7 +98,8 @@ def _damaged(record: Record, group: Group, run_id: str, cause: str) -> BlindSpot
 
 def _all_retired(db: Database, groups: Collection[Group], now: datetime) -> Iterator[BlindSpot]:
     """One retired benchmark among live ones is no news. Whoever asks about those alone must hear of it."""
-    query = "SELECT benchmark, runner, variant, max(ingested_at) FROM runs GROUP BY ALL ORDER BY ALL"
+    query = f"""SELECT benchmark, runner, variant, max(ingested_at) FROM runs WHERE NOT {IS_TRIAL}
+        GROUP BY ALL ORDER BY ALL"""
     latest = {Group(*row[:3]): row[3].replace(tzinfo=UTC) for row in db.rows(query) if row[:3] in groups}
     if all(now - time > RETIRED_AFTER for time in latest.values()):
         for group, time in latest.items():

@@ -16,7 +16,7 @@ from kernelwatch.ingest.collecting.runners.base import Executor, Sighting
 from kernelwatch.ingest.collecting.settings import CollectionSettings
 from kernelwatch.ingest.collecting.tasks import BuildState, Ledger, Outcome, Status, Task
 
-_PRIORITY = ("confirmation", "counters", "regular", "bisect")
+_PRIORITY = ("confirmation", "counters", "regular", "trial", "bisect")
 _MOST_INTERRUPTIONS = 3  # outlasts bad luck with pre-emption, but not a task that brings its node down
 _PATIENCE_BY_HAND_SECONDS = 3  # someone is waiting at the terminal
 _TENTATIVE_SECONDS = 90  # NFS may hide a new file for 60 s, and Slurm take as long to look at a job
@@ -230,15 +230,18 @@ class Dispatcher:
             with suppress(CommandError):
                 self._executor.stop(task)
         earlier = self._ledger.builds.get(task.id)
+        is_trial = task.order.purpose == "trial"
+        # What a trial borrows must be kept no longer for that, or it would push out a build that is needed.
+        lent = earlier if is_trial and earlier and earlier.order.purpose != "trial" else None
         state = BuildState(
             id=task.id,
             # A nightly build stays one when a bisection or a rerun borrows it.
-            order=earlier.order if earlier and earlier.order.purpose == "regular" else task.order,
+            order=earlier.order if earlier and (lent or earlier.order.purpose == "regular") else task.order,
             folder=task.folder,
             needs=task.needs,
             status=outcome.status,
             cause=outcome.cause,
-            used_at=time.time(),
+            used_at=lent.used_at if lent else time.time(),
         )
         # Failing to look at a build says nothing against it. What needs it checks for itself.
         if outcome.has_log or not earlier or earlier.status != "ok":
@@ -246,8 +249,9 @@ class Dispatcher:
         self._ledger.tasks.remove(task.id)
         with suppress(CommandError):
             for old in surplus_builds(self._ledger, self._settings, self._name) if outcome.has_log else ():
-                self._remove(old.folder)
-                self._ledger.builds.remove(old.id)
+                if not is_trial or old.order.purpose == "trial":
+                    self._remove(old.folder)
+                    self._ledger.builds.remove(old.id)
 
     def _tidy(self, task: Task) -> None:
         if time.monotonic() < self._next_tidying:

@@ -12,7 +12,7 @@ _UNCONFIGURED_SECONDS = 7 * 86400  # a build may be commented out for some days,
 def surplus_builds(ledger: Ledger, settings: CollectionSettings, runner: str) -> list[BuildState]:
     """All but the `keep` most recently used of each build, and whatever those or queued tasks need.
 
-    Failed builds and a bisection's builds are counted apart, so that neither pushes out last night's.
+    Failed builds, bisections' builds and trials' builds are counted apart, so that none pushes out last night's.
     """
     now = time.time()
     # By distance, so that a build which a wrong clock dated next year does not push out every later one.
@@ -21,7 +21,8 @@ def surplus_builds(ledger: Ledger, settings: CollectionSettings, runner: str) ->
     seen: Counter[tuple[object, ...]] = Counter()
     for build in builds:
         order = build.order
-        kind = (order.name, order.runner, order.purpose == "bisect", build.status == "ok")
+        apart = order.purpose if order.purpose in ("bisect", "trial") else None
+        kind = (order.name, order.runner, apart, build.status == "ok")
         seen[kind] += 1
         known = settings.builds.get(order.name)
         is_recent = abs(now - build.used_at) < _UNCONFIGURED_SECONDS

@@ -19,7 +19,7 @@ COLLECTIONS = table(
     runner VARCHAR The runner.
     benchmark VARCHAR The benchmark of a collection.
     variant VARCHAR Its variant.
-    purpose VARCHAR regular, confirmation, bisect or counters.
+    purpose VARCHAR regular, confirmation, bisect, counters or trial.
     origin VARCHAR What asked for it. Those of one firing of a schedule share it.
     commits MAP(VARCHAR,VARCHAR) The commits of its builds.
     status VARCHAR ok, failed, timeout, wrong result, build failed, unreachable or cancelled.

@@ -50,7 +50,7 @@ def collection_families(
         SEMI JOIN collections USING (kind, name, runner) WHERE {IS_CURRENT} GROUP BY ALL"""
     counts = Counter({row[:4]: row[4] for row in db.rows(query)})
     keys = sorted({(*key[:3], status) for key in counts for status in get_args(Status)})
-    help = "Collections and builds that have ended, apart from those of bisections."
+    help = "Collections and builds that have ended, apart from those of bisections and trials."
     yield counter("collections", help, ("kind", "name", "runner", "status"), [(*k, counts[k]) for k in keys])
     failed = [(*streak.group, len({row["origin"] for row in streak.failures})) for streak in streaks]
     help = "Times that collecting has failed since it last worked. One night's repeats count once."

@@ -5,10 +5,11 @@ from typing import NamedTuple
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.measuring.runs import IS_CURRENT
+from kernelwatch.monitors.measuring.runs import IS_CURRENT, IS_TRIAL
 
 _RECENT_RUNS = 5  # as long as a new baseline lets only large changes count
-_IS_RECENT = f"""{_RECENT_RUNS} >= count(*) OVER (PARTITION BY benchmark, runner, variant ORDER BY {RUN_ORDER}
+_IS_RECENT = f"""{_RECENT_RUNS} >= count(*) FILTER (NOT {IS_TRIAL}) OVER (
+    PARTITION BY benchmark, runner, variant ORDER BY {RUN_ORDER}
     ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) ORDER BY {RUN_ORDER}"""
 
 

@@ -14,6 +14,7 @@ from kernelwatch.monitors.evidence.formatting import revision_name
 _CURRENT: tuple[Purpose, ...] = ("regular", "confirmation")
 IS_REGULAR = "purpose = 'regular'"
 IS_CURRENT = f"purpose IN {listed(_CURRENT)}"
+IS_TRIAL = "purpose = 'trial'"  # takes no place in its group's order, by which the judge tells ages
 IS_SOUND = f"{IS_CURRENT} AND NOT (excluded OR wrong_result) AND disturbed IS NOT TRUE AND set_aside IS NULL"
 
 
@@ -63,6 +64,10 @@ class RunInfo:
     @property
     def name(self) -> str:
         return revision_name(self.revision, self.run_id)
+
+    @property
+    def has_trace(self) -> bool:
+        return self.timing != "none"
 
     @property
     def is_regular(self) -> bool:

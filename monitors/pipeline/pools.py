@@ -12,6 +12,7 @@ from kernelwatch.ingest.store.database import Database, table
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.findings.builder import Unworded
 from kernelwatch.monitors.findings.slow_nodes import build_node_findings
+from kernelwatch.monitors.measuring.runs import IS_TRIAL
 from kernelwatch.monitors.nodes.pool import Pool
 from kernelwatch.monitors.nodes.samples import load_samples
 from kernelwatch.monitors.nodes.speeds import NODES, node_speeds
@@ -28,7 +29,8 @@ def update_pools(
 ) -> list[Unworded]:
     """Sets `runs.node_factor` and `nodes` from these groups' runs. Returns the findings on nodes."""
     db.rows(f"DELETE FROM {NODES.name}")
-    pooled = db.column("SELECT runner FROM runs GROUP BY ALL HAVING min(node) <> max(node) ORDER BY ALL")
+    query = f"SELECT runner FROM runs WHERE NOT {IS_TRIAL} GROUP BY ALL HAVING min(node) <> max(node)"
+    pooled = db.column(query)
     factors: dict[str, float] = {}
     findings: list[Unworded] = []
     for runner in sorted({group.runner for group in groups}.intersection(pooled)):
@@ -62,7 +64,7 @@ def _updated(db: Database, settings: DetectionSettings, rules: str, groups: Sequ
     rows = db.rows(
         f"""SELECT benchmark, runner, variant, started_at,
             concat_ws(' ', run_id, hash(benchmark, variant, revisions, started_at, node, excluded))
-        FROM runs WHERE runner = ? ORDER BY {RUN_ORDER}""",
+        FROM runs WHERE runner = ? AND NOT {IS_TRIAL} ORDER BY {RUN_ORDER}""",
         runner,
     )
     times, keys = zip(*(row[3:] for row in rows if row[:3] in chosen), strict=True)

@@ -21,7 +21,7 @@ from kernelwatch.monitors.measuring.contrast import Contrast
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Meter
 from kernelwatch.monitors.measuring.node_factor import without_node
-from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
+from kernelwatch.monitors.measuring.runs import IS_TRIAL, RunInfo, load_runs
 from kernelwatch.monitors.pipeline.gathering import save_members
 from kernelwatch.monitors.pipeline.tables import RAISED, VARIANT_RATIOS
 from kernelwatch.monitors.settings import MonitorSettings, Pair
@@ -40,7 +40,7 @@ def publish(
 ) -> None:
     """`rules` changes whenever the same runs could be named or judged otherwise."""
     runs: dict[Group, list[RunInfo]] = {}
-    for run in load_runs(db, "benchmark = ?", benchmark):
+    for run in load_runs(db, f"benchmark = ? AND NOT {IS_TRIAL}", benchmark):
         runs.setdefault(run.group, []).append(run)
     meters = {group: Meter(group, settings.detection) for group in runs}
     query = f"SELECT findings FROM {RAISED.name} WHERE benchmark = ? ORDER BY runner, variant"

@@ -12,7 +12,7 @@ from kernelwatch.monitors.findings.anchors import Anchor, aspect, subjects_now
 from kernelwatch.monitors.findings.builder import build_findings
 from kernelwatch.monitors.findings.gains import GAINS, build_gains
 from kernelwatch.monitors.judging.acceptance import Acceptance
-from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
+from kernelwatch.monitors.measuring.runs import IS_TRIAL, RunInfo, load_runs
 from kernelwatch.monitors.pipeline.stepping import Judged, SavedState, WholeHistory, judge_in_order
 from kernelwatch.monitors.pipeline.tables import RAISED, SERIES
 from kernelwatch.monitors.pipeline.workers import judge_in_workers
@@ -35,7 +35,7 @@ class Due(NamedTuple):
 def replay(db: Database, record: Record, settings: MonitorSettings, due: Sequence[Due]) -> None:
     histories = {}
     for checkpoint, accepted in due:
-        runs = load_runs(db, IN_GROUP, *checkpoint.group)
+        runs = load_runs(db, f"{IN_GROUP} AND NOT {IS_TRIAL}", *checkpoint.group)
         position = {run.run_id: index for index, run in enumerate(runs)}
         subjects = subjects_now(db, [anchor for anchor, _ in accepted])
         acceptances = []
