@@ -13,7 +13,14 @@ from kernelwatch.ingest.collecting.processes import last_words
 from kernelwatch.ingest.collecting.runners.base import has_ended
 from kernelwatch.ingest.collecting.tasks import Outcome, Status, Task, task_id_of
 from kernelwatch.ingest.compiler_output import read_traced_code
-from kernelwatch.ingest.errors import COUNTERS_DENIED, InputError, StoreError
+from kernelwatch.ingest.errors import (
+    COUNTERS_DENIED,
+    InputError,
+    NoKernelsError,
+    StoreError,
+    UnrecognisedFileError,
+)
+from kernelwatch.ingest.figures.results import LOG, format_of, is_log
 from kernelwatch.ingest.run import Group, Provenance, Run
 from kernelwatch.ingest.store.attachments import Attachments
 from kernelwatch.ingest.store.record import Record
@@ -30,6 +37,7 @@ AddRun = Callable[[Run, Provenance], tuple[str, bool]]
 _LOG_BYTES = 4 << 20  # of a log's end, where the error is
 _MOST_REVISION_CHARACTERS = 200  # a command that prints more has not printed a revision
 _MOST_NAMED_RANKS = 8  # a warning is one line
+_NO_FIGURES = "it gave no known figure; name its result files in `artifacts`, or add a [[figure]] rule"
 
 
 def unrun(task: Task, status: Status, cause: str) -> Outcome:
@@ -150,8 +158,13 @@ class Gatherer:
             revisions[name] = lines[0].strip()[:_MOST_REVISION_CHARACTERS]
         benchmark = order.benchmark or order.name
         samples = [out / "telemetry"] if (out / "telemetry").is_dir() else []
-        run = self._read([out / "trace"], benchmark, code=code, telemetry=samples)
-        warnings += _untraced_ranks(out, run)
+        if task.is_bare:
+            run = self._read_figures(out, benchmark)
+        else:
+            run = self._read([out / "trace"], benchmark, code=code, telemetry=samples)
+            if run.timing == "none":
+                raise InputError(out / "trace", "no kernel timings in this folder")
+            warnings += _untraced_ranks(out, run)
         for warning in warnings:
             logging.getLogger("kernelwatch").warning(f"{order.name} on {order.runner}: {warning}")
         versions = {
@@ -176,6 +189,17 @@ class Gatherer:
             wrong_result=wrong_result,
         )
         return self._add(run, provenance)[0]
+
+    def _read_figures(self, out: Path, benchmark: str) -> Run:
+        """From what the command printed, and from the results and logs among its artifacts."""
+        kept = sorted(path for path in (out / "artifacts").rglob("*") if path.is_file())
+        paths = [out / "trace", *(path for path in kept if is_log(path) or format_of(path) != LOG)]
+        try:
+            return self._read(paths, benchmark, code=(), telemetry=())
+        except (NoKernelsError, UnrecognisedFileError) as error:
+            if error.path.is_file() and not is_log(error.path):
+                raise
+            raise InputError("the benchmark", _NO_FIGURES) from error
 
 
 def _verdict(task: Task, out: Path) -> tuple[Status, str | None]:

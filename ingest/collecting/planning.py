@@ -26,6 +26,7 @@ class Planner:
     executors: Mapping[str, Executor]
     store: Path
     home: Path  # where a local runner's relative working folder starts: beside the configuration
+    lent: frozenset[str] = frozenset()  # ids of the builds that a trial may use as they are
 
     def directory(self, runner_name: str) -> str:
         """The folder for a runner's tasks. Each store and runner has its own, as runners often share a file system."""
@@ -128,8 +129,8 @@ class Planner:
     def _tasks(
         self, order: Order, task_id: str, folder: str, by_hand: bool, limit: float = math.inf
     ) -> list[Task]:
-        runner = self.settings.runners[order.runner]
         steps = self.settings.jobs[order.name].on_runner(order.runner)
+        runner = self.settings.runners[order.runner].for_job(steps)
         steps = steps.model_copy(update={"timeout": min(steps.timeout, limit)})
         builds: dict[tuple[str, str], Task] = {}
         own = {name: self._build(name, order.runner, order, builds, by_hand) for name in order.commits}
@@ -160,6 +161,7 @@ class Planner:
             command=f"{assignments}{steps.command}",
             labels=steps.labels,
             revision_names=list(steps.revisions),
+            is_bare=runner.is_bare,
             by_hand=by_hand,
             created_at=time.time(),
         )
@@ -181,6 +183,9 @@ class Planner:
         recipe += [task.id for task in below.values()]
         directory = self.directory(runner_name)
         task_id = f"{name}-{commits[name][:12]}-{digest([*recipe, directory])[:8]}"
+        if order.purpose == "trial" and task_id not in self.lent:
+            # A night that came upon a trial's build would inherit its failure, without the alert.
+            task_id += "-trial"
         folder = f"{directory}/builds/{task_id}"
         mirror = f"{directory}/sources/{name}.git"
         folders = {need: task.folder for need, task in below.items()} | {name: folder}

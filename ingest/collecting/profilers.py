@@ -8,6 +8,7 @@ from kernelwatch.ingest.collecting.settings import ProfilerName, Runner
 
 # As AMD's own scripts find it: two levels above the program, links resolved.
 _ITS_ROCM = '$(dirname "$(readlink -f "$(command -v "$kw_profiler")")")/..'
+_NVIDIA_DRIVER = "timeout -s KILL 10 nvidia-smi --query-gpu=driver_version --format=csv,noheader"
 _AMD_VERSIONS = {
     "driver": "cat /sys/module/amdgpu/version",
     "rocm": f'cat "${{ROCM_PATH:-{_ITS_ROCM}}}/.info/version" || cat /opt/rocm/.info/version',
@@ -45,7 +46,7 @@ PROFILERS: dict[ProfilerName, Profiler] = {
         'profile {tracing} -s none --cpuctxsw=none --cuda-graph-trace=node -f true -o "$kw_out/report" --export=sqlite',
         "",
         {
-            "driver": "timeout -s KILL 10 nvidia-smi --query-gpu=driver_version --format=csv,noheader",
+            "driver": _NVIDIA_DRIVER,
             "profiler": '"$kw_profiler" --version | sed "s/.*version /nsys /"',
         },
         """[ -s "$kw_out/report.sqlite" ] ||
@@ -70,6 +71,7 @@ rm -f "$kw_out/report.nsys-rep" "$kw_out/report.qdstrm\"""",
     "rocprof": Profiler(
         "amd", '--stats -o "$kw_out/results.csv"', "", _AMD_VERSIONS | {"profiler": "echo rocprof"}
     ),
+    "none": Profiler("", "", "", {"driver": f"{_AMD_VERSIONS['driver']} || {_NVIDIA_DRIVER}"}),
 }
 
 

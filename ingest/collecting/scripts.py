@@ -65,22 +65,24 @@ def collection_files(
     """A collection's scripts, by file name. `builds` maps each build's name to its folder."""
     profiler, common = profilers.profiler_of(runner), _of_job(runner, steps, variables, builds)
     kept = {"code": steps.code, "artifacts": steps.artifacts}
+    sampled_vendor = runner.telemetry and profiler.vendor
+    binaries = "" if runner.is_bare else _globs(steps.binary)
     work = _render(
         "collection",
         **common,
-        profiler=profilers.program(runner),
+        profiler=None if runner.is_bare else profilers.program(runner),
         versions=profiler.versions,
         revisions=steps.revisions,
-        can_count=steps.counters and builds and counting.is_installed(runner),
-        sampled_vendor=runner.telemetry and profiler.vendor,
-        binaries=_globs(steps.binary),
+        can_count=steps.counters and builds and not runner.is_bare and counting.is_installed(runner),
+        sampled_vendor=sampled_vendor,
+        binaries=binaries,
         deadline=int(steps.timeout) - _SPARE_SECONDS,
         kept={into: _globs(globs) for into, globs in kept.items() if globs},
         validation=steps.validation,
     )
     rank = _render(
         "rank",
-        arguments=profilers.arguments(runner, steps.profiler_args),
+        arguments=None if runner.is_bare else profilers.arguments(runner, steps.profiler_args),
         beforehand="",
         afterwards=profiler.afterwards,
         copies_output=profiler.copies_output,
@@ -88,8 +90,8 @@ def collection_files(
         is_ncu_target=False,
     )
     return {
-        **({"telemetry.sh": _render("telemetry")} if runner.telemetry else {}),
-        **({"disassemble.sh": disassembling_script()} if steps.binary else {}),
+        **({"telemetry.sh": _render("telemetry")} if sampled_vendor else {}),
+        **({"disassemble.sh": disassembling_script()} if binaries else {}),
         "command.sh": _render("command", **common, is_ncu_target=False),
         "rank.sh": rank,
         "work.sh": work,

@@ -20,7 +20,7 @@ from kernelwatch.ingest.settings import (
     matching,
 )
 
-ProfilerName = Literal["rocprofv3", "rocprof", "nsys"]
+ProfilerName = Literal["rocprofv3", "rocprof", "nsys", "none"]
 
 
 def _schedule(text: str) -> str:
@@ -88,6 +88,18 @@ class Runner(Settings):
             raise ValueError('sbatch_args needs kind = "slurm"')
         return self
 
+    def for_job(self, steps: "Steps") -> Self:
+        """With the job's profiler, if it names one. The path and arguments of another profiler do not apply."""
+        if steps.profiler in (None, self.profiler):
+            return self
+        is_another = self.profiler not in (None, "none")
+        dropped = {"profiler_path": None, "profiler_args": ()} if is_another else {}
+        return self.model_copy(update={"profiler": steps.profiler, **dropped})
+
+    @property
+    def is_bare(self) -> bool:
+        return self.profiler == "none"
+
 
 class Build(Settings):
     repository: Annotated[NoOption, AfterValidator(_repository)]
@@ -110,6 +122,7 @@ class Steps(Settings):
     env: Environment = Field(default_factory=dict)
     labels: dict[str, Text] = Field(default_factory=dict)
     launcher: str | None = None
+    profiler: ProfilerName | None = None
     profiler_args: Texts = ()
     sbatch_args: Texts = ()
     builds: Texts = ()
@@ -193,9 +206,10 @@ class CollectionSettings(Settings):
                 require_known(f"jobs.{name}.builds", "build", steps.builds, self.builds)
                 if not steps.command:
                     raise ValueError(f"jobs.{name}.command: is required")
-                if not self.runners[runner].profiler:
+                if not self.runners[runner].for_job(steps).profiler:
                     raise ValueError(
-                        f"runners.{runner}.profiler: is required, since the job {name} runs there"
+                        f"runners.{runner}.profiler: is required, since the job {name} runs there; "
+                        'with "none", the job gives only its own figures'
                     )
                 if clash := set(steps.revisions) & set(self.build_order(steps.builds)):
                     raise ValueError(

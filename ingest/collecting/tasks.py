@@ -45,6 +45,7 @@ class Task(msgspec.Struct, kw_only=True):
     command: str | None = None
     labels: dict[str, str] = {}
     revision_names: list[str] = []
+    is_bare: bool = False  # it runs without a profiler
     by_hand: bool = False
     created_at: float
     state: Literal["waiting", "starting", "started", "finished"] = "waiting"

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 
 from kernelwatch.ingest.figures.figure import Better, Figure, Printed
 
@@ -23,6 +24,7 @@ _BETTER: dict[str, Better] = {
     **dict.fromkeys(("higher", "high", "bigger", "larger", "greater", "more", "max", "up"), "higher"),
 }
 _PER = re.compile(r"\s*/\s*|[\s_]per[\s_]")
+_PREFIX = re.compile(r"([kKMGTP])(i(?=B))? ?(.+)")
 _MORE_IS_BETTER = re.compile(
     r"[kmgtpe]?(?:fl|i)?ops|[kmg]?hz|[kmgt]?bps|[fiqrst]ps|[kmg]?l?ups|[x×]|speedup|score"
 )
@@ -99,3 +101,30 @@ def figure_of(name: str, value: float, unit: str = "", better: Better | None = N
     """A figure as it is stored. Unless `better` or the unit says otherwise, lower is better."""
     own = exact_figure(name, "", unit, better)
     return Figure(own.name, scaled(value, own.scale), own.unit, own.better)
+
+
+def conversion(unit: str, to: str) -> float | None:
+    """What turns a number in one unit into the other; None if they measure different things."""
+    for own, scale in _readings(unit):
+        for other, other_scale in _readings(to):
+            if own == other:
+                return scale / other_scale
+    return None
+
+
+def _readings(unit: str) -> Iterator[tuple[tuple[str, ...], float]]:
+    """What a unit may measure, with its size: as it stands, and with its first letter taken for a prefix."""
+    amount, *per = _PER.split(re.sub(r"(?i)flops$", "flop/s", unit.strip()))
+    if is_time(amount):  # for an iteration, whatever that is called
+        yield ("s",), _SECONDS[amount.lower()]
+        return
+    per_scale = math.prod(_SECONDS.get(own.lower(), 1) for own in per)
+    divisors = ["s" if is_time(own) else _singular(own) for own in per]
+    yield (_singular(amount), *divisors), 1 / per_scale
+    if prefix := _PREFIX.fullmatch(amount):
+        scale = (1024 if prefix[2] else 1000) ** " KMGTP".index(prefix[1].upper())
+        yield (_singular(prefix[3]), *divisors), scale / per_scale
+
+
+def _singular(word: str) -> str:
+    return {"B": "byte", "b": "bit"}.get(word) or word.lower().removesuffix("s")

@@ -49,6 +49,10 @@ class Results:
         return CUT_SHORT in self.warnings
 
 
+def is_log(path: Path) -> bool:
+    return path.name.lower().endswith((".log", ".log.gz"))
+
+
 def format_of(path: Path) -> str:
     """By how the file begins. Anything but a harness's JSON is a log."""
     head = log_text(path, _HEAD).lstrip()

@@ -63,9 +63,11 @@ def read_run(
     warnings = [*found.warnings, *(f"{t.path}: {warning}" for t in traces for warning in _warnings(t))]
     warnings += results.warnings
     if not traces:
-        unused = [*code, *counters]
-        warnings += [f"{path}: passed over, as a run without a trace has no kernels" for path in unused[:1]]
-        return _run_of_results(results.found, figures, telemetry, warnings)
+        unused = [*code, *counters, *telemetry]
+        warnings += [
+            f"{path}: passed over, since the run has no trace to hold it against" for path in unused[:1]
+        ]
+        return _run_of_results(results.found, figures, warnings)
 
     graph_ns = sum(int(trace.graphs["duration_ns"].sum()) for trace in traces)
     if graph_ns:
@@ -137,17 +139,13 @@ def _run_of_nothing() -> Run:
     )
 
 
-def _run_of_results(
-    files: Sequence[Results], figures: Sequence[Figure], telemetry: Sequence[Path], warnings: list[str]
-) -> Run:
-    states, on_telemetry = read_telemetry(telemetry, [], 1)
+def _run_of_results(files: Sequence[Results], figures: Sequence[Figure], warnings: list[str]) -> Run:
     return replace(
         run_of_figures(figures, sorted({own.format for own in files})),
         gpu=_gpu(gpu for own in files for gpu in own.gpus),
         started_at=min((own.started_at for own in files if own.started_at), default=None),
         node=",".join(sorted({own.node for own in files if own.node})) or None,
-        warnings=[*warnings, *on_telemetry],
-        attachment=Attachment([], [], states),
+        warnings=warnings,
     )
 
 

@@ -44,10 +44,6 @@ def named_like_a_trace(path: Path) -> bool:
     return _HOLDS_KERNELS.search(path.name.lower()) is not None
 
 
-def is_log(path: Path) -> bool:
-    return path.name.lower().endswith((".log", ".log.gz"))
-
-
 def counter_pass(path: Path) -> int:
     """Which rerun of a counter collection the file is from; 0 for one that joins all reruns."""
     if path.name.lower().startswith("pmc_perf.csv"):

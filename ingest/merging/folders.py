@@ -16,8 +16,9 @@ from kernelwatch.ingest.errors import (
     NoKernelsError,
     UnrecognisedFileError,
 )
+from kernelwatch.ingest.figures.results import is_log
 from kernelwatch.ingest.merging.duplicates import DistinctTraces
-from kernelwatch.ingest.merging.families import family, is_log, named_like_a_trace
+from kernelwatch.ingest.merging.families import family, named_like_a_trace
 from kernelwatch.ingest.merging.results import ResultFiles
 from kernelwatch.ingest.readers import read_file
 from kernelwatch.ingest.readers.source import Progress

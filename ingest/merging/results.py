@@ -6,8 +6,8 @@ from statistics import median_low
 
 from kernelwatch.ingest.errors import DamagedFileError, InputError, UnrecognisedFileError
 from kernelwatch.ingest.figures import Figure, FigureRule
-from kernelwatch.ingest.figures.results import GOOGLE_BENCHMARK, LOG, Results, format_of, read_results
-from kernelwatch.ingest.merging.families import is_log, named_like_a_trace
+from kernelwatch.ingest.figures.results import GOOGLE_BENCHMARK, LOG, Results, format_of, is_log, read_results
+from kernelwatch.ingest.merging.families import named_like_a_trace
 
 _ALSO_LOGS = (".out", ".txt", ".csv", ".stdout")  # in a folder without a trace
 

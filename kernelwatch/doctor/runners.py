@@ -64,17 +64,18 @@ while [ ! -e "$folder" ]; do folder=$(dirname "$folder"); done
         f"can write to {directory}",
         "Set the runner's directory to a folder that you can write to.",
     )
-    if runner.profiler == "rocprof" and any(text in directory for text in (" ", ".csv", "$")):
+    profiling = {own.profiler: own for own in [*map(runner.for_job, jobs.values())] or [runner]}
+    if "rocprof" in profiling and any(text in directory for text in (" ", ".csv", "$")):
         complaint = "echo 'rocprof splits and rewrites the path of its output' >&2; exit 1"
         yield complaint, "", "Set the runner's directory to a path without spaces, '$' or '.csv'."
     yield from _trials(collector, name, jobs)
-    if runner.profiler:
+    for own in (own for own in profiling.values() if own.profiler and not own.is_bare):
         yield (
             f"""{scripts.preamble(runner)}
 kw_setup >&2 </dev/null || {{ echo "setup failed" >&2; exit 1; }}
-kw_profiler={profilers.program(runner)}
+kw_profiler={profilers.program(own)}
 {_finding('"$kw_profiler"')}
-{profilers.profiler_of(runner).versions["profiler"]}""",
+{profilers.profiler_of(own).versions["profiler"]}""",
             "has the profiler",
             "Load it in the runner's setup (such as `module load rocm`), or set profiler_path."
             + executor.profiler_note,

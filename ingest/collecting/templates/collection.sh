@@ -1,7 +1,9 @@
 {% include "phases.sh" %}
 . "$KERNELWATCH_FOLDER/bounded.sh"
+{% if profiler %}
 kw_profiler={{ profiler }}
 command -v "$kw_profiler" >/dev/null || { echo "$kw_profiler: not found"; exit 127; }
+{% endif %}
 mkdir "$kw_out/trace"
 cd {{ workdir }}
 {% for name, command in revisions.items() %}
@@ -24,7 +26,7 @@ if {{ can_count }}; then : > "$kw_out/can-count"; fi
 kw_phase benchmark
 export KERNELWATCH_LOG="$kw_out/trace/stdout.log"
 kw_benchmark() {
-{{ launcher }}"$KERNELWATCH_SHELL" "$KERNELWATCH_FOLDER/rank.sh" "$KERNELWATCH_FOLDER" "$(command -v "$kw_profiler")"
+{{ launcher }}"$KERNELWATCH_SHELL" "$KERNELWATCH_FOLDER/rank.sh" "$KERNELWATCH_FOLDER"{{ ' "$(command -v "$kw_profiler")"' if profiler else "" }}
 }
 {% if sampled_vendor %}
 . "$KERNELWATCH_FOLDER/telemetry.sh"
@@ -45,6 +47,9 @@ kw_keep() {
     mkdir -p "$kw_into"
     for kw_file; do
         [ -e "$kw_file" ] || { echo "nothing matches $kw_file" >> "$kw_out/warnings"; continue; }
+{% if not profiler %}
+        [ ! "$kw_file" -ot "$kw_out/started" ] || echo "$kw_file is older than this run" >> "$kw_out/warnings"
+{% endif %}
         kw_target=$kw_into/${kw_file##*/}
         while [ -e "$kw_target" ]; do kw_target=$kw_into/_${kw_target##*/}; done
         cp -RL -- "$kw_file" "$kw_target"

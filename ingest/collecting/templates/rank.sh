@@ -1,6 +1,8 @@
 # One rank, inside the launcher. Each has a folder of its own, even if its number is not known.
 kw_folder=$1
+{% if arguments %}
 kw_profiler=$2
+{% endif %}
 kw_rank=${OMPI_COMM_WORLD_RANK:-${PMIX_RANK:-${PMI_RANK:-${PALS_RANKID:-${FLUX_TASK_RANK:-${SLURM_PROCID:-0}}}}}}
 {% if is_counting %}
 # One rank's counters say enough, and several ranks may share a GPU, which counts for one at a time.
@@ -23,7 +25,7 @@ for kw_fd in 9 8 7 6 5 4 3; do [ -e "/proc/$$/fd/$kw_fd" ] || set -- "$@" "$kw_f
 {% if beforehand %}
 {{ beforehand }}
 {% endif %}
-"$kw_profiler" {{ arguments }} "$(command -v bash || command -v sh)" "$kw_folder/command.sh"
+{{ '"$kw_profiler" ' ~ arguments ~ " " if arguments else "" }}"$(command -v bash || command -v sh)" "$kw_folder/command.sh"
 kw_code=$?
 rm -rf "$kw_scratch"
 {% if is_ncu_target %}

@@ -1,0 +1,90 @@
+"""Jobs without a profiler."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.collecting.conftest import cluster, runner, running_cluster, ssh  # noqa: F401
+from tests.results.harnesses import entries, sweep, write
+from tests.support.histories import alerts
+from tests.support.sites import Repository
+
+PRINTS = f"echo starting; echo '{json.dumps(entries(solve=10))}'"
+
+
+def outcomes(cli):
+    return cli.sql("SELECT status, cause FROM collections WHERE kind = 'collection' ORDER BY finished_at")
+
+
+@pytest.mark.slow
+def test_figures_come_from_output_and_files_on_every_runner(cli, site, runner):  # noqa: F811
+    site.config["runners"]["gpu"]["profiler_path"] = "/no/such/profiler"
+    source = write(site.folder / "source.json", sweep([0.002]))
+    command = f"{PRINTS}; cp {source} out.json; echo notes > notes.txt"
+    site.job(profiler="none", command=command, artifacts=["out.json", "notes.txt"])
+    assert "warning" not in cli("collect").err
+    assert cli.sql("SELECT name, value FROM metrics ORDER BY 1") == [
+        ("copy Device=0 Size=0 time", 0.002),
+        ("solve", 0.01),
+    ]
+    assert cli.sql("SELECT timing, gpu_arch, node NOTNULL FROM runs") == [("none", "sm_90", True)]
+    assert "has the profiler" not in cli("doctor").out
+
+
+def test_a_jobs_profiler_holds_over_its_runners(cli, site):
+    site.runner("gpu", profiler="none").job("bare", command=PRINTS)
+    site.job("traced", profiler="nsys", command=f"{site.replay()}; {PRINTS}")
+    cli("collect")
+    assert cli.sql("SELECT benchmark, timing FROM runs ORDER BY 1") == [("bare", "none"), ("traced", "trace")]
+
+
+@pytest.mark.parametrize(
+    ("profiler", "command", "cause"),
+    [
+        ("nsys", PRINTS, "no kernel timings"),
+        ("rocprofv3", PRINTS, "no kernel timings"),
+        ("none", "echo hello", "name its result files in `artifacts`"),
+        ("none", f"{PRINTS}; exit 3", "exited with 3"),
+        ("none", f"""{PRINTS}; echo '[{{"name": "a", "value": 1' > out.json""", "cut short"),
+    ],
+)
+def test_a_collection_without_what_it_is_for_fails(cli, site, profiler, command, cause):
+    site.runner("gpu", profiler=profiler).job(command=command, artifacts="*.json")
+    cli("collect", expect=2)
+    ((status, said),) = outcomes(cli)
+    assert status == "failed" and cause in said
+    assert cli.sql("SELECT count(*) FROM runs") == [(0,)]
+
+
+def test_last_nights_file_is_warned_of(cli, site):
+    os.utime(write(site.folder / "work/out.json", entries(solve=10)), (0, 0))
+    site.runner("gpu", profiler="none").job(
+        command="true", workdir=site.folder / "work", artifacts="out.json"
+    )
+    assert "out.json is older than this run" in cli("collect").err
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("slow", [20, 10.8])
+def test_a_slowdown_is_rerun_and_bisected_once_for_all_its_figures(cli, site, slow):
+    def results(ms):
+        return json.dumps(entries(**{f"case{n}": ms * n for n in range(1, 31)}, steady=5))
+
+    repository = Repository(site.folder / "app")
+    repository.commit("Start", results=results(10))
+    site.save(builds={"app": {"repository": repository.folder, "command": "true"}})
+    site.runner("gpu", profiler="none").job(builds=["app"], command='cat "$KERNELWATCH_BUILD_APP/results"')
+    Path("old.json").write_text(results(10))
+    for night in range(1, 9):
+        cli("ingest", "old.json", "--benchmark", "bench", "--runner", "gpu", "--time", f"2026-01-0{night}")
+    cli("collect")
+    commits = [repository.commit(f"Change {n}", results=results(slow if n >= 2 else 10)) for n in range(6)]
+    cli("collect", expect=None)
+    (incident,) = cli("incidents", "--format", "json", expect=None).json()
+    if slow < 15:
+        assert {finding["cause"] for finding in alerts(cli)} == {"code"}
+    cli("bisect", incident["id"])
+    assert [finding["culprit"] for finding in alerts(cli)] == [commits[2]] * 30
+    assert cli.sql("SELECT count(*) < 50 FROM runs") == [(True,)]
