@@ -49,7 +49,7 @@ def runs_called(text: str, runs: Sequence[_Run]) -> list[_Run]:
         return []
     spelt_out = {name for run in runs for name in names(run) if name.startswith(text)}
     if len(spelt_out) > 1:
-        raise KernelwatchError(f"{text} could be {_choices(sorted(spelt_out))}")
+        raise KernelwatchError(f"{text} could be {choices(sorted(spelt_out))}")
     return [run for run in runs if spelt_out.intersection(names(run))]
 
 
@@ -108,10 +108,10 @@ def subject_called(db: Database, text: str, subjects: Sequence[str], filters: Fi
         if len(found) == 1:
             return found[0]
         if found:
-            raise KernelwatchError(f"{text} could be {_choices(found)}")
+            raise KernelwatchError(f"{text} could be {choices(found)}")
     close = get_close_matches(text, subjects, n=3)
     raise KernelwatchError(
-        f"nothing stored is called {text}" + (f"; did you mean {_choices(close)}?" if close else "")
+        f"nothing stored is called {text}" + (f"; did you mean {choices(close)}?" if close else "")
     )
 
 
@@ -145,6 +145,9 @@ def _squeezed(name: str) -> str:
     return name.replace(" ", "").lower()
 
 
-def _choices(names: Sequence[str]) -> str:
+def choices(names: Sequence[str]) -> str:
     more = f" or {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return " or ".join(names[:_MOST_LISTED]) + more
+
+
+_choices = choices

@@ -30,6 +30,7 @@ class Remark(Enum):
     PART_OF_PARENT = "It is part of a larger regression."
     TOO_LITTLE = "Too little time is lost to count without more repeats, or the repeats overlap."
     EXCUSED = "It loses too little time to count, only follows from other changes, or is not watched."
+    SLOW_ON_THE_BRANCH = "The first run after the base is about as slow, so the request may not be the cause."
     NODE_TAKEN_OUT = (
         "Its runs are judged with that taken out, which withdraws any finding that it had caused."
     )
@@ -302,6 +303,12 @@ class Diagnosis(_Fact):
         return [reason.name for reason in self.reasons]
 
 
+class LearnedFrom(_Fact):
+    runs: int
+    last: str
+    base: str | None = None  # if it has no run that can be compared
+
+
 class Against(_Fact):
     reference: str | None  # a variant, or None for the commit before a culprit
     fact: "Fact"
@@ -312,5 +319,5 @@ Fact = (
     | KernelTime | Transfers | Resource | SameResources | Occupancies | UnknownOccupancy | Instructions | Atomics
     | Changed | TornTrace | Disturbed | Rerun | OtherRunner | Gap | FirstGap | Symbols | Against | Succession
     | Alike | SlowShapes | SlowRanks | Waited | LargestLosses | ByRange | Inputs | SlowInputs | GridsGrew | RunsIn
-    | SourceLine | Stages | NodeFactors | SlowNode | Clock | Diagnosis
+    | SourceLine | Stages | NodeFactors | SlowNode | Clock | Diagnosis | LearnedFrom
 )  # fmt: skip

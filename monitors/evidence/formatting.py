@@ -1,5 +1,6 @@
 """Numbers and names as people read them."""
 
+import html
 import re
 from collections.abc import Sequence
 
@@ -7,6 +8,11 @@ _TIME_UNITS = (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6), ("ns", 1e-9))
 _READS_AS_A_FACTOR = 1.5  # "150% slower" is easily misread
 _COMMIT_HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+# Where a forge's mention, reference, emoji or bare link is broken up. It finds them after escapes are undone.
+_WITHIN_A_LINK = re.compile(
+    r"(?<=@)|(?<=[#!&$])(?=\d)|(?<=[~%])(?=[\w\"])|(?<=GH-)(?=\d)|(?<=:)(?<!::)(?=[a-z][\w+-]*:|//)|(?<=www)(?=\.)",
+    re.IGNORECASE,
+)
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
@@ -60,9 +66,8 @@ def shortened(text: str, limit: int) -> str:
 
 def markdown_text(text: str) -> str:
     """Text that Markdown shows as it is, and that mentions nobody on a forge."""
-    escaped = _MARKDOWN_SPECIAL.sub(r"\\\g<0>", one_line(text))
-    entities = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return entities.replace("@", "@<!-- -->")
+    pieces = (_MARKDOWN_SPECIAL.sub(r"\\\g<0>", piece) for piece in _WITHIN_A_LINK.split(one_line(text)))
+    return "<!-- -->".join(html.escape(piece, quote=False) for piece in pieces)
 
 
 def markdown_table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -73,6 +73,12 @@ def sentence(fact: facts.Fact) -> str:
             return f"Each run loses {quantity(seconds, 's')}, {part} of {whole}."
         case facts.Drift(good, clear):
             return f"It is a drift: the change built up over the runs after {good}, and was clear by {clear}."
+        case facts.LearnedFrom(runs, last, base):
+            stand_in = f"{base} has no run to compare with, so {last} stands in for it. " if base else ""
+            few = ", so only large changes count" if runs < 5 else ""
+            return (
+                f"{stand_in}The history up to {last} has {counted(runs, 'run')} to learn the noise from{few}."
+            )
         case facts.Stages(levels):
             return _stages(levels)
         case facts.Companion(subject, headline):
