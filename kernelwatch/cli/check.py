@@ -11,6 +11,7 @@ from kernelwatch.cli.output import Format, print_json, print_rows, say
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.evidence.formatting import counted
+from kernelwatch.monitors.measuring.kinds import KINDS
 
 if TYPE_CHECKING:
     from kernelwatch.dashboards.waiting import WaitingRun
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from kernelwatch.monitors.findings.finding import Finding
     from kernelwatch.monitors.findings.incidents import Incident
 
+_MOST_FIGURES = 5  # of an incident's printed figures that are shown in full: a suite can have hundreds
 _MOST_LINES = 5  # of one kind: more would push the findings off the screen
 
 
@@ -49,6 +51,7 @@ def check(
     from kernelwatch.monitors.findings.finding import load_findings
     from kernelwatch.monitors.findings.gains import load_gains
     from kernelwatch.monitors.findings.incidents import load_incidents
+    from kernelwatch.monitors.measuring.runs import IS_TRIAL
     from kernelwatch.monitors.nodes.speeds import slow_nodes
     from kernelwatch.monitors.notifiers.routes import route_faults
     from kernelwatch.workspace import log
@@ -57,7 +60,8 @@ def check(
     if notify:
         workspace.config.notify.require_a_channel()
     with workspace.open() as db:
-        query = f"SELECT benchmark, runner, variant, count(*) FROM runs WHERE {MATCHING_GROUPS} GROUP BY ALL"
+        query = f"""SELECT benchmark, runner, variant, count(*) FROM runs
+            WHERE {MATCHING_GROUPS} AND NOT {IS_TRIAL} GROUP BY ALL"""
         run_counts = {Group(*row[:3]): row[3] for row in db.rows(query, benchmark, runner, variant)}
         chosen_findings = [finding for finding in load_findings(db) if finding.group in run_counts]
         findings = [finding for finding in chosen_findings if closed or finding.is_open]
@@ -172,7 +176,12 @@ def _print_members(incident: "Incident", findings: Sequence["Finding"]) -> None:
         heading, *rows = loss_lines(impact, leading)
         say(f"  {heading}", *(f"    {row}" for row in rows))
     print()
-    print_findings(leading, Format.TABLE)
+    brief = [own for own in leading if KINDS[own.kind].printed][_MOST_FIGURES:]
+    brief_ids = {own.id for own in brief}
+    print_findings([own for own in leading if own.id not in brief_ids], Format.TABLE)
+    if brief:
+        say(f"And {counted(len(brief), 'more figure')}:")
+        say(*(f"{f.id}  {f.severity}  {f.status}  {f.subject}: {f.headline}" for f in brief), "")
     if others := [own for own in findings if own.group != lead.group]:
         say("Its other findings, whose evidence --benchmark and --runner show:")
         say(*(f"{f.id}  {f.severity}  {f.status}  {f.group}  {f.subject}: {f.headline}" for f in others), "")

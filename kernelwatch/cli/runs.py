@@ -8,8 +8,10 @@ from kernelwatch.cli import options
 from kernelwatch.cli.options import open_workspace
 from kernelwatch.cli.output import Format, print_rows
 
-_COLUMNS = """run_id, started_at, benchmark, runner, variant, revision, gpu, launch_count, kernel_ns,
-    concat_ws(', ', nullif(purpose, 'regular'), if(excluded, 'excluded', NULL),
+_COLUMNS = """run_id, started_at, benchmark, runner, variant, revision, gpu,
+    if(timing = 'none', NULL, launch_count) AS launch_count, if(timing = 'none', NULL, kernel_ns) AS kernel_ns,
+    concat_ws(', ', nullif(purpose, 'regular'), if(timing = 'none', 'no trace', NULL),
+    if(excluded, 'excluded', NULL),
     if(disturbed, concat_ws(' by ', 'disturbed', (SELECT string_agg(DISTINCT name, ' and ' ORDER BY name)
         FROM telemetry t, unnest(others) u(name) WHERE t.run_id = runs.run_id)), NULL),
     if(set_aside IS NULL, NULL, 'set aside'), if(wrong_result, 'wrong result', NULL),

@@ -88,7 +88,7 @@ def _look_up(db: Database, record: Record, states: Sequence[FindingState], runs:
             if not KINDS[state.kind].printed:
                 state.evidence += subjects.explain_waiting(before, after)
             state.evidence += [*explain_context(before, after), *explain_nodes(before, after)]
-            state.impact = impact(state.last_good, shown_at)
+            state.impact = impact(state.last_good, shown_at) if after.has_trace else None
 
 
 def _diagnose(diagnoser: Diagnoser, state: FindingState, before: RunInfo, after: RunInfo) -> list[facts.Fact]:

@@ -20,6 +20,7 @@ Cause = Literal["stale", "failing", "not judged", "damaged", "ranks", "figures",
 _USUAL_RUNS = 5  # of which most had something that was usual: a rank often falters before it is lost
 _REMEMBERED_RUNS = 20  # a month of working nights: what has been missing for so long is meant to be
 _MOST_NAMED = 3  # figures that fit a line
+_TELLING_TIMES = 3  # of more than six digits: fewer may be a constant that someone worked out
 _NEXT_NIGHT = timedelta(hours=12)  # copies that come sooner are someone's trial, and that person is warned
 # Of the groups that have had a run since $1. A retired one would fall short for ever.
 _LIVE_RUNS = f"""(FROM runs WHERE {IS_REGULAR} AND NOT (excluded OR wrong_result) AND set_aside IS NULL
@@ -60,6 +61,7 @@ def shortfalls(
         yield from _lost_figures(group, runs, figures.get(group, {}))
         if group in alike:
             yield from _copies(group, alike[group], record)
+    yield from _copied_results(db, recent)
 
 
 def stored_by_a_wrong_clock(db: Database, now: datetime) -> Iterator[BlindSpot]:
@@ -82,7 +84,7 @@ def _recent_runs(db: Database, since: datetime) -> dict[Group, list[_Run]]:
 
 def _with_the_latest_totals(db: Database, since: datetime) -> dict[Group, list[_Run]]:
     """By arrival, since a copy may have its original's date. A collection always makes its trace afresh."""
-    is_alike = """first_value(collection_id) OVER own IS NULL
+    is_alike = """first_value(collection_id) OVER own IS NULL AND launch_count + kernel_ns > 0
         AND launch_count = first_value(launch_count) OVER own AND kernel_ns = first_value(kernel_ns) OVER own"""
     return _newest_first(db, since, "ingested_at, run_id", is_alike)
 
@@ -163,7 +165,7 @@ def _lost_figures(group: Group, runs: Sequence[_Run], figures: dict[str, list[st
             more = f" and {len(lost) - _MOST_NAMED} more" if lost[_MOST_NAMED:] else ""
             named = ", ".join(f"'{name}'" for name in lost[:_MOST_NAMED]) + more
             found = f"{which} lacks {counted(len(lost), 'watched figure')}: {named}"
-            remedy = "See that the program's output is stored with its trace, or set `watch = false` in an override."
+            remedy = "See that they are still measured and stored, or set `watch = false` in an override."
             yield BlindSpot(group, "figures", found, remedy, onset)
 
 
@@ -175,13 +177,34 @@ def _copies(group: Group, alike: Sequence[_Run], record: Record) -> Iterator[Bli
     latest, *earlier = alike
     # A short trace can have the same totals by chance, but not the same launches at the same instants.
     if same := [run for run in earlier if timings(run) == timings(latest)]:
-        original = same[-1]
-        which = (
-            f"the latest run, {latest.name}, has"
-            if len(same) == 1
-            else f"{len(same)} runs up to {latest.name} have"
-        )
-        found = f"{which} the very trace of {original.name}, so nothing new was measured"
         remedy = "See that the profiler still runs, and that old traces are deleted before it does."
-        has_lasted = latest.ingested_at - original.ingested_at >= _NEXT_NIGHT
-        yield BlindSpot(group, "copies", found, remedy, original.run_id if has_lasted else "")
+        yield _copy_of(group, latest, same, "trace", remedy)
+
+
+def _copied_results(db: Database, recent: dict[Group, list[_Run]]) -> Iterator[BlindSpot]:
+    """For runs without a trace. Counts and rounded times do repeat, but not several times with all their digits."""
+    chosen = listed(run.run_id for runs in recent.values() for run in runs)
+    digests: dict[str, int] = dict(
+        db.rows(
+            f"""SELECT run_id, sum(hash(name, value)) FROM metrics JOIN runs USING (run_id)
+            WHERE run_id IN {chosen} AND timing = 'none' GROUP BY ALL
+            HAVING count(*) FILTER (unit = 's' AND value <> format('{{:.6g}}', value)::DOUBLE) >= {_TELLING_TIMES}"""
+        )
+    )
+    for group, (latest, *earlier) in recent.items():
+        if latest.run_id in digests:
+            same = [run for run in earlier if digests.get(run.run_id) == digests[latest.run_id]]
+            remedy = "See that the benchmark still runs, and that old results are deleted before it does."
+            yield from [_copy_of(group, latest, same, "results", remedy)] if same else []
+
+
+def _copy_of(group: Group, latest: _Run, same: Sequence[_Run], what: str, remedy: str) -> BlindSpot:
+    original = same[-1]
+    which = (
+        f"the latest run, {latest.name}, has"
+        if len(same) == 1
+        else f"{len(same)} runs up to {latest.name} have"
+    )
+    found = f"{which} the very {what} of {original.name}, so nothing new was measured"
+    has_lasted = latest.ingested_at - original.ingested_at >= _NEXT_NIGHT
+    return BlindSpot(group, "copies", found, remedy, original.run_id if has_lasted else "")

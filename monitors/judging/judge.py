@@ -5,9 +5,10 @@ from dataclasses import astuple
 from functools import partial
 
 from kernelwatch.ingest.gpu import Gpu
+from kernelwatch.monitors.evidence.formatting import counted
 from kernelwatch.monitors.judging.acceptance import Acceptance, judge_acceptances
 from kernelwatch.monitors.judging.disturbance import ALL_KERNELS, follow_widespread, judge_disturbance
-from kernelwatch.monitors.judging.endings import judge_endings, judge_other_cohorts
+from kernelwatch.monitors.judging.endings import close_all, judge_endings, judge_other_cohorts
 from kernelwatch.monitors.judging.events import Disturbed, Event, Opened, apply
 from kernelwatch.monitors.judging.gains import judge_lost_gains, judge_parents_gains
 from kernelwatch.monitors.judging.mix import mix_of
@@ -19,8 +20,9 @@ from kernelwatch.monitors.judging.state import Cohort, GroupState, Series
 from kernelwatch.monitors.judging.step import Step
 from kernelwatch.monitors.judging.top_down import judge_kernel_time
 from kernelwatch.monitors.measuring.meter import Meter
-from kernelwatch.monitors.measuring.observation import Observation
+from kernelwatch.monitors.measuring.observation import Figure, Observation
 from kernelwatch.monitors.measuring.runs import RunInfo
+from kernelwatch.monitors.measuring.units import continuing
 
 Rule = Callable[[Step], Iterable[Event]]
 
@@ -47,6 +49,8 @@ class Judge:
             self._accept(at, [])
             return Outcome(run.run_id), []
         cohort, note = self._cohort_of(run)
+        observation, on_units = self._in_known_units(at, observation, cohort)
+        note = note or on_units
         measured = self._meter.measure(observation, cohort.shape_times)
         step = Step(at, measured, cohort, self._meter.limits, self._state.closed, mix_of(measured, cohort))
         # Some run must start the baselines, or a process that is always there would keep them empty.
@@ -104,6 +108,20 @@ class Judge:
         for key in cohort.parents.keys() - cohort.window.seconds.keys():
             del cohort.parents[key]
 
+    def _in_known_units(self, at: int, run: Observation, cohort: Cohort) -> tuple[Observation, str | None]:
+        """A figure that now measures something else starts afresh, with a note."""
+        run, unlike = continuing(run, lambda key: cohort.figures[key].last if key in cohort.figures else None)
+        if not unlike:
+            return run, None
+        ended = [cohort.figures.pop(figure.key) for figure in unlike]
+        apply(list(close_all(ended, "It is now measured in another way.")), self._state, at)
+        now, before = (_way_of_measuring(own) for own in (unlike[0], ended[0].last) if own)
+        others = f" and {counted(len(unlike) - 1, 'other figure')}" if unlike[1:] else ""
+        return (
+            run,
+            f"A new baseline starts here for {unlike[0].subject}{others}: it is {now}, and was {before}.",
+        )
+
     def _cohort_of(self, run: RunInfo) -> tuple[Cohort, str | None]:
         """The latest that the run fits into, or else a new one and a note on why."""
         cohorts = sorted(self._state.cohorts, key=lambda cohort: -cohort.latest)
@@ -120,6 +138,11 @@ class Judge:
 def _is_in_doubt(cohort: Cohort, series: Series) -> bool:
     is_slow = series.detector.suspect or series.detector.is_held
     return is_slow or any(finding.raised >= cohort.latest for finding in series.open)
+
+
+def _way_of_measuring(figure: Figure) -> str:
+    unit = f"in {figure.unit}" if figure.unit else "without a unit"
+    return f"{unit} ({'higher' if figure.higher_is_better else 'lower'} is better)"
 
 
 def _difference(cohort: Cohort, run: RunInfo) -> str:

@@ -9,6 +9,7 @@ from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.judging.corroboration import has_other_code, record_spikes
 from kernelwatch.monitors.judging.disturbance import shared_gpu_findings
 from kernelwatch.monitors.judging.mix import can_tell_parts, loose_units
+from kernelwatch.monitors.judging.onsets import with_common_onsets
 from kernelwatch.monitors.judging.patience import (
     could_be_chance,
     kernel_could_be_chance,
@@ -50,6 +51,7 @@ def detect(step: Step, only: Chosen | None = None) -> Step:
     parents = [] if step.run.is_cut_short(step.cohort.launches) else list(_parents(step, only, caution))
     # Figures move with a shared GPU. Kept out of the baselines, whatever outlasts it is raised then.
     figures = [] if shared_gpu_findings(step.cohort) else list(_figures(step, only, caution, speeds))
+    figures = with_common_onsets(figures, step)
     record_spikes(step)
     return replace(step, speeds=speeds, launches=launches, parts=parts, parents=parents, figures=figures)
 
@@ -200,6 +202,7 @@ def _figures(
         else:
             change = _fall(figure, series, step)
         series.recent = [*series.recent[-_RECENT_RUNS:], (step.at, (figure.value, run.launches, run.span))]
+        series.last = figure
         if change or (series.open and figure.value):
             yield Signal(series, change, step.figure_gauge(figure))
 

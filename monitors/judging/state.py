@@ -13,6 +13,7 @@ from kernelwatch.monitors.judging.window import WINDOW_RUNS, Window
 from kernelwatch.monitors.measuring.criteria import Pace
 from kernelwatch.monitors.measuring.kinds import KINDS, Kind
 from kernelwatch.monitors.measuring.meter import Measured, unit_of
+from kernelwatch.monitors.measuring.observation import Figure
 from kernelwatch.monitors.measuring.speed import ShapeTimes, Speed
 
 C = TypeVar("C", Change, Change | None)
@@ -86,6 +87,7 @@ class Series(Holder):
 
 class FigureSeries(Series):
     recent: list[tuple[int, Pace]] = []  # by position
+    last: Figure | None = None
 
 
 class ParentSeries(Series):

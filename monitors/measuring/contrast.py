@@ -13,6 +13,7 @@ from kernelwatch.monitors.measuring.meter import Measured, Meter
 from kernelwatch.monitors.measuring.observation import Observation
 from kernelwatch.monitors.measuring.parts import is_lane, parts_ratio
 from kernelwatch.monitors.measuring.speed import ShapeTimes
+from kernelwatch.monitors.measuring.units import in_common_units
 
 CLEAR_STEP = 2  # for what is there on one side only: any clear step serves to tell the runs apart
 
@@ -28,6 +29,8 @@ _WHOLE = Extent()
 
 class Contrast:
     def __init__(self, meter: Meter, before: Sequence[Observation], after: Sequence[Observation]) -> None:
+        common = in_common_units([*before, *after])
+        before, after = common[: len(before)], common[len(before) :]
         known: dict[str, ShapeTimes] = {}
         self.limits = meter.limits
         self.before: list[Measured] = []

@@ -65,5 +65,6 @@ def figure_thresholds(figure: Figure, run: Measured, limits: Limits) -> tuple[fl
 
 
 def is_minor_timer(figure: Figure, run: Measured) -> bool:
-    is_timer = KINDS[figure.kind].printed and figure.unit == "s"
+    """A harness repeats each of its benchmarks until it is sure, and gives exact values. A log has rounded ones."""
+    is_timer = KINDS[figure.kind].printed and figure.unit == "s" and figure.resolution > 0
     return is_timer and figure.value < run.longest_timer * _MINOR_TIMER_SHARE
