@@ -109,7 +109,7 @@ def _rows(runs: Sequence[RunInfo], kernels: Sequence[KernelFacts | None]) -> lis
         "Shared memory or LDS (bytes)": of_kernels(lambda facts: facts.footprint.shared_bytes),
         "Scratch (bytes)": of_kernels(lambda facts: facts.footprint.scratch_bytes),
         "Occupancy": of_kernels(occupancy),
-        "GPU": [str(run.gpu) for run in runs],
+        "GPU": [str(run.gpu) if run.gpu.is_known or run.has_trace else None for run in runs],
         "Node": [run.node for run in runs],
     }
     for tables in zip(*((run.revisions, run.versions, run.labels) for run in runs), strict=True):

@@ -20,6 +20,7 @@ from kernelwatch.monitors.evidence.formatting import counted, short_revision, sh
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.findings.gains import Gain, load_gains
 from kernelwatch.monitors.findings.incidents import Incident, load_incidents
+from kernelwatch.monitors.measuring.kinds import Kind
 
 _RUNS_BEFORE = 30  # of a finding: a month of nights shows the usual noise
 _RUNS_AFTER = 15  # enough to see that a level holds
@@ -46,7 +47,7 @@ class Bounds:
 
 class Subject(msgspec.Struct, omit_defaults=True):
     group: int
-    kind: str
+    kind: Kind
     name: str
     raw_name: str | None
     value: float

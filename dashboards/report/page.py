@@ -19,6 +19,7 @@ from kernelwatch.monitors.evidence.formatting import counted, quantity, short_re
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.monitors.health.arrivals import Expectation
 from kernelwatch.monitors.health.blind_spots import BlindSpot
+from kernelwatch.monitors.measuring.kinds import KINDS
 
 _SCRIPTS = ("vendor/uPlot.iife.min.js", "base.js", "plot.js", "findings.js", "kernels.js")
 _STYLES = ("vendor/uPlot.min.css", "report.css")
@@ -50,6 +51,7 @@ def html_report(
         findings=findings,
         benchmarks=benchmarks,
         content=content,
+        has_traces=any(not KINDS[subject.kind].printed for subject in content.data.subjects),
         waiting=waiting_runs(db, record, {own.group for own in benchmarks}, findings),
         totals={
             content.data.groups[subject.group]: (index, subject)

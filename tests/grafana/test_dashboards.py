@@ -52,7 +52,7 @@ def test_the_json_is_what_the_builders_make():
 
 
 def test_the_dashboards_follow_grafanas_schemas(dashboards, faults):
-    assert list(dashboards) == ["collectors", "comparison", "history", "overview"]
+    assert list(dashboards) == ["collectors", "comparison", "figures", "history", "overview"]
     found = [fault for dashboard in dashboards.values() for fault in faults(dashboard)]
     assert not found, "\n".join(found)
 
@@ -85,13 +85,13 @@ def test_panels_are_described_fit_the_grid_and_use_the_chosen_data_source(dashbo
 
 
 def test_links_name_the_historys_variables_and_their_rows_fields(dashboards):
-    variables = {variable["name"] for variable in dashboards["history"]["templating"]["list"]}
     tables = [panel for dashboard in dashboards.values() for panel in dashboard["panels"]]
     links = [(panel, url) for panel in tables for url in re.findall(r'"url": "(.*?)"', json.dumps(panel))]
     assert links
     for panel, url in links:
         fields = panel["transformations"][-1]["options"]["indexByName"]
-        assert url.startswith(f"/d/{dashboards['history']['uid']}?")
+        target = dashboards[re.match(r"/d/kernelwatch-(history|figures)\?", url)[1]]
+        variables = {variable["name"] for variable in target["templating"]["list"]}
         assert set(re.findall(r"var-(\w+)=", url)) <= variables
         assert set(re.findall(r"__data\.fields\.(\w+):percentencode", url)) <= set(fields)
 

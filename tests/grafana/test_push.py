@@ -159,4 +159,4 @@ def test_the_certificate_is_verified(cli, monkeypatch):
         assert "certificate verify failed" in cli("grafana", "push", "--url", grafana.url, expect=2).err
         Path("kernelwatch.toml").write_text('[grafana]\nca_file = "ca.pem"')
         cli("grafana", "push", "--url", grafana.url)
-    assert len(grafana.dashboards) == 4
+    assert len(grafana.dashboards) == 5

@@ -129,7 +129,9 @@ def test_every_query_returns_data(cli, site, slack, grafana, dashboards):
             for runner in ("a100", "mi250")
         )
         model = Viewer(server, dashboards["history"], benchmark="bench", runner="h200")
-        for viewer in (overview, collectors, comparison, nvidia):
+        figures = Viewer(server, dashboards["figures"], benchmark="bench", runner="a100")
+        assert figures.number("Value") == 5000
+        for viewer in (overview, collectors, comparison, nvidia, figures):
             for panel in viewer.dashboard["panels"]:
                 for target in panel["targets"]:
                     found = (model if panel["title"].startswith("Heaviest") else viewer).result(target)

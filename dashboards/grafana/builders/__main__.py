@@ -5,12 +5,12 @@ from pathlib import Path
 
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 
-from kernelwatch.dashboards.grafana.builders import collectors, comparison, history, overview
+from kernelwatch.dashboards.grafana.builders import collectors, comparison, figures, history, overview
 
 
 def rendered() -> dict[str, str]:
     texts = {}
-    for module in (overview, history, comparison, collectors):
+    for module in (overview, history, figures, comparison, collectors):
         built = module.dashboard().build()
         name = built.uid.removeprefix("kernelwatch-")
         texts[f"{name}.json"] = json.dumps(built, cls=JSONEncoder, indent=2, sort_keys=True) + "\n"

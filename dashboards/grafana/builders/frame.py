@@ -7,8 +7,10 @@ from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.common import DataSourceRef
 
 from kernelwatch.dashboards.grafana.builders.panels import PROMETHEUS, Panel
-from kernelwatch.dashboards.grafana.builders.queries import chosen
-from kernelwatch.dashboards.grafana.tags import TAG
+from kernelwatch.dashboards.grafana.builders.queries import GROUP, GROUPS, Series, chosen
+from kernelwatch.dashboards.grafana.tags import SUBJECT_PATTERN, SUBJECT_REPLACEMENT, TAG
+
+GROUP_TAGS = [f"{label}:${{{label}}}" for label in GROUP.split(", ")]
 
 
 def frame(
@@ -67,6 +69,24 @@ def group_variables(*, several: bool) -> list[build.QueryVariable]:
             choice.multi(True).include_all(True).all_value(".*").current(everything)
         variables.append(choice)
     return variables
+
+
+def subject_variables(label: str, metric: str) -> list[build.QueryVariable]:
+    """The choice of a kernel or a figure, and the tag of its annotations."""
+    seen = f"last_over_time({Series(f'{GROUPS}, {chosen(label)}').selector(metric)}[$__range])"
+    tagged = f'label_replace({seen}, "tag", "{SUBJECT_REPLACEMENT}", "{label}", "{SUBJECT_PATTERN}")'
+    subject = variable("subject", f"The {label}'s annotation tag", f"query_result(count by (tag) ({tagged}))")
+    return [
+        variable(label, label.title(), f"label_values({Series(GROUPS).selector(metric)}, {label})"),
+        subject.regex('/tag="(.*)"/').hide(model.VariableHide.HIDE_VARIABLE),
+    ]
+
+
+def subjects_findings(label: str) -> list[build.AnnotationQuery]:
+    return [
+        findings(f"This {label}'s findings", *GROUP_TAGS, "subject:${subject}"),
+        findings("All of the benchmark's findings", *GROUP_TAGS, colour="orange").enable(False),
+    ]
 
 
 def findings(name: str, *tags: str, colour: str = "red") -> build.AnnotationQuery:

@@ -1,13 +1,19 @@
 """One kernel over time, and the rest of its benchmark."""
 
-from grafana_foundation_sdk.builders.dashboard import Dashboard, QueryVariable
-from grafana_foundation_sdk.models.dashboard import VariableHide
+from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from kernelwatch.dashboards.grafana.builders.frame import findings, frame, group_variables, variable
+from kernelwatch.dashboards.grafana.builders.frame import (
+    GROUP_TAGS,
+    findings,
+    frame,
+    group_variables,
+    subject_variables,
+    subjects_findings,
+)
 from kernelwatch.dashboards.grafana.builders.panels import Column, Panel, graph, history_link, listing, number
 from kernelwatch.dashboards.grafana.builders.queries import GROUP, GROUPS, KERNEL, Series, chosen
 from kernelwatch.dashboards.grafana.builders.style import AGO, RATIO, SLOWDOWN
-from kernelwatch.dashboards.grafana.tags import SUBJECT_PATTERN, SUBJECT_REPLACEMENT, subject_tag
+from kernelwatch.dashboards.grafana.tags import subject_tag
 from kernelwatch.monitors.measuring.kinds import KERNEL_TIME
 
 group, kernels = Series(GROUPS), Series(GROUPS, KERNEL)
@@ -33,17 +39,6 @@ _DESCRIPTIONS = {
     "Idle time": "How long the GPU waited between the benchmark's launches.",
     "Printed figures": "What the benchmark printed, against its baseline. Above 1 is worse.",
 }
-
-
-def _variables() -> list[QueryVariable]:
-    seen = f"last_over_time({kernel.selector('kernel_time_seconds')}[$__range])"
-    tagged = f'label_replace({seen}, "tag", "{SUBJECT_REPLACEMENT}", "kernel", "{SUBJECT_PATTERN}")'
-    subject = variable("subject", "The kernel's annotation tag", f"query_result(count by (tag) ({tagged}))")
-    return [
-        *group_variables(several=False),
-        variable("kernel", "Kernel", f"label_values({kernels.selector('kernel_time_seconds')}, kernel)"),
-        subject.regex('/tag="(.*)"/').hide(VariableHide.HIDE_VARIABLE),
-    ]
 
 
 def _kernel_panels() -> list[Panel]:
@@ -119,17 +114,15 @@ def _benchmark_panels() -> list[Panel]:
 
 
 def dashboard() -> Dashboard:
-    tags = [f"{label}:${{{label}}}" for label in GROUP.split(", ")]
     return frame(
         "history",
         "kernel history",
         "One kernel's time, registers and occupancy, with its findings marked.",
         days=90,
-        variables=_variables(),
+        variables=[*group_variables(several=False), *subject_variables("kernel", "kernel_time_seconds")],
         annotations=[
-            findings("This kernel's findings", *tags, "subject:${subject}"),
-            findings("All of the benchmark's findings", *tags, colour="orange").enable(False),
-            findings("Findings on the total", *tags, subject_tag(KERNEL_TIME), colour="purple"),
+            *subjects_findings("kernel"),
+            findings("Findings on the total", *GROUP_TAGS, subject_tag(KERNEL_TIME), colour="purple"),
         ],
         descriptions=_DESCRIPTIONS,
         panels=[*_kernel_panels(), *_benchmark_panels()],

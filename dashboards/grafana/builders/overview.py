@@ -3,9 +3,24 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from kernelwatch.dashboards.grafana.builders.frame import findings, frame, group_variables
-from kernelwatch.dashboards.grafana.builders.panels import Column, Panel, graph, history_link, listing, number
-from kernelwatch.dashboards.grafana.builders.queries import GROUP, GROUPS, KERNEL, Series
-from kernelwatch.dashboards.grafana.builders.style import AGO, ANY_IS_BAD, ANY_IS_ODD, RATIO, SLOWDOWN
+from kernelwatch.dashboards.grafana.builders.panels import (
+    Column,
+    Panel,
+    figure_link,
+    graph,
+    history_link,
+    listing,
+    number,
+)
+from kernelwatch.dashboards.grafana.builders.queries import FIGURE, GROUP, GROUPS, KERNEL, Series
+from kernelwatch.dashboards.grafana.builders.style import (
+    AGO,
+    ANY_IS_BAD,
+    ANY_IS_ODD,
+    ANY_UNIT,
+    RATIO,
+    SLOWDOWN,
+)
 
 _FINDING = f"subject, kind, {GROUP}, change, severity, status, id"
 groups, kernels = Series(GROUPS), Series(GROUPS, KERNEL)
@@ -17,6 +32,7 @@ _DESCRIPTIONS = {
     "Failing": "Benchmarks whose latest collection on a runner failed.",
     "Latest run": "No data here means that Prometheus is not getting Kernelwatch's metrics.",
     "Kernels by time lost": "The 25 kernels furthest above their baselines. One slow run is not yet a finding.",
+    "Figures by slowdown": "The 25 harness results and printed figures that are worst against their baselines.",
     "Incidents": "The findings of one cause, where it touches the chosen benchmarks. See `kernelwatch report ID`.",
     "Findings": "Lasting changes for the worse. Acknowledge one with `kernelwatch ack ID`.",
     "Kernel time against baseline": "Each benchmark's exported kernels, summed, over the sum of their baselines.",
@@ -74,6 +90,21 @@ def _slow_kernels() -> Panel:
     )
 
 
+def _slow_figures() -> Panel:
+    figures = Series(GROUPS, FIGURE)
+    worst = f"topk(25, {figures.now('figure_slowdown_ratio')})"
+    return listing(
+        "Figures by slowdown",
+        FIGURE,
+        [
+            Column("Slowdown", worst, RATIO, SLOWDOWN),
+            Column("Latest", f"{figures.now('figure_value')} and {worst}", ANY_UNIT),
+            Column("Baseline", f"{figures.now('figure_baseline')} and {worst}", ANY_UNIT),
+        ],
+        links={"figure": [figure_link("figure")]},
+    )
+
+
 def dashboard() -> Dashboard:
     time, baseline = kernels.history("kernel_time_seconds"), kernels.history("kernel_baseline_seconds")
     against_baseline = f"sum by ({GROUP}) ({time} and {baseline}) / sum by ({GROUP}) ({baseline} and {time})"
@@ -92,9 +123,15 @@ def dashboard() -> Dashboard:
                     {**SLOWDOWN, None: "text"},
                 )
             ],
-            links={"subject": [history_link(kernel="__data.fields.subject")]},
+            links={
+                "subject": [
+                    history_link("Kernel history", kernel="__data.fields.subject"),
+                    figure_link("subject"),
+                ]
+            },
         ),
         _slow_kernels(),
+        _slow_figures(),
         graph(
             "Kernel time against baseline", RATIO, {"{{benchmark}} {{runner}} {{variant}}": against_baseline}
         ),

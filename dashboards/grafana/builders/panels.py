@@ -113,12 +113,16 @@ def listing(
     return panel
 
 
-def history_link(title: str = "History", **values: str) -> build.DashboardLink:
+def history_link(title: str = "History", dashboard: str = "history", **values: str) -> build.DashboardLink:
     """From a table's row. `values` name the fields or variables that differ from the row's group."""
     sources = {label: f"__data.fields.{label}" for label in ("benchmark", "runner", "variant")} | values
     choices = "".join(f"&var-{name}=${{{source}:percentencode}}" for name, source in sources.items())
-    url = f"/d/kernelwatch-history?${{__url_time_range}}&${{datasource:queryparam}}{choices}"
+    url = f"/d/kernelwatch-{dashboard}?${{__url_time_range}}&${{datasource:queryparam}}{choices}"
     return build.DashboardLink(title).type(model.DashboardLinkType.LINK).url(url)
+
+
+def figure_link(field: str) -> build.DashboardLink:
+    return history_link("Figure history", "figures", figure=f"__data.fields.{field}")
 
 
 def _query(index: int, query: str) -> prometheus.Dataquery:

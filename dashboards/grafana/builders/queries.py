@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 GROUP = "benchmark, runner, variant"
 KERNEL = f"{GROUP}, kernel"
+FIGURE = f"figure, unit, {GROUP}"
 
 
 def chosen(*labels: str, **variables: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 Colours = Mapping[float | None, str]  # the colour from each value upwards
 
+ANY_UNIT = "sishort"  # a number with an SI prefix
 RATIO = "suffix:×"
 AGO = "dateTimeFromNow"
 PLAIN: Colours = {None: "text"}

@@ -9,7 +9,8 @@ const [search, kindChoice, groupChoice, rows, count, previous, next] = [
   "search", "kind", "group", "rows", "count", "previous", "next",
 ].map((id) => document.getElementById(id));
 const headings = [...document.querySelectorAll("th[data-sort]")];
-const view = { sort: "share", descending: true, page: 0 };
+const hasTraces = data.subjects.some((subject) => subject.kind !== "metric");
+const view = { sort: hasTraces ? "share" : "ratio", descending: true, page: 0 };
 
 data.subjects.forEach((subject, index) => {
   subject.operators ??= [];
@@ -85,7 +86,7 @@ function subjectRow(subject) {
   button.title = subject.name;
   const ratio = subject.ratio == null ? "–" : `${subject.ratio.toFixed(2)}×`;
   const flag = NOT_IN_RATIO.includes(worst?.change) ? worst.change : ratio;
-  const beside = subject.kind === "kernel" ? origin(subject, 1) : subject.kind;
+  const beside = subject.kind === "kernel" ? origin(subject, 1) : hasTraces ? subject.kind : "";
   const row = element(
     "tr",
     "subject",
@@ -93,9 +94,9 @@ function subjectRow(subject) {
     element("td", "wide where", data.groups[subject.group]),
     element("td", `wide trend ${worst?.severity ?? ""}`, trend(subject)),
     element("td", "number amount", quantity(subject.value, subject.plot.unit)),
-    element("td", "number wide", subject.share == null ? "–" : `${(subject.share * 100).toFixed(1)}%`),
+    element("td", "number wide traced", subject.share == null ? "–" : `${(subject.share * 100).toFixed(1)}%`),
     element("td", "number", worst ? element("span", `badge ${worst.severity}`, flag) : ratio),
-    element("td", "number wide", String(subject.registers ?? "–")),
+    element("td", "number wide traced", String(subject.registers ?? "–")),
   );
   row.addEventListener("click", () => toggleHistory(row, button, subject));
   return row;
