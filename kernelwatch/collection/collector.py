@@ -45,7 +45,7 @@ class Collector:
             for name, executor in self.executors.items()
         }
 
-    def _resolve(self, job: str, runners: Sequence[str], commits: dict[str, str]) -> None:
+    def resolve(self, job: str, runners: Sequence[str], commits: dict[str, str]) -> None:
         """Add the tips of the job's builds to `commits`, where they are missing. Raises a `CommandError`."""
         for name in self.planner.builds_of(job, runners):
             if name not in commits:
@@ -81,11 +81,11 @@ class Collector:
         tasks: list[Task] = []
         commits: dict[str, str] = {}
         try:
-            for job in _jobs_matching(jobs or ["*"], config.jobs):
+            for job in jobs_matching("collect", jobs or ["*"], config.jobs):
                 runners = [
                     name for name in config.jobs[job].runners if runner is None or matches(runner, name)
                 ]
-                self._resolve(job, runners, commits)
+                self.resolve(job, runners, commits)
                 tasks += self.plan(job, runners, origin, commits, variant, by_hand=True)
         except (ValueError, CommandError, StoppedError) as error:
             raise KernelwatchError(str(error) or "interrupted") from None
@@ -113,7 +113,7 @@ class Collector:
             begun = [order for order in earlier if order.origin == origin]
             own = commits | {name: commit for order in begun for name, commit in order.commits.items()}
             try:
-                self._resolve(job, runners, own)
+                self.resolve(job, runners, own)
                 commits |= own
                 self.ledger.submit(self.plan(job, runners, origin, own))
             except CommandError as error:
@@ -181,19 +181,27 @@ class Collector:
             log.info(f"{subject}: {'started again' if task.interruptions else 'started'}{runs}")
         elif outcome.status == "ok":
             log.info(f"{subject}: {f'stored as {outcome.run_id}' if outcome.run_id else 'done'}")
-        elif not (task.order.counted_run and outcome.status == "cancelled"):
+        elif not _is_told_elsewhere(outcome):
             kept = f" (log: {self.workspace.record.log_path(outcome.id)})" if outcome.has_log else ""
             log.warning(f"{subject}: {outcome.status}: {outcome.cause}{kept}")
 
 
-def _jobs_matching(patterns: Sequence[str], known: Collection[str]) -> list[str]:
+def jobs_matching(command: str, patterns: Sequence[str], known: Collection[str]) -> list[str]:
     """In the order of the patterns. Raises a `ValueError` for one that matches no job."""
     jobs: list[str] = []
     for pattern in patterns:
         found = [job for job in known if matches(pattern, job)]
-        require_known("collect", "job", found or [pattern], known)
+        require_known(command, "job", found or [pattern], known)
         jobs += [job for job in found if job not in jobs]
     return jobs
+
+
+def _is_told_elsewhere(outcome: Outcome) -> bool:
+    """By the other half of a counter pass, or once for all its runs by a trial's result."""
+    order = outcome.order
+    if order.purpose == "trial":
+        return order.kind == "collection" and not outcome.has_log
+    return bool(order.counted_run) and outcome.status == "cancelled"
 
 
 def _describe(order: Order) -> str:

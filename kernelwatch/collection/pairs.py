@@ -31,8 +31,14 @@ def paired_tasks(
 
 def usual_seconds(db: Database, name: str, runner: str, variant: str | None = None) -> float:
     """Of a job's run in this variant or, without one, of a build."""
+    return max(measured_seconds(db, name, runner, variant) or 0, _SHORTEST_SECONDS)
+
+
+def measured_seconds(db: Database, name: str, runner: str, variant: str | None = None) -> float | None:
+    """Likewise, but None if it has never worked. A trial does not count, since its patch may do anything."""
     query = f"""SELECT median(seconds) FROM (
-        FROM collections WHERE status = 'ok' AND kind = ? AND name = ? AND runner = ?
+        FROM collections WHERE status = 'ok' AND purpose <> 'trial' AND kind = ? AND name = ? AND runner = ?
         AND variant = coalesce(?, variant) ORDER BY sequence DESC LIMIT {_TIMED_TASKS})"""
     kind = "collection" if variant else "build"
-    return max(db.column(query, kind, name, runner, variant)[0] or 0, _SHORTEST_SECONDS)
+    seconds: float | None = db.column(query, kind, name, runner, variant)[0]
+    return seconds
