@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from kernelwatch.monitors.comparing.comparison import Comparison
 from kernelwatch.monitors.comparing.differences import Difference
 from kernelwatch.monitors.comparing.suite import Standing, mean_of
-from kernelwatch.monitors.evidence.formatting import counted, factor, quantity, shortened
-from kernelwatch.monitors.findings.incidents import impact_lines
+from kernelwatch.monitors.evidence.formatting import counted, factor, quantity, short_revision, shortened
 from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.runs import RunInfo
 
@@ -15,10 +14,17 @@ COLUMNS = ("verdict", "subject", "before", "after", "ratio")
 SUITE_COLUMNS = ("verdict", "benchmark", "before", "after", "ratio", "note")
 MOST_DETAILED = 5  # benchmarks of a suite: one cause usually looks alike in the others
 MOST_ROWS_IN_A_SUITE = 8  # for each of those
+NO_REGRESSION = "no regression"
+_SIDE_LENGTH = 300  # a heading names two, and may not grow without limit
 _SUBJECT_LENGTH = 60  # keeps a benchmark's row on a line
 
 
-def suite_result(standings: Sequence[Standing]) -> str:
+def is_doubtful(standing: Standing) -> bool:
+    return standing.verdict in ("regression", "not judged")
+
+
+def suite_title(before: str, after: str, standings: Sequence[Standing]) -> str:
+    sides = " → ".join(shortened(short_revision(name), _SIDE_LENGTH) for name in (before, after))
     counts = Counter[str](own.verdict for own in standings)
     words = {
         "gone": "with no usable run",
@@ -28,11 +34,11 @@ def suite_result(standings: Sequence[Standing]) -> str:
     }
     parts = [f"{counts[verdict]} {word}" for verdict, word in words.items() if verdict in counts]
     if all(own.verdict != "not judged" and not own.fails for own in standings):
-        parts.insert(0, "no regression")
+        parts.insert(0, NO_REGRESSION)
     whole = counted(len({own.group.benchmark for own in standings}), "benchmark")
     if len({own.group.benchmark for own in standings}) < len(standings):
         whole = f"{len(standings)} comparisons of {whole}"
-    return f"{', '.join(parts)}, in {whole}"
+    return f"{sides}: {', '.join(parts)}, in {whole}"
 
 
 def mean_sentences(standings: Sequence[Standing]) -> Iterator[str]:
@@ -55,15 +61,19 @@ def suite_cells(standing: Standing) -> list[str]:
     return [standing.verdict, str(standing.group), *_numbers(standing, "s"), note]
 
 
+def first_of(rows: Sequence[Difference]) -> str:
+    first, others = rows[0], len(rows) - 1
+    change = "replaces a faster kernel" if first.predecessor else f"is {first.verdict}"
+    size = factor(first.ratio) if first.ratio else change
+    return f"{shortened(first.subject, _SUBJECT_LENGTH)} {size}" + (
+        f", and {others} more." if others else "."
+    )
+
+
 def _notes(comparison: Comparison) -> Iterator[str]:
     regressions = sorted(comparison.regressions, key=lambda row: row.kind == "total")
     if regressions:
-        first, others = regressions[0], len(regressions) - 1
-        change = "replaces a faster kernel" if first.predecessor else f"is {first.verdict}"
-        size = factor(first.ratio) if first.ratio else change
-        yield f"{shortened(first.subject, _SUBJECT_LENGTH)} {size}" + (
-            f", and {others} more." if others else "."
-        )
+        yield first_of(regressions)
     if comparison.before[-1].group != comparison.after[-1].group:
         yield f"Against {comparison.before[-1].group}."
     if comparison.iterations != 1:
@@ -82,11 +92,10 @@ def left_out(comparison: Comparison, shown: Sequence[Difference]) -> str:
     return f"{counted(len(comparison.differences) - changed, 'subject')} unchanged.{more}"
 
 
-def breakdown_lines(comparison: Comparison) -> list[str]:
-    """Nothing if the change in kernel time is only noise."""
+def has_kernel_time_changed(comparison: Comparison) -> bool:
+    """Not if the change is only noise."""
     rows = [row for row in comparison.differences if KINDS[row.kind].is_kernel_time]
-    has_changed = any(row.regression or (row.kind == "total" and row.verdict != "same") for row in rows)
-    return impact_lines(comparison.impact) if comparison.impact and has_changed else []
+    return any(row.regression or (row.kind == "total" and row.verdict != "same") for row in rows)
 
 
 def title(comparison: Comparison) -> str:
@@ -94,11 +103,11 @@ def title(comparison: Comparison) -> str:
 
     def side(runs: Sequence[RunInfo]) -> str:
         name = runs[-1].name if old == new else f"{runs[-1].group} at {runs[-1].name}"
-        return name + (f" ({len(runs)} runs)" if len(runs) > 1 else "")
+        return shortened(name, _SIDE_LENGTH) + (f" ({len(runs)} runs)" if len(runs) > 1 else "")
 
     count = len(comparison.regressions)
-    where = f"{new}: " if old == new and str(new) != "default" else ""
-    clean = "no regression" if comparison.is_judged else "not judged"
+    where = f"{shortened(str(new), _SIDE_LENGTH)}: " if old == new and str(new) != "default" else ""
+    clean = NO_REGRESSION if comparison.is_judged else "not judged"
     result = counted(count, "regression") if count else clean
     return f"{where}{side(comparison.before)} → {side(comparison.after)}: {result}"
 
@@ -110,5 +119,5 @@ def cells(row: Difference) -> list[str]:
 
 
 def _numbers(row: Difference | Standing, unit: str) -> list[str]:
-    values = [quantity(value, unit) if value else "" for value in (row.before, row.after)]
+    values = ["" if value is None else quantity(value, unit) for value in (row.before, row.after)]
     return [*values, factor(row.ratio) if row.ratio else ""]
