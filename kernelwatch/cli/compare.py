@@ -17,6 +17,9 @@ def compare(
     benchmark: options.Benchmark = None,
     runner: options.Runner = None,
     variant: options.Variant = None,
+    comment: Annotated[
+        bool, typer.Option("--comment", help="Keep the result in a comment on this CI job's request.")
+    ] = False,
     output: options.OutputFormat = Format.TABLE,
     store: options.Store = None,
     config: options.Config = None,
@@ -25,9 +28,15 @@ def compare(
 
     kernelwatch compare main/ branch/ --format markdown
     """
-    from kernelwatch.cli.standings import exit_status, print_standings
+    from kernelwatch.cli.commenting import commenting
+    from kernelwatch.cli.judgement import print_judgement, status_of
     from kernelwatch.compare import compare_named
+    from kernelwatch.judgement import Judgement
 
-    standings = compare_named(open_workspace(store, config), before, after, (benchmark, runner, variant))
-    print_standings(before, after, standings, output)
-    raise typer.Exit(exit_status(standings))
+    filters = benchmark, runner, variant
+    with commenting(comment, *filters) as keep:
+        standings = compare_named(open_workspace(store, config), before, after, filters)
+        judgement = Judgement.of(before, after, standings)
+        print_judgement(judgement, output)
+        keep(judgement.markdown)
+    raise typer.Exit(status_of(judgement))

@@ -10,8 +10,9 @@ from typing import ClassVar, NamedTuple
 
 import msgspec
 
-from kernelwatch.forges.rest import ForgeError, RefusedError, Rest, is_safe_for_a_token
+from kernelwatch.forges.rest import ForgeError, RefusedError, Rest
 from kernelwatch.forges.sections import Push, Section, body_of, holds, merged, sections_in
+from kernelwatch.web_client import is_safe_for_a_token
 
 # A job that read before our write, and would undo it, has written by then. The spread parts jobs that collide.
 SETTLING_SECONDS = (3.0, 5.0)
@@ -79,7 +80,9 @@ class Forge(ABC):
                 for other in others:
                     self.delete(other.id)
         except RefusedError as error:
-            if error.status != 404:  # another job has deleted it
+            # 404 is for what another job has deleted, and also for what the token may not touch.
+            listed = {comment.id for comment in self._own_comments()}
+            if error.status != 404 or listed >= {comment.id for comment in comments}:
                 raise
         return known
 

@@ -6,16 +6,16 @@ import time
 from collections.abc import Iterator, Mapping
 from email.message import Message
 from http.client import HTTPException
-from ipaddress import ip_address
 from typing import NamedTuple, TypeVar
 from urllib.error import URLError
 from urllib.parse import urljoin, urlsplit
-from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
+from urllib.request import Request
 
 import msgspec
 
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.evidence.formatting import one_line, shortened
+from kernelwatch.web_client import opener_for, origin_of
 
 _TIMEOUT_SECONDS = 30  # GitHub itself gives up on a request after 10
 _MOST_SECONDS_WAITED = 300  # in all: the job holds a GPU meanwhile
@@ -53,7 +53,7 @@ class Rest:
         self._url, self._token = url.rstrip("/") + "/", token
         self._headers = {"User-Agent": "kernelwatch", "Content-Type": "application/json", **headers}
         self._host = urlsplit(url).netloc
-        self._opener = _opener(url, ca_file)
+        self._opener = opener_for(url, ca_file)
         self._failures = dict[str, int]()
         self._seconds_waited = 0.0
 
@@ -115,7 +115,7 @@ class Rest:
     def _exchange(self, method: str, url: str, body: bytes | None) -> _Answer:
         """A redirect, as for a renamed repository, is followed with the same method and body."""
         for _ in range(_MOST_REDIRECTS):
-            if _origin(url) != _origin(self._url):
+            if origin_of(url) != origin_of(self._url):
                 raise ForgeError(f"{self._host} points to {self._quoted(url)}, where its token is not sent")
             request = Request(url, body, self._headers, method=method)
             with self._opener.open(request, timeout=_TIMEOUT_SECONDS) as response:
@@ -141,46 +141,6 @@ class Rest:
 
     def _quoted(self, text: str) -> str:
         return shortened(one_line(text.replace(self._token, "***")), _MESSAGE_LENGTH)
-
-
-def is_safe_for_a_token(url: str) -> bool:
-    """Whether it is a plain address, reached over TLS or on this machine."""
-    origin = _origin(url)
-    if origin is None:
-        return False
-    scheme, host, _ = origin
-    try:
-        is_loopback = host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        is_loopback = False
-    return scheme == "https" or (scheme == "http" and is_loopback)
-
-
-def _origin(url: str) -> tuple[str, str, int] | None:
-    try:
-        parts = urlsplit(url)
-        port = parts.port or (443 if parts.scheme == "https" else 80)
-    except ValueError:
-        return None
-    is_plain = url.isascii() and url.isprintable() and " " not in url and "@" not in parts.netloc
-    return (parts.scheme, parts.hostname, port) if parts.hostname and is_plain else None
-
-
-def _opener(url: str, ca_file: str | None) -> OpenerDirector:
-    """It follows no redirect, takes no status for an error, and shows a proxy nothing but TLS."""
-    opener = OpenerDirector()
-    if urlsplit(url).scheme == "http":
-        opener.add_handler(HTTPHandler())
-        return opener
-    context = ssl.create_default_context()
-    try:
-        if ca_file:
-            context.load_verify_locations(ca_file)
-    except OSError as error:
-        raise ForgeError(f"{ca_file}: not usable as a certificate authority: {error.strerror}") from None
-    opener.add_handler(ProxyHandler())
-    opener.add_handler(HTTPSHandler(context=context))
-    return opener
 
 
 def _is_rate_limit(answer: _Answer) -> bool:
