@@ -1,3 +1,4 @@
+# Holds a pull request against its base, built and run on the same GPU. It needs no server.
 # For .github/workflows/ of the project to watch. Set BUILD, BENCHMARK and the runner's labels, and the
 # repository variable KERNELWATCH_SOURCE: a checkout on the runner, or git+https://HOST/kernelwatch.git@COMMIT
 name: GPU kernel performance
@@ -5,6 +6,7 @@ on: pull_request
 
 permissions:
   contents: read
+  pull-requests: write
 
 jobs:
   compare:
@@ -22,11 +24,18 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          path: base
+          path: branch
+          persist-credentials: false
       - uses: actions/checkout@v4
         with:
-          path: branch
+          path: base
+          fetch-depth: 2
+          persist-credentials: false
+
+      # The checkout is the request merged into its target, which is HEAD^1. The event's base.sha can be
+      # older, and would blame this request for what was merged since.
+      - name: Go back to the base
+        run: git -C base checkout --quiet --detach HEAD^1
 
       - name: Install Kernelwatch
         run: |
@@ -52,9 +61,12 @@ jobs:
 
       - name: Compare
         working-directory: ${{ runner.temp }}/traces
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
         run: |
           status=0
-          ../venv/bin/kernelwatch compare base branch --format markdown | tee -a "$GITHUB_STEP_SUMMARY" || status=$?
+          ../venv/bin/kernelwatch compare base branch --comment --format markdown \
+            | tee -a "$GITHUB_STEP_SUMMARY" || status=$?
           case $status in
             0) ;;
             1) echo "::error::GPU performance regressed. The job summary says where." ;;
