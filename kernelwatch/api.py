@@ -1,7 +1,7 @@
 """The public Python interface. Whatever is here must keep working in every later release."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from typing import Any
@@ -12,31 +12,33 @@ import polars as pl
 
 from kernelwatch import repairs
 from kernelwatch.arguments import (
+    IngestArguments,
     as_filters,
-    as_labels,
     as_optional_text,
     as_path,
-    as_paths,
     as_revisions,
     as_side,
     as_text,
     as_texts,
     as_time,
 )
-from kernelwatch.blind_spots import warn_after_ingest
+from kernelwatch.base import Base
 from kernelwatch.compare import compare_named
 from kernelwatch.config import Config
+from kernelwatch.gate import Request, judge_request, read_repeats, request_name
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.identity import KernelNamer, Sighting
 from kernelwatch.ingest.merging.statistics import no_scopes
-from kernelwatch.ingest.run import DEFAULT_NAME, Group, Provenance
+from kernelwatch.ingest.run import DEFAULT_NAME
 from kernelwatch.ingest.store.guard import last_statement
 from kernelwatch.ingest.store.repairs import Correction, Item
 from kernelwatch.ingest.store.results import as_frame
+from kernelwatch.intake import Intake
 from kernelwatch.lookup import groups_matching
-from kernelwatch.monitors.comparing.suite import as_records
+from kernelwatch.monitors.comparing.suite import Standing, as_records
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.selection import Selection
+from kernelwatch.triage import incidents_of
 from kernelwatch.workspace import Workspace
 
 PathName = str | os.PathLike[str]
@@ -113,28 +115,59 @@ class Store:
         telemetry: PathName | Iterable[PathName] = (),
     ) -> str:
         """Store the paths as one run, and return its id. `node` takes the place of the trace's host."""
-        group = Group(as_text("benchmark", benchmark), as_text("runner", runner), as_text("variant", variant))
-        provenance = Provenance(
-            group,
-            as_revisions(revision),
-            as_labels(labels),
-            as_time(time),
-            node=as_optional_text("node", node),
+        group = {"runner": as_text("runner", runner), "variant": as_text("variant", variant)}
+        names = {"benchmark": as_text("benchmark", benchmark), "node": node}
+        names |= {
+            key: name for key, name in group.items() if name != DEFAULT_NAME
+        }  # which a bundle's replace
+        files = {"paths": paths, "log": log, "code": code, "counters": counters, "telemetry": telemetry}
+        return self.ingest_many([{**names, **files, "revision": revision, "time": time, "labels": labels}])[0]
+
+    def ingest_many(self, runs: Iterable[PathName | Mapping[str, Any]], **shared: Any) -> list[str]:
+        """Store many runs, judge them once at the end, and return their ids.
+
+        Each is a path, a bundle, or a dictionary of the arguments of `ingest`. `shared` are arguments for all.
+        At a run that cannot be used it raises, and those before it stay stored.
+        """
+        intake, run_ids = Intake(self._workspace), []
+        for run in [runs] if isinstance(runs, str | os.PathLike | Mapping) else runs:
+            given = IngestArguments.of(shared | (dict(run) if isinstance(run, Mapping) else {"paths": run}))
+            run_ids += [intake.add(*named)[0] for named in given.read(self._workspace)]
+        intake.finish()
+        return run_ids
+
+    def gate(
+        self,
+        paths: PathName | Iterable[PathName],
+        *,
+        benchmark: str,
+        runner: str | None = None,
+        variant: str | None = None,
+        base: str | None = None,
+        log: PathName | None = None,
+        code: PathName | Iterable[PathName] = (),
+        node: str | None = None,
+        counters: PathName | Iterable[PathName] = (),
+        telemetry: PathName | Iterable[PathName] = (),
+    ) -> list[dict[str, Any]]:
+        """As `gate --format json` prints them. It has failed if any has `regression` set.
+
+        It is an error that there is no history, or that the run could not be judged.
+        """
+        names = {"benchmark": benchmark, "runner": runner, "variant": variant, "node": node}
+        files = {"paths": paths, "log": log, "code": code, "counters": counters, "telemetry": telemetry}
+        given = IngestArguments.of(names | files)
+        repeats = read_repeats(
+            given.paths, lambda path: given.run_of(self._workspace, [path]), given.naming.node
         )
-        if not (traces := as_paths("paths", paths)):
-            raise KernelwatchError("paths is empty, so there is nothing to ingest")
-        run = self._workspace.read(
-            traces,
-            group.benchmark,
-            as_paths("log", log or None),
-            as_paths("code", code),
-            counters=as_paths("counters", counters),
-            telemetry=as_paths("telemetry", telemetry),
+        name, start = (
+            request_name(given.paths, None),
+            None if base is None else Base.named(as_text("base", base)),
         )
-        run_id, _ = self._workspace.add(run, provenance)
-        with self._workspace.open() as db:
-            warn_after_ingest(self._workspace, db, group)
-        return run_id
+        request = Request(
+            repeats, name, as_text("benchmark", benchmark), given.naming.runner, given.naming.variant, start
+        )
+        return _records([judge_request(self._workspace, request)], name)
 
     def compare(
         self,
@@ -151,9 +184,7 @@ class Store:
         """
         sides = as_side("before", before), as_side("after", after)
         standings = compare_named(self._workspace, *sides, as_filters(benchmark, runner, variant))
-        if standings[0].verdict == "not judged":
-            raise KernelwatchError(f"{standings[0].group}: {after} could not be judged")
-        return as_records(standings)
+        return _records(standings, sides[1])
 
     def sql(self, query: str) -> pl.DataFrame:
         """The result of a read-only query."""
@@ -178,6 +209,21 @@ class Store:
             return [
                 msgspec.to_builtins(own) for own in load_findings(db, closed=closed) if own.group in groups
             ]
+
+    def incidents(
+        self,
+        *,
+        closed: bool = False,
+        owner: str | None = None,
+        benchmark: str | None = None,
+        runner: str | None = None,
+        variant: str | None = None,
+    ) -> list[dict[str, Any]]:
+        """As `incidents --format json` prints them; with `closed`, as `incidents --all` does."""
+        filters, owner = as_filters(benchmark, runner, variant), as_optional_text("owner", owner)
+        return [
+            msgspec.to_builtins(own) for own in incidents_of(self._workspace, filters, owner, closed=closed)
+        ]
 
     def exclude(
         self,
@@ -248,6 +294,12 @@ class Store:
         )
         changes = repairs.amend(self._workspace, selection, right, as_optional_text("note", note), undo=undo)
         return _run_ids(change.after for change in changes)
+
+
+def _records(standings: Sequence[Standing], after: str) -> list[dict[str, Any]]:
+    if standings[0].verdict == "not judged":
+        raise KernelwatchError(f"{standings[0].group}: {after} could not be judged")
+    return as_records(standings)
 
 
 def _selection(runs: Texts, revision: Texts, benchmark: object, runner: object, variant: object) -> Selection:

@@ -2,15 +2,52 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import date, datetime
 from numbers import Integral
 from pathlib import Path, PurePath
 from typing import Any
 
+from kernelwatch.ingest.bundle.manifest import NamedRun, is_bundle
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.ingest.run import UNNAMED_REVISION
+from kernelwatch.ingest.run import UNNAMED_REVISION, Run
 from kernelwatch.ingest.times import parse_iso_time
+from kernelwatch.intake import Naming
 from kernelwatch.lookup import Filters
+from kernelwatch.workspace import Workspace
+
+_NAMES = "benchmark", "runner", "variant", "node"
+_FILES = "log", "code", "counters", "telemetry"
+
+
+@dataclass(frozen=True)
+class IngestArguments:
+    paths: list[Path]
+    naming: Naming
+    files: dict[str, list[Path]]
+
+    @classmethod
+    def of(cls, given: Mapping[str, object]) -> "IngestArguments":
+        known = "paths", *_NAMES, "revision", "time", "labels", *_FILES
+        for name in given.keys() - known:
+            raise KernelwatchError(f"{name} is no argument of ingest, which has {', '.join(known)}")
+        names = {name: as_text(name, given[name]) if given.get(name) is not None else None for name in _NAMES}
+        revisions, labels = as_revisions(given.get("revision")), as_labels(given.get("labels"))
+        naming = Naming(**names, revisions=revisions, labels=labels, time=as_time(given.get("time")))
+        if not (paths := as_paths("paths", given.get("paths"))):
+            raise KernelwatchError("paths is empty, so there is nothing to read")
+        return cls(paths, naming, {name: as_paths(name, given.get(name) or None) for name in _FILES})
+
+    def read(self, workspace: Workspace) -> list[NamedRun]:
+        if len(self.paths) == 1 and not any(self.files.values()) and is_bundle(self.paths[0]):
+            return self.naming.of_bundle(self.paths[0])
+        provenance = self.naming.provenance()
+        return [NamedRun(self.run_of(workspace, self.paths), provenance)]
+
+    def run_of(self, workspace: Workspace, paths: list[Path]) -> Run:
+        logs, code, counters, telemetry = self.files.values()
+        benchmark = self.naming.benchmark or ""
+        return workspace.read(paths, benchmark, logs, code, counters=counters, telemetry=telemetry)
 
 
 def as_text(name: str, value: object) -> str:

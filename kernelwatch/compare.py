@@ -1,17 +1,14 @@
 """What the two arguments of `compare` stand for."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from kernelwatch.config import Config
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance
 from kernelwatch.ingest.store.database import Database, listed
-from kernelwatch.ingest.store.repairs import REPAIRS
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS
 from kernelwatch.lookup import Filters, runs_called
 from kernelwatch.monitors.comparing.comparison import Comparison, compare, contrast_of
@@ -19,6 +16,7 @@ from kernelwatch.monitors.comparing.suite import Standing, worst_first
 from kernelwatch.monitors.evidence.formatting import short_revision
 from kernelwatch.monitors.measuring.kinds import TOTAL
 from kernelwatch.monitors.measuring.runs import IS_REGULAR, RunInfo, load_runs
+from kernelwatch.scratch_store import add_in_passing, scratch_store
 from kernelwatch.workspace import Workspace, log
 
 _MOST_REPEATS = 20  # more would not sharpen a median
@@ -89,9 +87,14 @@ def compare_named(workspace: Workspace, before: str, after: str, filters: Filter
     comparisons = [own.comparison for own in standings if own.comparison]
     if not all(own.is_like_for_like for own in comparisons):
         log.warning(f"{before} and {after} {_UNLIKE}")
-    for run in (own.after[-1] for own in comparisons if own.after[-1].disturbed):
-        log.warning(f"{run.group}: {after} {_DISTURBED}")
+    for comparison in comparisons:
+        warn_of_disturbance(comparison, after)
     return standings
+
+
+def warn_of_disturbance(comparison: Comparison, after: str) -> None:
+    if comparison.after[-1].disturbed:
+        log.warning(f"{comparison.after[-1].group}: {after} {_DISTURBED}")
 
 
 def _stored_standings(workspace: Workspace, db: Database, before: _Side, after: _Side) -> Iterator[Standing]:
@@ -135,23 +138,16 @@ def _pairs(before: _Side, after: _Side) -> list[tuple[Group, Group]]:
 def _compare_with_files(
     workspace: Workspace, group: Group, sides: Sequence[Path | list[RunInfo]]
 ) -> Comparison:
-    """In a throwaway store, so that files get their kernels named and measured exactly as stored runs do."""
-    with tempfile.TemporaryDirectory(prefix="kernelwatch-") as folder:
-        scratch = Workspace(Config(**dict(workspace.settings)), Path(folder))
+    lent = [run.run_id for side in sides if not isinstance(side, Path) for run in side]
+    with scratch_store(workspace, lent) as scratch:
         run_ids = []
         for number, side in enumerate(sides):
             if isinstance(side, Path):
-                run = workspace.read([side], group.benchmark)
                 revisions, time = {UNNAMED_REVISION: str(side)}, _FILE_TIMES[number]
                 provenance = Provenance(group, revisions, time=time, collection_id=str(number))
-                run_ids.append([scratch.add(replace(run, launches=run.launches.clear()), provenance)[0]])
+                run_ids.append([add_in_passing(scratch, workspace.read([side], group.benchmark), provenance)])
             else:
                 run_ids.append([run.run_id for run in side])
-                with scratch.record.writing():
-                    scratch.record.files.folder("runs")
-                    (scratch.record.root / REPAIRS).symlink_to(workspace.record.root / REPAIRS)
-                    for run_id in run_ids[-1]:
-                        scratch.record.run_folder(run_id).symlink_to(workspace.record.run_folder(run_id))
         with scratch.open() as db:
             before, after = (load_runs(db, f"run_id IN {listed(ids)}") for ids in run_ids)
             return compare(db, scratch.record, before, after, workspace.settings.detection)

@@ -53,7 +53,7 @@ class Config(CollectionSettings, StoreSettings):
 
     @property
     def secret_variables(self) -> set[str]:
-        holders = *self.notify.channels, self.grafana
+        holders = *self.notify.channels, self.grafana, self.server
         return {value for own in holders for key, value in own if key.endswith("_env")}
 
 

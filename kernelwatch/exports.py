@@ -54,14 +54,14 @@ def annotate_grafana(workspace: Workspace) -> None:
     sync_annotations(workspace.config.grafana, findings, groups)
 
 
-def write_whole(path: Path, parts: Iterable[str]) -> None:
+def write_whole(path: Path, parts: Iterable[str | bytes]) -> None:
     """Whoever reads the file meanwhile, such as node_exporter, sees the old one or the new one."""
     in_place = path.exists() and not path.is_file()  # such as /dev/stdout
     target = path.resolve()
     draft = path if in_place else target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.writelines(parts)
+        with draft.open("wb") as file:
+            file.writelines(part.encode() if isinstance(part, str) else part for part in parts)
         if not in_place:
             draft.replace(target)
     except OSError as error:

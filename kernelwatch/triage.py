@@ -1,17 +1,18 @@
-"""Recording what people decide about incidents and findings."""
+"""Listing incidents, and recording what people decide about them and their findings."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.patterns import matches
 from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.lookup import Filters, findings_at, findings_called, groups_matching
 from kernelwatch.monitors.findings.anchors import Anchor
 from kernelwatch.monitors.findings.decisions import Action, Decisions
-from kernelwatch.monitors.findings.finding import Finding
-from kernelwatch.monitors.findings.incidents import is_incident_id
+from kernelwatch.monitors.findings.finding import Finding, load_findings
+from kernelwatch.monitors.findings.incidents import Incident, is_incident_id, load_incidents
 from kernelwatch.workspace import Workspace
 
 
@@ -86,3 +87,14 @@ def _chosen(
 
 def _has(finding: Finding, action: Action) -> bool:
     return finding.decision is not None and (finding.status == "accepted") == (action == "accept")
+
+
+def incidents_of(
+    workspace: Workspace, filters: Filters, owner: str | None, *, closed: bool
+) -> list[Incident]:
+    """Those with a finding that fits the filters and the owner's pattern."""
+    with workspace.open() as db:
+        groups = groups_matching(db, filters)
+        findings = [own for own in load_findings(db, closed=closed) if own.group in groups]
+        chosen = {own.incident for own in findings if owner is None or matches(owner, own.owner or "")}
+        return [incident for incident in load_incidents(db, closed=closed) if incident.id in chosen]

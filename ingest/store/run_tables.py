@@ -91,8 +91,12 @@ def run_tables(run: Run, provenance: Provenance, arrival: datetime) -> dict[str,
         "rejected_rows": (run.rejected_rows, _COUNT),
         "warnings": ([text.encode(errors="replace").decode() for text in run.warnings], _TEXTS),
     }
+    described = pl.DataFrame([pl.Series(name, [value], dtype) for name, (value, dtype) in cells.items()])
+    return {"run": described, **measured_tables(run)}
+
+
+def measured_tables(run: Run) -> dict[str, pl.DataFrame]:
     return {
-        "run": pl.DataFrame([pl.Series(name, [value], dtype) for name, (value, dtype) in cells.items()]),
         "kernels": run.kernels,
         "shapes": run.shapes,
         "launches": run.launches,

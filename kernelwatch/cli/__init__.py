@@ -13,9 +13,9 @@ from kernelwatch.cli.options import EXIT_BAD_INPUT
 from kernelwatch.cli.terminal import TerminalLog
 from kernelwatch.ingest.errors import KernelwatchError
 
-# In the order of `--help`. Each is the function of that name in the module of that name.
-_COMMANDS = """demo ingest check incidents digest compare diff history ack accept exclude remove amend runs sql
-    init doctor collect serve tick bisect report metrics backfill prune"""
+# In the order of `--help`. Each is the function of that name in the module of that name. A keyword ends in _.
+_COMMANDS = """demo ingest import_ check incidents digest compare gate diff history ack accept exclude remove
+    amend runs sql init doctor collect try_ serve tick bisect report metrics backfill prune"""
 
 app = typer.Typer(
     help="Watch GPU kernel timings from rocprof and nsys. Start with: kernelwatch demo",
@@ -26,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for name in _COMMANDS.split():
-    app.command()(getattr(import_module(f"{__name__}.{name}"), name))
+    app.command(name.removesuffix("_"))(getattr(import_module(f"{__name__}.{name}"), name))
 app.add_typer(notify.app, name="notify")
 app.add_typer(grafana.app, name="grafana")
 

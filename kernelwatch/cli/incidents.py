@@ -41,16 +41,9 @@ def incidents(
     """
     import msgspec
 
-    from kernelwatch.ingest.patterns import matches
-    from kernelwatch.lookup import groups_matching
-    from kernelwatch.monitors.findings.finding import load_findings
-    from kernelwatch.monitors.findings.incidents import load_incidents
+    from kernelwatch.triage import incidents_of
 
-    with open_workspace(store, config).open() as db:
-        groups = groups_matching(db, (benchmark, runner, variant))
-        findings = [own for own in load_findings(db, closed=closed) if own.group in groups]
-        chosen = {own.incident for own in findings if owner is None or matches(owner, own.owner or "")}
-        found = [incident for incident in load_incidents(db, closed=closed) if incident.id in chosen]
+    found = incidents_of(open_workspace(store, config), (benchmark, runner, variant), owner, closed=closed)
     if output is Format.JSON:
         print_json(msgspec.to_builtins(found))
     else:

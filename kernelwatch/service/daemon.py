@@ -16,11 +16,12 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.monitors.exporter.families import exposition, gauge
 from kernelwatch.monitors.findings.finding import load_findings
 from kernelwatch.notify import deliver
+from kernelwatch.service.access import Access
 from kernelwatch.service.alarm import Alarm
 from kernelwatch.service.evaluation import evaluate
 from kernelwatch.service.lease import service_lease
 from kernelwatch.service.timers import Part, repeating
-from kernelwatch.service.web import Page, WebServer
+from kernelwatch.service.web import HEALTH_ROUTE, Page, listen, serving, url_of, web_application
 from kernelwatch.workspace import Workspace, log
 
 _WATCH_SECONDS = 1.0  # feels immediate, and a look at an unchanged store only lists a few folders
@@ -63,28 +64,30 @@ class Service:
 
     def run(self, address: tuple[str, int]) -> None:
         """Work, and serve at the address, until `stop` is set."""
-        routes = {
+        pages = {
             "/": self._report,
             "/metrics": self._metrics,
-            "/healthz": self._health,
+            HEALTH_ROUTE: self._health,
             "/findings": lambda: Page(self._current().open_findings, _JSON),
             "/findings/all": lambda: Page(self._current().all_findings, _JSON),
         }
-        record = self._workspace.record
+        record, access = self._workspace.record, Access(self._workspace.config.server)
+        application = web_application(self._workspace, access, pages)
         if not record.exists():
             log.info(f"{record.root}: there is no store here, so an empty one is made")
-        with service_lease(record) as lease, WebServer(address, routes) as server:
+        with service_lease(record) as lease, listen(address) as listener:
             record.hold()
             self._parts.insert(0, lease)
             with repeating(self._parts, self._stop) as follow_the_clock:
                 while not (self._snapshot or self._evaluation.fault or self._stop.wait(0.05)):
                     follow_the_clock()
-                threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
-                log.info(f"Serving {record.root} at {server.url}")
-                self._announce_schedules()
-                while not self._stop.wait(_WATCH_SECONDS):
-                    follow_the_clock()
-                server.shutdown()
+                with serving(application, listener, takes_bundles=access.takes_bundles):
+                    log.info(f"Serving {record.root} at {url_of(listener)}")
+                    if access.takes_uploads:
+                        log.info("Uploads are on, for whoever has the token")
+                    self._announce_schedules()
+                    while not self._stop.wait(_WATCH_SECONDS):
+                        follow_the_clock()
             self._put_back_running_tasks()
 
     def _announce_schedules(self) -> None:

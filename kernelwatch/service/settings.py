@@ -4,7 +4,7 @@ import re
 
 from pydantic import field_validator
 
-from kernelwatch.ingest.settings import Settings
+from kernelwatch.ingest.settings import Settings, UserPath, VariableName
 
 _ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:]+)\]|([\w.-]+)):(\d{1,5})")
 
@@ -18,6 +18,11 @@ def parse_address(text: str) -> tuple[str, int]:
 
 class ServerSettings(Settings):
     listen: str = "127.0.0.1:9469"
+    token_env: VariableName = "KERNELWATCH_TOKEN"
+    token_file: UserPath | None = None
+    read_token_env: VariableName = "KERNELWATCH_READ_TOKEN"
+    read_token_file: UserPath | None = None
+    private: bool = False
 
     @field_validator("listen")
     @classmethod

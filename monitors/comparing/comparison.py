@@ -49,11 +49,23 @@ def compare(
     after: Sequence[RunInfo],
     settings: DetectionSettings,
 ) -> Comparison:
-    old, new, is_judged = before[-1], after[-1], not all(run.disturbed for run in after)
-    if {old.group, new.group} & failures(db).keys():
+    if {before[-1].group, after[-1].group} & failures(db).keys():
         return Comparison(before, after, [], [], is_judged=False)
     contrast = contrast_of(db, record, before, after, settings)
     rows = differences(contrast, noise_is_known=min(len(before), len(after)) >= _ENOUGH_REPEATS)
+    return explained(db, record, before, after, contrast, rows)
+
+
+def explained(
+    db: Database,
+    record: Record,
+    before: Sequence[RunInfo],
+    after: Sequence[RunInfo],
+    contrast: Contrast,
+    rows: list[Difference],
+) -> Comparison:
+    """The rows in order, with their evidence, which is taken from the last run of each side."""
+    old, new, is_judged = before[-1], after[-1], not all(run.disturbed for run in after)
     subjects = Subjects(db, record, (old, new), [row.subject for row in rows])
     diagnoser = Diagnoser(db, record, subjects, (old, new))
     for row in rows:

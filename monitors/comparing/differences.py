@@ -1,7 +1,7 @@
-"""Two sets of runs before the judge's own rules, with a statistic that needs no history."""
+"""Two sets of runs before the judge's own rules, with another statistic in place of the detector."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import median
 from typing import Literal
 
@@ -43,6 +43,8 @@ from kernelwatch.monitors.measuring.observation import Figure
 from kernelwatch.monitors.measuring.parts import MIN_PART_CHANGE
 
 Verdict = Literal["slower", "faster", "same", "new", "gone"]
+Test = Callable[[Sequence[Sequence[float]], float], tuple[Verdict, Change]]
+"""Takes a subject's values on the two sides, and the smallest change that counts."""
 
 _PRINTED_CHANGE_WITHOUT_REPEATS = 0.15  # what the host times wanders far more than what the GPU does
 
@@ -66,18 +68,31 @@ class Difference(msgspec.Struct, kw_only=True):
         return (self.after or 0) - (self.before or 0) if self.unit == "s" else None
 
 
+def between_repeats(sides: Sequence[Sequence[float]], min_change: float) -> tuple[Verdict, Change]:
+    """The medians must differ by `min_change`, and the middle halves of the two sides must not overlap."""
+    before, after = map(median, sides)
+    change = Change(1, 1, after / before, before, after, last_good=0)
+    old, new = (sorted(side)[len(side) // 4 : len(side) - len(side) // 4] for side in sides)
+    if change.ratio >= 1 + min_change and new[0] > old[-1]:
+        return "slower", change
+    return "faster" if change.ratio <= 1 / (1 + min_change) and new[-1] < old[0] else "same", change
+
+
 def differences(
-    contrast: Contrast, *, noise_is_known: bool, rules: Sequence[Rule] = (*SERIES_RULES, *RUN_RULES)
+    contrast: Contrast,
+    *,
+    noise_is_known: bool,
+    rules: Sequence[Rule] = (*SERIES_RULES, *RUN_RULES),
+    test: Test = between_repeats,
 ) -> list[Difference]:
     """One for the total, and for each range, operator, kernel and watched figure of either side."""
     old, new = contrast.old, contrast.new
     cohort = _cohort(contrast)
     step = Step(1, new, cohort, contrast.limits, mix=mix_of(new, cohort), is_last=True)
-    rows = {
-        (row.kind, row.subject): row for row in (*_parent_rows(contrast, step), *_kernel_rows(contrast, step))
-    }
+    timed = *_parent_rows(contrast, test, step), *_kernel_rows(contrast, test, step)
+    rows = {(row.kind, row.subject): row for row in timed}
     for key, figure in (old.figures | new.figures).items():
-        rows[figure.kind, figure.subject] = _figure_row(contrast, step, key, figure, noise_is_known)
+        rows[figure.kind, figure.subject] = _figure_row(contrast, test, step, key, figure, noise_is_known)
     events = [event for rule in rules for event in rule(step)]
     apply(events, GroupState(), step.at)
     for finding in (event.finding for event in events if isinstance(event, Opened)):
@@ -121,21 +136,21 @@ def _cohort(contrast: Contrast) -> Cohort:
     return cohort
 
 
-def _parent_rows(contrast: Contrast, step: Step) -> Iterator[Difference]:
+def _parent_rows(contrast: Contrast, test: Test, step: Step) -> Iterator[Difference]:
     """Also adds to the step a signal for whatever has grown, and for the changed units taken together."""
     olds, news = contrast.old.parents, contrast.new.parents
     for key in olds | news:
         row = _row(*split_key(key), olds.get(key), news.get(key), "s")
         if row.before and row.after:
-            row.verdict = _test_parent(contrast, step, [key], parent_min_change(key, row.before, step))
+            row.verdict = _test_parent(contrast, test, step, [key], parent_min_change(key, row.before, step))
             row.ratio = row.after / row.before
         yield row
     loose = loose_units(step)
     if seconds := sum(contrast.new.units.get(key, 0) for key in loose):
-        _test_parent(contrast, step, loose, loose_min_change(seconds, step))
+        _test_parent(contrast, test, step, loose, loose_min_change(seconds, step))
 
 
-def _test_parent(contrast: Contrast, step: Step, keys: list[str], min_change: float) -> Verdict:
+def _test_parent(contrast: Contrast, test: Test, step: Step, keys: list[str], min_change: float) -> Verdict:
     def sums(side: Sequence[Measured]) -> list[float]:
         known = (run.units | run.parents for run in side)
         return list(filter(None, (sum(seconds.get(key, 0) for key in keys) for seconds in known)))
@@ -143,7 +158,7 @@ def _test_parent(contrast: Contrast, step: Step, keys: list[str], min_change: fl
     before, after = map(sums, contrast.sides)
     if not (before and after):
         return "same"
-    verdict, change = _test([before, [seconds / step.mix.iterations for seconds in after]], min_change)
+    verdict, change = test([before, [seconds / step.mix.iterations for seconds in after]], min_change)
     large_ratio = step.limits(*split_key(TOTAL)).large_ratio
     needs_a_repeat = len(after) == 1 and could_be_chance(change.before, change.after, large_ratio, step)
     if verdict == "slower" and not (needs_a_repeat or step.run.is_cut_short(step.cohort.launches)):
@@ -151,7 +166,7 @@ def _test_parent(contrast: Contrast, step: Step, keys: list[str], min_change: fl
     return verdict
 
 
-def _kernel_rows(contrast: Contrast, step: Step) -> Iterator[Difference]:
+def _kernel_rows(contrast: Contrast, test: Test, step: Step) -> Iterator[Difference]:
     """Also adds to the step a signal for whatever has grown."""
     olds, news = contrast.old.speeds, contrast.new.speeds
     fewer_iterations = is_more_iterations(news, olds)
@@ -161,7 +176,7 @@ def _kernel_rows(contrast: Contrast, step: Step) -> Iterator[Difference]:
         if old and new:
             sides = [[run.speeds[name] for run in side if name in run.speeds] for side in contrast.sides]
             min_change = max(limits.min_change, step.run.time.kernel_floor / (new.scale * old.index))
-            row.verdict, speed = _test([[own.index for own in side] for side in sides], min_change)
+            row.verdict, speed = test([[own.index for own in side] for side in sides], min_change)
             row.before, row.ratio = new.seconds / speed.ratio, speed.ratio
             if (
                 row.verdict == "slower"
@@ -176,21 +191,21 @@ def _kernel_rows(contrast: Contrast, step: Step) -> Iterator[Difference]:
             if (
                 limits.watch is not False
                 and can_tell_parts(name, step)
-                and (parts := _slower_parts(contrast, name, limits.min_change))
+                and (parts := _slower_parts(contrast, test, name, limits.min_change))
             ):
                 step.parts[name] = parts
-            count, launches = _test([[own.calls for own in side] for side in sides], limits.min_change)
+            count, launches = test([[own.calls for own in side] for side in sides], limits.min_change)
             if count == "slower" and new.calls > old.calls and limits.watch is not False:
                 gauge = step.launch_gauge(name, new.added_launch_share(old))
                 step.launches.append(Signal(LaunchSeries(), launches, gauge))
             elif count == "faster" and row.verdict == "same" and not fewer_iterations:
-                verdict, total = _test([[own.seconds for own in side] for side in sides], min_change)
+                verdict, total = test([[own.seconds for own in side] for side in sides], min_change)
                 if verdict == "faster":
                     row.verdict, row.before, row.ratio = verdict, old.seconds, total.ratio
         yield row
 
 
-def _slower_parts(contrast: Contrast, name: str, min_change: float) -> dict[int, Change]:
+def _slower_parts(contrast: Contrast, test: Test, name: str, min_change: float) -> dict[int, Change]:
     slower: dict[int, Change] = {}
     kernel = contrast.new.parts.get(name, {})
     for part in kernel if contrast.old.speeds[name].inputs == contrast.new.speeds[name].inputs else ():
@@ -199,12 +214,14 @@ def _slower_parts(contrast: Contrast, name: str, min_change: float) -> dict[int,
             for side in contrast.sides
         ]
         if all(sides):
-            verdict, change = _test(sides, max(min_change, MIN_PART_CHANGE))
+            verdict, change = test(sides, max(min_change, MIN_PART_CHANGE))
             slower |= {part: change} if verdict == "slower" else {}
     return slower
 
 
-def _figure_row(contrast: Contrast, step: Step, key: str, figure: Figure, noise_is_known: bool) -> Difference:
+def _figure_row(
+    contrast: Contrast, test: Test, step: Step, key: str, figure: Figure, noise_is_known: bool
+) -> Difference:
     old, new = contrast.old.figures.get(key), contrast.new.figures.get(key)
     row = _row(figure.kind, figure.subject, old and old.value, new and new.value, figure.unit)
     if old and new and not old.value:
@@ -222,7 +239,7 @@ def _figure_row(contrast: Contrast, step: Step, key: str, figure: Figure, noise_
             [run.figures[key].cost(old.cost()) for run in side if key in run.figures]
             for side in contrast.sides
         ]
-        row.verdict, change = _test(costs, min_change)
+        row.verdict, change = test(costs, min_change)
         row.ratio = change.ratio
         if row.verdict == "slower":
             series = FigureSeries(recent=[(0, (old.value, contrast.old.launches, contrast.old.span))])
@@ -233,16 +250,6 @@ def _figure_row(contrast: Contrast, step: Step, key: str, figure: Figure, noise_
 def _row(kind: Kind, subject: str, before: float | None, after: float | None, unit: str) -> Difference:
     verdict: Verdict = "new" if before is None else "gone"
     return Difference(subject=subject, kind=kind, verdict=verdict, before=before, after=after, unit=unit)
-
-
-def _test(sides: Sequence[Sequence[float]], min_change: float) -> tuple[Verdict, Change]:
-    """The medians must differ by `min_change`, and the middle halves of the two sides must not overlap."""
-    before, after = map(median, sides)
-    change = Change(1, 1, after / before, before, after, last_good=0)
-    old, new = (sorted(side)[len(side) // 4 : len(side) - len(side) // 4] for side in sides)
-    if change.ratio >= 1 + min_change and new[0] > old[-1]:
-        return "slower", change
-    return "faster" if change.ratio <= 1 / (1 + min_change) and new[-1] < old[0] else "same", change
 
 
 def _add(finding: FindingState, row: Difference, contrast: Contrast) -> None:

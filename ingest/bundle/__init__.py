@@ -1,0 +1,1 @@
+"""Runs that have been read, in one file, for a store on another machine."""

@@ -1,0 +1,1 @@
+"""Runs that are read on one machine, and stored or judged on another."""

@@ -1,0 +1,110 @@
+"""A request's runs against a history, which gives each subject its present level and its noise."""
+
+from collections.abc import Mapping, Sequence
+from math import exp, log1p
+from statistics import median
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from kernelwatch.ingest.store.checkpoints import failures
+from kernelwatch.ingest.store.database import Database
+from kernelwatch.ingest.store.record import Record
+from kernelwatch.monitors.comparing.comparison import Comparison, explained
+from kernelwatch.monitors.comparing.differences import Difference, Verdict, differences
+from kernelwatch.monitors.comparing.usual import present_level, usual
+from kernelwatch.monitors.detector import Change, warm_up
+from kernelwatch.monitors.evidence.context import explain_nodes
+from kernelwatch.monitors.evidence.facts import LearnedFrom, Remark
+from kernelwatch.monitors.measuring.contrast import Contrast
+from kernelwatch.monitors.measuring.loading import load_observations
+from kernelwatch.monitors.measuring.meter import Measured, Meter
+from kernelwatch.monitors.measuring.node_factor import FigureHabit, figure_factors, without_node
+from kernelwatch.monitors.measuring.observation import Observation
+from kernelwatch.monitors.measuring.runs import RunInfo
+from kernelwatch.monitors.settings import DetectionSettings
+
+
+class History(NamedTuple):
+    """Runs of one cohort."""
+
+    runs: Sequence[RunInfo]  # up to the base, oldest first
+    unmeasured_base: str | None = None  # the base's name, if the last run is of an earlier revision
+    following: RunInfo | None = None  # then the first run after the base, if there is one
+
+
+def compare_with_history(
+    db: Database, record: Record, history: History, request: Sequence[RunInfo], settings: DetectionSettings
+) -> Comparison:
+    base, group = history.runs[-1], request[-1].group
+    if group in failures(db):
+        return Comparison([base], request, [], [], is_judged=False)
+    following = [history.following] if history.following else []
+    observed = _without_nodes(db, record, [*history.runs, *following, *request])
+
+    def judged(runs: Sequence[RunInfo]) -> tuple[Contrast, list[Difference]]:
+        sides = [[observed[run.run_id] for run in side] for side in (runs, request)]
+        contrast = Contrast(Meter(group, settings), *sides)
+        contrast.old = _at_present(contrast.before)
+        return contrast, differences(contrast, noise_is_known=len(runs) >= warm_up.POINTS, test=against_usual)
+
+    contrast, rows = judged(history.runs)
+    if following and any(row.regression for row in rows):
+        _excuse_what_the_branch_shares(rows, judged([*history.runs, *following])[1])
+    comparison = explained(db, record, [base], request, contrast, rows)
+    learned = LearnedFrom(len(history.runs), base.name, history.unmeasured_base)
+    return comparison._replace(context=[learned, *comparison.context, *explain_nodes(base, request[-1])])
+
+
+def against_usual(sides: Sequence[Sequence[float]], min_change: float) -> tuple[Verdict, Change]:
+    known, after = usual(sides[0]), sides[1]
+    change = Change(1, 1, median(after) / known.level, known.level, median(after), last_good=0)
+    least = exp(max(known.tolerance(len(after)), log1p(min_change)))
+    # Of two repeats, one may be a spike, and their median is then halfway to it.
+    middle = sorted(after)[(len(after) - 1) // 2 : len(after) // 2 + 1]
+    if middle[0] >= known.level * least:
+        return "slower", change
+    return "faster" if middle[-1] <= known.level / least else "same", change
+
+
+def _at_present(runs: Sequence[Measured]) -> Measured:
+    """The last run, with each of its times at the level that the history gives."""
+    last = runs[-1]
+
+    def levels(sums: Sequence[Mapping[str, float]]) -> dict[str, float]:
+        return {key: present_level([own[key] for own in sums if key in own]) for key in sums[-1]}
+
+    indexes = levels([{name: speed.index for name, speed in run.speeds.items()} for run in runs])
+    seconds = levels([{name: speed.seconds for name, speed in run.speeds.items()} for run in runs])
+    values = levels([{key: figure.value for key, figure in run.figures.items()} for run in runs])
+    return last._replace(
+        speeds={
+            name: replace(speed, index=indexes[name], seconds=seconds[name])
+            for name, speed in last.speeds.items()
+        },
+        figures={key: figure._replace(value=values[key]) for key, figure in last.figures.items()},
+        units=levels([run.units for run in runs]),
+        parents=levels([run.parents for run in runs]),
+        span=present_level([run.span for run in runs]),
+    )
+
+
+def _without_nodes(db: Database, record: Record, runs: Sequence[RunInfo]) -> dict[str, Observation]:
+    observed = load_observations(db, record, (run.run_id for run in runs))
+    habits: dict[str, FigureHabit] = {}
+    for run in runs:
+        of_figures = figure_factors(observed[run.run_id], run.factor, habits)
+        observed[run.run_id] = without_node(observed[run.run_id], run.factor, of_figures)
+    return observed
+
+
+def _excuse_what_the_branch_shares(rows: Sequence[Difference], later_rows: Sequence[Difference]) -> None:
+    """The base lies between two runs, and may already hold what slowed the later one."""
+    slower = {(row.kind, row.subject) for row in later_rows if row.regression or row.verdict == "slower"}
+    shared = [row for row in rows if row.regression and (row.kind, row.subject) not in slower]
+    # The later comparison can name another subject for a loss that the request still has.
+    if any(row.regression for row in later_rows) and len(shared) == sum(row.regression for row in rows):
+        return
+    for row in shared:
+        row.regression = False
+        row.evidence.insert(0, Remark.SLOW_ON_THE_BRANCH)
