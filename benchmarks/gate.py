@@ -1,6 +1,7 @@
 """Score the gate's statistic on real series: python -m benchmarks.gate FOLDER
 
-The folder holds cudajl.jsonl.gz and atom.jsonl.gz. Each point is a request against those before it, as it is and slowed.
+The folder holds cudajl.jsonl.gz and atom.jsonl.gz. Each point, as it is and slowed, is a request against
+those before it.
 """
 
 import sys

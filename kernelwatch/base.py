@@ -56,7 +56,9 @@ def runs_up_to(base: Base, group: Group, runs: Sequence[RunInfo]) -> tuple[list[
             f"no run is of {base.name} or of the {len(base.lineage) - 1} commits before it in this checkout"
         )
         raise KernelwatchError(f"{fault}; if the checkout is shallow, fetch more of it")
-    raise KernelwatchError(f"no run has the revision {base.name}; `kernelwatch runs` lists what there is")
+    raise KernelwatchError(
+        f"no run has the revision {base.name}, and git knows no such commit in this folder"
+    )
 
 
 def _nearest(lineage: Sequence[str], runs: Sequence[RunInfo]) -> tuple[int, list[RunInfo]]:

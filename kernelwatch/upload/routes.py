@@ -89,10 +89,10 @@ def _store(workspace: Workspace, bundle: Bundle, warnings: list[str]) -> Stored:
 
 def _judge(workspace: Workspace, bundle: Bundle, warnings: list[str]) -> Judged:
     try:
-        check_values(bundle.question)
         question = msgspec.convert(bundle.question, Question)
     except msgspec.ValidationError as error:
         raise BundleError(f"its question: {error}") from error
+    check_values(msgspec.to_builtins(question))
     asked = Request([run for run, _ in bundle.runs], *msgspec.structs.astuple(question))
     return Judged(Judgement.of_one(judge_request(workspace, asked)), warnings)
 
