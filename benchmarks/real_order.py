@@ -1,7 +1,7 @@
 """Score judging on histories in their real order, without a store: python -m benchmarks.real_order FOLDER
 
 The folder holds score.py and its sets. That script drives the whole product, and takes ten times as long. This one
-also scores each set alone, all sets backwards, and the same series in groups of ten.
+also scores each set alone, all sets backwards, the same series in groups of ten, and as figures without a trace.
 """
 
 import random
@@ -9,6 +9,7 @@ import runpy
 import sys
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -19,7 +20,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.judging.judge import Judge
 from kernelwatch.monitors.judging.state import GroupState
 from kernelwatch.monitors.measuring.meter import Meter
-from kernelwatch.monitors.measuring.observation import KernelTimes, Observation
+from kernelwatch.monitors.measuring.observation import Figure, KernelTimes, Observation
 from kernelwatch.monitors.settings import DetectionSettings
 
 SMALL_GROUP = 10
@@ -28,7 +29,7 @@ Values = dict[str, list[float | None]]
 History = dict[str, Any]
 
 
-def alerts(series: Values) -> list[tuple[str, int, int]]:
+def alerts(series: Values, *, is_traced: bool = True) -> list[tuple[str, int, int]]:
     """What the scorer's `product` gives: a kernel of 10 ms for each series, and the findings that it counts."""
     scales = {name: 0.01 / next(filter(None, values)) for name, values in series.items()}
     state = GroupState()
@@ -38,7 +39,9 @@ def alerts(series: Values) -> list[tuple[str, int, int]]:
         kernels = {name: KernelTimes(0, [(0, 0, 1, own, None, None)]) for name, own in times.items()}
         when = {"revisions": {"run": str(at)}, "started_at": datetime(2026, 1, 1) + timedelta(days=at)}
         run: Any = SimpleNamespace(run_id=str(at), gpu=Gpu(), timing="trace", is_regular=True, **when)
-        judge.step(at, run, Observation(len(kernels), 0, False, kernels))
+        printed = [Figure("metric", name, own, "s") for name, own in times.items()]
+        traced, untraced = Observation(len(kernels), 0, False, kernels), Observation(0, 0, False, {}, printed)
+        judge.step(at, run, traced if is_traced else untraced)
     return [
         (name, own.first_bad, own.raised)
         for own in state.findings()
@@ -47,8 +50,8 @@ def alerts(series: Values) -> list[tuple[str, int, int]]:
     ]
 
 
-def figures(folder: Path, groups: Iterable[History]) -> dict[str, float]:
-    score = runpy.run_path(str(folder / "score.py"))["score"](alerts, groups)
+def figures(folder: Path, groups: Iterable[History], *, is_traced: bool = True) -> dict[str, float]:
+    score = runpy.run_path(str(folder / "score.py"))["score"](partial(alerts, is_traced=is_traced), groups)
     planted = [score[f"x{ratio}"] for ratio in RATIOS]
     caught = {"planted": planted, "evident": [score["evident"]], "broad": [score["broad"]]}
     return {
@@ -84,7 +87,12 @@ def main(folder: Path) -> None:
     groups = [group for own in sets.values() for group in own]
     tens = [small for group in groups for small in small_groups(group)]
     for name, own in {"all": groups, **sets, "backwards": list(map(backwards, groups)), "tens": tens}.items():
-        print(f"{name:10}", ", ".join(f"{key} {value:g}" for key, value in figures(folder, own).items()))
+        show(name, figures(folder, own))
+    show("no trace", figures(folder, groups, is_traced=False))
+
+
+def show(name: str, scores: dict[str, float]) -> None:
+    print(f"{name:10}", ", ".join(f"{key} {value:g}" for key, value in scores.items()))
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ def finding_called(db: Database, record: Record, text: str) -> Finding:
 
 
 def subject_called(db: Database, text: str, subjects: Sequence[str], filters: Filters) -> str:
-    """By its name, by the name's end, by a pattern, by any part or by a raw name, whichever first fits."""
+    """By its name, by the name's end, by a pattern, by a part, a raw name or some words, whichever first fits."""
     for found in _candidates(db, text, subjects, filters):
         if len(found) == 1:
             return found[0]
@@ -138,6 +138,8 @@ def _candidates(db: Database, text: str, subjects: Sequence[str], filters: Filte
     )
     key = symbol_key(text)
     yield sorted({kernel for kernel, raw_name, _ in rows if symbol_key(raw_name) == key})
+    words = set(text.lower().split())
+    yield [subject for subject in subjects if words <= set(subject.lower().split())]
 
 
 def _squeezed(name: str) -> str:

@@ -193,7 +193,10 @@ class Gatherer:
     def _read_figures(self, out: Path, benchmark: str) -> Run:
         """From what the command printed, and from the results and logs among its artifacts."""
         kept = sorted(path for path in (out / "artifacts").rglob("*") if path.is_file())
-        paths = [out / "trace", *(path for path in kept if is_log(path) or format_of(path) != LOG)]
+        paths = [
+            out / "trace",
+            *(path for path in kept if is_log(path) or format_of(path, is_named=True) != LOG),
+        ]
         try:
             return self._read(paths, benchmark, code=(), telemetry=())
         except (NoKernelsError, UnrecognisedFileError) as error:

@@ -1,11 +1,12 @@
 """Google Benchmark's JSON, alone or amid other output. Results are read one by one, so a crash loses few."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from kernelwatch.ingest.figures.figure import Printed
+from kernelwatch.ingest.figures.figure import Better, Printed
 from kernelwatch.ingest.figures.quantities import in_standard_unit, is_time
 
 _LIST_START = re.compile(r'"benchmarks"\s*:\s*\[')
@@ -14,6 +15,19 @@ _RESULT = re.compile(r'\{(?:[^{}"]++|"(?:[^"\\\n]++|\\.)*+")*+\}')
 _LONGEST_RESULT = 20_000
 # How long it was measured is no part of what was measured.
 _EFFORT = re.compile(r"/(?:repeats|iterations|min_time|min_warmup_time):[^/]*")
+_NOT_A_NUMBER = re.compile(r'("\s*:\s*)-?(?:nan|NaN|inf)(?=\s*[,}])')  # as C's printf spells them
+_NO_COUNTERS = {
+    *(
+        "family_index",
+        "per_family_instance_index",
+        "repetitions",
+        "repetition_index",
+        "threads",
+        "iterations",
+    ),
+    *("real_time", "cpu_time", "bytes_per_second", "items_per_second"),
+}
+_MORE_IS_BETTER = re.compile(r"(?i)per[_ ]?s(?:ec(?:ond)?)?\b|/s\b|flops|rate|bandwidth|throughput")
 _DAMAGED = "A Google Benchmark result is cut short or mixed with other output, and was skipped."
 
 
@@ -55,7 +69,7 @@ class GoogleBenchmark:
 
     def _result(self, text: str) -> Iterator[Printed | str]:
         try:
-            result: dict[str, Any] = json.loads(text)
+            result: dict[str, Any] = json.loads(_NOT_A_NUMBER.sub(r"\1NaN", text))
         except (ValueError, RecursionError):
             yield _DAMAGED
             return
@@ -65,7 +79,10 @@ class GoogleBenchmark:
             yield f"Google Benchmark did not measure {name}: {cause}."
             return
         unit = str(result.get("time_unit"))
-        if "real_time" not in result or not is_time(unit):
+        if "real_time" not in result:
+            return
+        if not is_time(unit):
+            yield f"Google Benchmark's {name} was skipped: its time_unit is {unit[:20]!r}."
             return
         if result.get("run_type") == "aggregate":
             # The median stands in for the repetitions when only aggregates are reported.
@@ -88,3 +105,13 @@ class GoogleBenchmark:
                     "lower" if field.endswith("time") else "higher",
                     watched=field == "real_time",
                 )._replace(exact=isinstance(result[field], float))
+        yield from _counters(name, result)
+
+
+def _counters(name: str, result: dict[str, Any]) -> Iterator[Printed]:
+    """A benchmark's own counters have no unit, and are often sizes, so none is watched unless an override says so."""
+    for counter, value in result.items():
+        is_number = type(value) is int or (type(value) is float and math.isfinite(value))
+        if is_number and counter not in _NO_COUNTERS:
+            better: Better = "higher" if _MORE_IS_BETTER.search(counter) else "lower"
+            yield Printed(f"{name} counter {counter}", str(value), "", better, watched=False, exact=True)

@@ -29,13 +29,14 @@ def log_lines(path: Path) -> Iterator[str]:
     with _opened(path) as text:
         while line := text.readline(_LONGEST_LINE):
             line = line.rstrip("\n")
-            yield line if line.isascii() and line.isprintable() else _plain(line)
+            plain = line.isascii() and line.isprintable()
+            yield line if plain else _DECORATION.sub("", line).replace("\xa0", " ")
 
 
 def log_text(path: Path, length: int) -> str:
-    """The same in one piece, up to a number of characters."""
+    """Up to a number of characters. Stray bytes stay marked, or a µs in another encoding would read as s."""
     with _opened(path) as text:
-        return _plain(text.read(length))
+        return text.read(length).removeprefix("\ufeff")
 
 
 @contextmanager
@@ -50,10 +51,6 @@ def _opened(path: Path) -> Iterator[TextIO]:
         raise InputError(path, f"the log's gzip data is truncated or corrupt ({error})") from error
     except OSError as error:
         raise InputError(path, f"cannot read the log: {error.strerror or error}") from error
-
-
-def _plain(text: str) -> str:
-    return _DECORATION.sub("", text).replace("\xa0", " ")
 
 
 def split_rank(line: str) -> tuple[str, str]:

@@ -29,7 +29,10 @@ def figures(document: list[Any]) -> Iterator[Printed | str]:
         if not (better or better_for(unit)):
             which = f"a figure in {unit}" if unit else "a figure with no unit"
             yield f'Lower is taken to be better for {which}. Add "better": "lower" or "higher" to say.'
-        yield exact_figure(name, str(entry["value"]), unit, better)
+        value = _text(entry["value"]) or "nothing"
+        if value.startswith("-"):
+            yield f"{name} is negative, so it is stored but not judged."
+        yield exact_figure(name, value, unit, better)
 
 
 def _text(value: Any) -> str:

@@ -127,4 +127,4 @@ def _readings(unit: str) -> Iterator[tuple[tuple[str, ...], float]]:
 
 
 def _singular(word: str) -> str:
-    return {"B": "byte", "b": "bit"}.get(word) or word.lower().removesuffix("s")
+    return re.sub(r"^([kKMGTP]i?)?B$", r"\1byte", word).lower().removesuffix("s")

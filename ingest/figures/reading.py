@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kernelwatch.ingest import limits
 from kernelwatch.ingest.figures.babelstream import BabelStream
 from kernelwatch.ingest.figures.figure import Figure, LogFormat, Printed
 from kernelwatch.ingest.figures.google_benchmark import GoogleBenchmark
@@ -41,7 +42,9 @@ class _Tally:
             try:
                 self._add(printed)
             except ValueError as error:
-                self._warn(printed.name, f"{printed.name} = {printed.number[:40]} was skipped: {error}.")
+                self._warn(
+                    printed.name, f"{printed.name[:200]} = {printed.number[:40]} was skipped: {error}."
+                )
 
     def medians(self) -> dict[str, Figure]:
         return {
@@ -50,6 +53,9 @@ class _Tally:
         }
 
     def _add(self, printed: Printed) -> None:
+        if len(printed.name) + len(printed.unit) > limits.NAME_LENGTH:
+            raise ValueError(f"its name is longer than {limits.NAME_LENGTH:,} characters")
+        printed = printed._replace(name=_storable(printed.name), unit=_storable(printed.unit))
         number, step = parse_number(printed.number)
         value, step = scaled(number, printed.scale), 0.0 if printed.exact else scaled(step, printed.scale)
         if not math.isfinite(2 * value + step):
@@ -68,7 +74,7 @@ class _Tally:
 
     def _warn(self, subject: str, sentence: str) -> None:
         if len(self._warnings) < _MOST_WARNINGS:
-            self._warnings.setdefault(subject, " ".join(sentence.split()))
+            self._warnings.setdefault(subject, _storable(" ".join(sentence.split())))
 
 
 class _BuiltInFormats:
@@ -115,3 +121,8 @@ def read_figures(
     unmatched = [own.rule for own in matchers if not own.matched and own.rule.benchmark != "*"]
     sentences += [f"The figure rule {rule.name!r} matches no line." for rule in unmatched]
     return list((built_in.medians() | configured.medians()).values()), sentences
+
+
+def _storable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

@@ -53,18 +53,21 @@ def is_log(path: Path) -> bool:
     return path.name.lower().endswith((".log", ".log.gz"))
 
 
-def format_of(path: Path) -> str:
-    """By how the file begins. Anything but a harness's JSON is a log."""
+def format_of(path: Path, *, is_named: bool = False) -> str:
+    """By how the file begins. Anything but a harness's JSON is a log.
+
+    Names and values are listed for other reasons too, so a list needs units unless the user has named the file.
+    """
     head = log_text(path, _HEAD).lstrip()
     for name, (start, *keys) in _SIGNS.items():
         if re.match(start, head) and all(re.search(key, head) for key in keys):
-            return name
+            return name if name != PLAIN_LIST or is_named or '"unit"' in head else LOG
     return LOG
 
 
-def read_results(path: Path, benchmark: str, rules: Sequence[FigureRule]) -> Results:
+def read_results(path: Path, benchmark: str, rules: Sequence[FigureRule], *, is_named: bool) -> Results:
     """Raises an `InputError` if the file cannot be read, or is a harness's JSON and damaged."""
-    kind = format_of(path)
+    kind = format_of(path, is_named=is_named)
     is_document = kind in (NVBENCH, PLAIN_LIST)
     text = log_text(path, limits.RESULTS_LENGTH + 1 if is_document else _SEARCHED)
     if len(text) > limits.RESULTS_LENGTH:
@@ -87,7 +90,7 @@ def read_results(path: Path, benchmark: str, rules: Sequence[FigureRule]) -> Res
     figures, warnings = read_figures(path, benchmark, rules, printed, only_rules=is_document or bool(gpus))
     results = Results(path, kind, figures, warnings, gpus)
     if kind == GOOGLE_BENCHMARK:
-        context = dict(_CONTEXT.findall(text[:_HEAD].partition('"benchmarks"')[0]))
+        context = dict(_CONTEXT.findall(text.partition('"context"')[2][:_HEAD].partition('"benchmarks"')[0]))
         results.started_at, results.node = _date(context.get("date", "")), context.get("host_name")
     return results
 
@@ -101,7 +104,6 @@ def _documents(text: str) -> Iterator[Any]:
 
 
 def _documents_amid_output(text: str) -> Iterator[Any]:
-    """Programs print lists of names and values for other reasons too, so here a list needs units."""
     for _, start in zip(range(_MOST_DOCUMENTS), _AMID_OUTPUT.finditer(text), strict=False):
         with suppress(ValueError, RecursionError):
             document, _ = json.JSONDecoder().raw_decode(text, start.start())
@@ -110,7 +112,7 @@ def _documents_amid_output(text: str) -> Iterator[Any]:
 
 
 def _date(text: str) -> datetime | None:
-    """Before version 1.5.1, Google Benchmark gave no time zone."""
+    """Older versions of Google Benchmark give no time zone."""
     try:
         date = datetime.fromisoformat(text)
     except ValueError:

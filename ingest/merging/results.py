@@ -25,7 +25,7 @@ class ResultFiles:
         return [results for results in self._read.values() if results.figures]
 
     def add_log(self, path: Path, *, is_given: bool = False) -> None:
-        results = self._read.get(path.resolve()) or self._keep(self._results(path))
+        results = self._read.get(path.resolve()) or self._keep(self._results(path, is_named=is_given))
         if is_given and not results.figures:
             self.warnings.append(f"{path}: no known figure is printed here; a [[figure]] rule can name one")
 
@@ -38,7 +38,7 @@ class ResultFiles:
         try:
             if not (is_named or is_text or named_like_a_trace(path) or format_of(path) != LOG):
                 return fault
-            results = self._results(path)
+            results = self._results(path, is_named=is_named)
             if results.is_cut_short and results.format == GOOGLE_BENCHMARK:
                 raise DamagedFileError(path, f"the {results.format} is cut short, as by a crash")
         except InputError as error:
@@ -60,8 +60,8 @@ class ResultFiles:
         self._warn_of_repeats(by_name)
         return [_middle([figure for figure, _ in same]) for same in by_name.values()]
 
-    def _results(self, path: Path) -> Results:
-        return read_results(path, self._benchmark, self._rules)
+    def _results(self, path: Path, *, is_named: bool) -> Results:
+        return read_results(path, self._benchmark, self._rules, is_named=is_named)
 
     def _keep(self, results: Results) -> Results:
         self._read[results.path.resolve()] = results

@@ -123,6 +123,8 @@ def _series_called(db: "Database", text: str, known: Sequence[Series], filters: 
             return found + exact
     if exact:
         return exact
+    if text == "total" and plain and not parents and not any(text in name.lower() for name in _names(plain)):
+        raise KernelwatchError(f"runs without a trace have no total; name a figure, such as '{plain[0][1]}'")
     subject = subject_called(db, text, _names(known), filters)
     return called(subject, plain) + called(subject, parents)
 
@@ -185,7 +187,7 @@ def plot(points: Sequence[Point], first_bad_runs: set[str], columns: int) -> str
     middle = (min(values) + max(values)) / 2
     half_range = max(max(values) - middle, middle * _SMALLEST_RANGE / 2)
     low, step = middle - half_range, 2 * half_range / (_HEIGHT - 1)
-    labels = [quantity(low + row * step, points[0]["unit"]) for row in range(_HEIGHT)]
+    labels = [quantity(low + row * step, points[-1]["unit"]) for row in range(_HEIGHT)]
     margin = max(map(len, labels))
     width = max(min(columns - margin - 3, 3 * len(points)), 2 * _LABEL_WIDTH)
     canvas, axis = [[" "] * width for _ in range(_HEIGHT)], ["─"] * width

@@ -99,9 +99,11 @@ def is_incident_id(text: str) -> bool:
 
 def leading_first(finding: Finding) -> tuple[object, ...]:
     """The one that costs most leads. A printed figure follows, since it usually moved because of another."""
+    is_printed = KINDS[finding.kind].printed
     return (
         not finding.is_open,
-        KINDS[finding.kind].printed,
+        is_printed,
+        is_printed and finding.severity != "critical",
         -(finding.time_lost_s or 0),
         *worst_first(finding),
     )

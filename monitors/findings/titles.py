@@ -8,7 +8,7 @@ from kernelwatch.monitors.evidence.formatting import counted, factor, quantity, 
 from kernelwatch.monitors.evidence.wording import sentence
 from kernelwatch.monitors.findings.builder import Unworded
 from kernelwatch.monitors.findings.finding import Finding
-from kernelwatch.monitors.findings.incidents import leads_by_group
+from kernelwatch.monitors.findings.incidents import leading_first, leads_by_group
 from kernelwatch.monitors.measuring.breakdown import EVERYTHING_ELSE, Impact
 from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.nodes.speeds import node_name
@@ -23,8 +23,10 @@ def title(findings: Sequence[Finding], summaries: Mapping[str, str], unaffected:
     """It speaks of the open findings, if there are any. `summaries` has each one's `run_summary`, by id."""
     if findings[0].change == "node":
         return summaries.get(findings[0].id) or what_slowed(findings[0])
-    leads = leads_by_group([own for own in findings if own.is_open] or findings)
-    slowed, what, ever = set(leads), _what(list(leads.values()), summaries), {own.group for own in findings}
+    shown = [own for own in findings if own.is_open] or findings
+    leads = leads_by_group(shown)
+    named = sorted(shown, key=leading_first) if names_them_all(shown) else list(leads.values())
+    slowed, what, ever = set(leads), _what(named, summaries), {own.group for own in findings}
     is_wide = len(_benchmarks(slowed)) > 1
     if slowed != ever:
         left = f"{what} in {place(slowed)}" if is_wide else f"{place(slowed)}: {what}"
@@ -33,6 +35,11 @@ def title(findings: Sequence[Finding], summaries: Mapping[str, str], unaffected:
     if is_wide:
         return f"{what} in {_shares(slowed, every)}{_only_variants(slowed, every)}"
     return f"{place(slowed)}: {what}{_spared(slowed, every)}"
+
+
+def names_them_all(findings: Sequence[Finding]) -> bool:
+    """Printed figures have no total to speak for them, so a title counts them."""
+    return all(KINDS[own.kind].printed for own in findings)
 
 
 def place(groups: Collection[Group]) -> str:

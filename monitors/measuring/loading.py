@@ -26,8 +26,15 @@ def load_observations(db: Database, record: Record, wanted: Iterable[str]) -> di
     run_ids = list(set(wanted))
     if not run_ids:
         return {}
-    _verify(record, run_ids, "shapes.parquet")
     observations = _figures(db, run_ids)
+    if traced := db.column(f"SELECT run_id FROM runs WHERE run_id IN {listed(run_ids)} AND timing <> 'none'"):
+        _add_traces(db, record, {run_id: observations[run_id] for run_id in traced})
+    return observations
+
+
+def _add_traces(db: Database, record: Record, observations: dict[str, Observation]) -> None:
+    run_ids = list(observations)
+    _verify(record, run_ids, "shapes.parquet")
     steady = steady_ns(db, record, run_ids)
     _add_kernels(db, record, observations, steady)
     _add_code(db, observations)
@@ -36,7 +43,6 @@ def load_observations(db: Database, record: Record, wanted: Iterable[str]) -> di
         observations[run_id].neighbours = sorted(set(names))
     if scoped := runs_with_scopes(record, run_ids):
         _add_scopes(db, record, {run_id: observations[run_id] for run_id in scoped}, steady)
-    return observations
 
 
 def runs_with_scopes(record: Record, run_ids: Iterable[str]) -> list[str]:

@@ -9,7 +9,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.monitors.evidence.formatting import counted, factor, revision_name, short_revision, shortened
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.findings.incidents import Incident, leading_first, leads_by_group, loss_lines
-from kernelwatch.monitors.findings.titles import place, subjects, title
+from kernelwatch.monitors.findings.titles import names_them_all, place, subjects, title
 from kernelwatch.monitors.measuring.size import SEVERITIES, Severity
 from kernelwatch.monitors.nodes.speeds import node_name
 from kernelwatch.monitors.notifiers.message import (
@@ -137,7 +137,8 @@ def _regression(part: Part, tag: str, opening: list[Section]) -> Message:
     leads = leads_by_group(part.findings)
     lead = part.findings[0]
     if len(leads) == 1:
-        shown, text, sections = part.findings[:_MOST_FINDINGS], part.title + _and_more(part.findings), []
+        shown, text, sections = part.findings[:_MOST_FINDINGS], part.title, []
+        text += "" if names_them_all(part.findings) else _and_more(part.findings)
     else:
         examples = {own.subject: own for own in reversed(leads.values())}
         shown = sorted(examples.values(), key=leading_first)[:_MOST_EXAMPLES]

@@ -24,7 +24,7 @@ WORTHWHILE_RUNS = 1500  # with fewer, starting workers and handing out their inp
 
 _MOST_WORKERS = 4  # each takes some 400 MB, and a login node is shared
 _INPUT = {
-    "runs": "run_id, launch_count, span_ns, idle_ns, rejected_rows",
+    "runs": "run_id, launch_count, span_ns, idle_ns, rejected_rows, timing",
     "kernel_stats": """run_id, kernel_index, kernel, raw_name, former_name,
         registers, accum_registers, shared_bytes, scratch_bytes""",
     "kernel_code": "*",

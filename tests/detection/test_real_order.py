@@ -10,8 +10,10 @@ AT_LEAST = {"planted %": 82, "evident %": 88, "broad %": 85}
 
 
 @pytest.mark.slow
-def test_judging_is_quiet_and_still_catches_steps_soon(shared):
+@pytest.mark.parametrize("is_traced", [True, False])
+def test_judging_is_quiet_and_still_catches_steps_soon(shared, is_traced):
     folder = shared / "series" / "real-order"
-    measured = figures(folder, [group for groups in load_sets(folder).values() for group in groups])
+    groups = [group for own in load_sets(folder).values() for group in own]
+    measured = figures(folder, groups, is_traced=is_traced)
     assert {name: measured[name] for name, most in AT_MOST.items() if measured[name] > most} == {}
     assert {name: measured[name] for name, least in AT_LEAST.items() if measured[name] < least} == {}

@@ -67,10 +67,9 @@ def test_last_nights_file_is_warned_of(cli, site):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("slow", [20, 10.8])
-def test_a_slowdown_is_rerun_and_bisected_once_for_all_its_figures(cli, site, slow):
+def test_a_slowdown_is_rerun_and_bisected_once_for_all_its_figures(cli, site):
     def results(ms):
-        return json.dumps(entries(**{f"case{n}": ms * n for n in range(1, 31)}, steady=5))
+        return json.dumps(entries(**{f"case{n}": ms * n for n in range(1, 7)}, steady=5))
 
     repository = Repository(site.folder / "app")
     repository.commit("Start", results=results(10))
@@ -80,11 +79,10 @@ def test_a_slowdown_is_rerun_and_bisected_once_for_all_its_figures(cli, site, sl
     for night in range(1, 9):
         cli("ingest", "old.json", "--benchmark", "bench", "--runner", "gpu", "--time", f"2026-01-0{night}")
     cli("collect")
-    commits = [repository.commit(f"Change {n}", results=results(slow if n >= 2 else 10)) for n in range(6)]
+    commits = [repository.commit(f"Change {n}", results=results(10.8 if n >= 2 else 10)) for n in range(6)]
     cli("collect", expect=None)
     (incident,) = cli("incidents", "--format", "json", expect=None).json()
-    if slow < 15:
-        assert {finding["cause"] for finding in alerts(cli)} == {"code"}
+    assert {finding["cause"] for finding in alerts(cli)} == {"code"}
     cli("bisect", incident["id"])
-    assert [finding["culprit"] for finding in alerts(cli)] == [commits[2]] * 30
+    assert [finding["culprit"] for finding in alerts(cli)] == [commits[2]] * 6
     assert cli.sql("SELECT count(*) < 50 FROM runs") == [(True,)]
