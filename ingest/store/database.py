@@ -1,5 +1,6 @@
 """A DuckDB connection, with the few conveniences that Kernelwatch needs."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +14,9 @@ import duckdb
 import msgspec
 
 Row = tuple[Any, ...]
+_MOST_LITERALS = (
+    100  # in a list; DuckDB plans each for some 30 µs, and one text of them all for next to nothing
+)
 _numbers = count()
 _idle: list[duckdb.DuckDBPyConnection] = []  # kept, since starting DuckDB takes longer than most queries
 os.register_at_fork(before=_idle.clear)  # their threads would be missing in the child
@@ -131,7 +135,10 @@ def literal(text: str) -> str:
 
 def listed(texts: Iterable[str]) -> str:
     """For `IN`. Binding a long list as a parameter is slow."""
-    return f"({', '.join(map(literal, texts)) or 'NULL'})"
+    items = list(texts)
+    if len(items) > _MOST_LITERALS:
+        return f"""(SELECT unnest(from_json({literal(json.dumps(items))}, '["VARCHAR"]')))"""
+    return f"({', '.join(map(literal, items)) or 'NULL'})"
 
 
 def glob_escape(path: Path) -> str:

@@ -22,7 +22,9 @@ def naming_settings(aliases: Sequence[Alias]) -> str:
 
 def name_kernels(db: Database, aliases: Sequence[Alias]) -> None:
     trials = _trial_runs(db)
-    for group, run_ids in runs_by_group(db, with_trials=True).items():
+    without_kernels = set(db.column("SELECT run_id FROM runs WHERE timing = 'none'"))
+    for group, all_ids in runs_by_group(db, with_trials=True).items():
+        run_ids = [run_id for run_id in all_ids if run_id not in without_kernels]
         checkpoint = Checkpoint(db, "naming", group, naming_settings(aliases), run_ids)
         if not checkpoint.up_to_date:
             with contained(db, group):
