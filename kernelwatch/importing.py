@@ -15,7 +15,7 @@ from kernelwatch.ingest.store.batches import OF_THE_FIGURE, OF_THE_RUN, imported
 from kernelwatch.ingest.store.dates import doubt_about
 from kernelwatch.ingest.store.repairs import Repaired, Repairs
 from kernelwatch.monitors.evidence.formatting import counted
-from kernelwatch.monitors.measuring.runs import IS_SOUND
+from kernelwatch.monitors.measuring.runs import IS_CURRENT
 from kernelwatch.workspace import Workspace, log
 
 _FIGURE = ["run_id", "name"]
@@ -37,7 +37,7 @@ def import_history(workspace: Workspace, path: Path, options: SheetOptions) -> I
     history, record, now = read_history(path, options), workspace.record, in_utc(datetime.now(UTC))
     repaired = Repairs(record).in_force() if record.exists() else {}
     states = [state for run_id, state in repaired.items() if is_imported(run_id)]
-    sheet = _as_first_named(history.figures, states).with_columns(ingested_at=now + _place_in_its_day())
+    sheet = _with_arrivals(_as_first_named(history.figures, states), now)
     stored, batch_ids = sheet.clear(), record.sound_batch_ids()
     if batch_ids:
         stored = record.imported_figures(batch_ids, record.imported_ids(batch_ids))
@@ -71,12 +71,15 @@ def _as_first_named(figures: pl.DataFrame, states: list[Repaired]) -> pl.DataFra
     return renamed.unique(_FIGURE, keep="last", maintain_order=True)
 
 
-def _place_in_its_day() -> pl.Expr:
+def _with_arrivals(figures: pl.DataFrame, now: datetime) -> pl.DataFrame:
     """Runs with one time are judged in the order of their arrival, so that must be the order of the sheet."""
-    time, line = pl.col("started_at"), pl.col("line").min().over("run_id")
+    time, line = pl.col("started_at"), pl.col("line")
+    runs = figures.unique("run_id", keep="first", maintain_order=True)
     is_newest_first = (time.first() > time.last()).over(GROUP)
-    place = pl.when(is_newest_first).then(-line).otherwise(line).rank("dense").over(*GROUP, "started_at")
-    return pl.duration(microseconds=place - 1)
+    runs = runs.sort(pl.when(is_newest_first).then(-line).otherwise(line))
+    earlier = pl.col("run_id").cum_count().over(*GROUP, "started_at") - 1
+    arrivals = runs.select("run_id", ingested_at=now + pl.duration(microseconds=earlier))
+    return figures.join(arrivals, "run_id", maintain_order="left")
 
 
 def _require_no_lost_kernels(workspace: Workspace, path: Path, new_runs: pl.DataFrame) -> None:
@@ -85,7 +88,7 @@ def _require_no_lost_kernels(workspace: Workspace, path: Path, new_runs: pl.Data
     with workspace.open() as db:
         traced = db.rows(
             f"""SELECT benchmark, runner, variant, min(started_at) FROM runs
-            WHERE timing <> 'none' AND {IS_SOUND} GROUP BY ALL"""
+            WHERE timing <> 'none' AND {IS_CURRENT} AND NOT excluded GROUP BY ALL"""
         )
     schema = new_runs.select(*GROUP, since="started_at").schema
     runs = new_runs.join(pl.DataFrame(traced, schema, orient="row"), GROUP, maintain_order="left")

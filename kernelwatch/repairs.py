@@ -192,8 +192,11 @@ def _record(
 def _warn_of_twins(db: Database, run_ids: Sequence[str]) -> None:
     """Someone may have mended the slip already, by ingesting the same files under the right names."""
     for run_id, twin in db.rows(
-        f"""SELECT a.run_id, min(b.run_id) FROM runs a
-        JOIN runs b USING (benchmark, runner, variant, launch_count, kernel_ns)
+        f"""WITH measured AS (
+            SELECT runs.*, if(timing = 'none', figures, 0) AS figures FROM runs
+            LEFT JOIN (SELECT run_id, bit_xor(hash(name, value)) AS figures FROM metrics GROUP BY 1) USING (run_id)
+        ) SELECT a.run_id, min(b.run_id) FROM measured a
+        JOIN measured b USING (benchmark, runner, variant, launch_count, kernel_ns, figures)
         WHERE a.run_id IN {listed(run_ids)} AND b.run_id NOT IN {listed(run_ids)}
             AND a.revisions = b.revisions AND a.span_ns IS NOT DISTINCT FROM b.span_ns GROUP BY ALL ORDER BY ALL"""
     ):

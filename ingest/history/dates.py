@@ -4,7 +4,7 @@ import re
 import unicodedata
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from kernelwatch.ingest.history.options import DateOrder
@@ -41,7 +41,7 @@ _AFTERNOON = {
 }
 _HALF = r"[ap]\.?\ ?m\b\.?|午前|午後|上午|下午|오전|오후"
 _CLOCK = re.compile(
-    rf"""(?<=\S)(?:,?\ (?:(?:at|um|à|klo|kl\.)\ )?|t|\ ?(?P<before>{_HALF})\ ?)
+    rf"""(?:,?\ (?:(?:at|um|à|klo|kl\.)\ )?|t|\ ?(?P<before>{_HALF})\ ?)
     (?P<hour>\d\d?)(?P<colon>[:.])(?P<minute>\d\d)(?:(?P=colon)(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?
     (?:\ ?(?P<after>{_HALF})|\ uhr)?
     (?:\ ?(?:z|utc|gmt))?(?:\ ?(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?
@@ -55,7 +55,14 @@ _WITH_A_NAME = [
     for parts in ((_DAY, _WORD, _YEAR), (_WORD, _DAY, _YEAR), (r"(?P<year>\d{4})", _WORD, _DAY))
 ]
 _NUMBERS = re.compile(rf"{_WEEKDAY}(\d{{1,4}})([-/.年년]) ?(\d\d?)[-/.月월] ?(\d{{1,4}})[.日일]?")
+# The orders that some locale writes so. None puts the month first, and only Korean the year, with spaces.
+_BETWEEN_POINTS = (
+    (re.compile(r"\D*\d\d?\.\d\d?\."), [DateOrder.DMY]),
+    (re.compile(r"\D*\d\d?\. \d\d?\."), [DateOrder.DMY, DateOrder.YMD]),
+)
+_AS_IN_GIT = re.compile(r"( \d{4})( [-+]\d{4})$")  # the year between the time and its zone
 _NOT_A_DATE = "is not a date such as 2026-03-04 02:00, 04/03/2026 2:00 PM or 4 Mar 2026"
+_REMEMBERED = 10_000  # days and times of day, of which a sheet has far fewer than it has runs
 
 Readings = dict[DateOrder, datetime]  # by each order in which a cell makes sense
 
@@ -76,8 +83,9 @@ def read_times(sheet: Sheet, order: DateOrder | None) -> Times:
         if not fitting:
             raise sheet.refusal("time", cell, f"can only be {' or '.join(own)}, but {reason}")
         reason = f"{sheet.place('time', cell).replace(':', ' has', 1)}, which is {' or '.join(fitting)}"
-    if DateOrder.DMY in fitting and any(re.match(r"\d\d?\. ?\d\d?\.", cell) for cell in readings):
-        fitting = [DateOrder.DMY]  # no locale puts the month first between points
+    for pattern, written in _BETWEEN_POINTS:
+        if any(map(pattern.match, readings)):
+            fitting = [own for own in fitting if own in written] or fitting
     for cell, own in readings.items() if len(fitting) > 1 else ():
         if len({own[other] for other in fitting}) > 1:
             either = " or ".join(f"{own[other]:%Y-%m-%d} (--dates {other})" for other in fitting)
@@ -113,15 +121,17 @@ def _for_machines(cell: str) -> datetime | None:
 
 def _for_people(cell: str) -> Readings:
     text = " ".join(unicodedata.normalize("NFKC", cell).lower().split())
-    since_midnight = timedelta()
+    text, since_midnight = _AS_IN_GIT.sub(r"\2\1", text) if cell[0].isalpha() else text, timedelta()
     # A date between points, after a weekday, would pass for a time of day.
     if (clock := _CLOCK.search(text)) and any(map(str.isdigit, text[: clock.start()])):
-        text, since_midnight = text[: clock.start()] + text[clock.end() :], _since_midnight(clock)
+        text, since_midnight = text[: clock.start()] + text[clock.end() :], _since_midnight(clock[0])
     return {order: day + since_midnight for order, day in _days(text).items()}
 
 
-def _since_midnight(clock: re.Match[str]) -> timedelta:
+@lru_cache(_REMEMBERED)
+def _since_midnight(text: str) -> timedelta:
     """In UTC."""
+    [clock] = _CLOCK.finditer(text)
     hour, minute, second = (int(clock[part] or 0) for part in ("hour", "minute", "second"))
     half = re.sub("[. ]", "", clock["before"] or clock["after"] or "")
     if hour > (12 if half else 23) or max(minute, second) > 59:
@@ -139,7 +149,7 @@ def _microseconds(fraction: str | None) -> int:
     return int((fraction or "").ljust(6, "0")[:6])
 
 
-@cache
+@lru_cache(_REMEMBERED)
 def _days(text: str) -> Readings:
     if numbers := _NUMBERS.fullmatch(text):
         first, mark, second, third = numbers.groups()

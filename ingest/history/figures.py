@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -57,12 +57,14 @@ def read_history(path: Path, options: SheetOptions) -> History:
 
 
 def _measured(sheet: Sheet) -> tuple[Sheet, list[str]]:
-    is_missing = sheet.rows["value"].str.to_lowercase().is_in(NOT_MEASURED)
+    """A row that lacks its metric too is torn, and stays to be refused, unless it has nothing at all."""
+    is_whole = (sheet.rows["metric"] != "") | (sheet.rows["time"] == "")
+    is_missing = is_whole & sheet.rows["value"].str.to_lowercase().is_in(NOT_MEASURED)
     if is_missing.all():
         raise InputError(sheet.path, "has no row with a value")
     lines = sheet.rows["line"].filter(is_missing)
     warnings = [f"{_at(lines)}: left out for want of a value"] if len(lines) else []
-    return Sheet(sheet.path, sheet.separator, sheet.headings, sheet.rows.filter(~is_missing)), warnings
+    return replace(sheet, rows=sheet.rows.filter(~is_missing)), warnings
 
 
 def _at(lines: pl.Series) -> str:

@@ -18,7 +18,7 @@ from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.readers.tables.delimited import SEPARATORS, split
 from kernelwatch.ingest.readers.tables.table import key_of
 
-REQUIRED = ("time", "revision", "benchmark", "metric", "value")
+REQUIRED: tuple[str, ...] = ("time", "revision", "benchmark", "metric", "value")
 OPTIONAL = ("runner", "variant", "unit", "better")
 MOST_BYTES = 256 << 20  # some three million rows, which are held in memory
 _HEADER_WITHIN = 100  # lines, of titles and notes

@@ -120,3 +120,16 @@ def test_a_suite_whose_findings_were_sent_one_by_one_repeats_nothing(cli, slack,
     suite.quiet(2)
     cli("check", "--notify")
     assert [body["text"] for body in slack.bodies] == ["[resolved] 2 benchmarks on h100 and mi250x: gemm"]
+
+
+def test_imported_batches_open_whole_and_keep_their_ids(cli):
+    """The second batch adds a figure and corrects one."""
+    unpack("imports-format-1.tar.xz")
+    assert "already stored" in cli("import", "history.csv").out
+    query = "SELECT revision, name, value, unit FROM runs JOIN metrics USING (run_id) ORDER BY ALL"
+    assert cli.sql(query) == [
+        ("007", "copy", 1.5, "GB/s"),
+        ("007", "solve", 0.01, "s"),
+        ("7dbd6cd", "solve", 0.011, "s"),
+    ]
+    cli("doctor")
