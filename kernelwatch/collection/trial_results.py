@@ -46,8 +46,9 @@ def _result(workspace: Workspace, db: Database, trial: Trial, job: Task) -> tupl
         if fault := _failed_build(db, parts[0]) or _failed_run(db, parts):
             log = workspace.record.root / fault.log if fault.log else None
             sentence = f"The {side} {fault.what.rstrip('.')}." + (f" Log: {log}" if log else "")
-            verdict = "gone" if side == "patch" else "not judged"
-            return Standing(group, verdict, None, None, absence=sentence), log
+            return Standing(
+                group, "gone" if side == "patch" else "not judged", None, None, absence=sentence
+            ), log
     before, after = _runs(db, base, trial.base), _runs(db, patch, trial.patch)
     if len(before) + len(after) < len(job.parts):
         query = (

@@ -42,13 +42,13 @@ def test_all_that_is_shown_stays_as_it_was(cli, lab):
     assert before["incidents"] and "A new baseline" in repr(before["check"])
     lab.place(("n2", 1.3))
     lab.request({"slowdown": 1})
-    assert totals(cli("try", TRIED, "--format", "json"))["bench", "gpu"]["ratio"] == 0.5
+    assert totals(cli("try", TRIED, "--pairs", 3, "--format", "json"))["bench", "gpu"]["ratio"] == 0.5
     for fault in {"answer": 41}, {"builds": "false"}:
         patch = lab.request(fault)
         quick_try(cli, TRIED, expect=1)
     assert all_that_is_shown(cli, good, bad) == before
     assert "neither a file" in cli("compare", bad, patch, expect=2).err
-    assert cli.sql("SELECT count(*) FROM runs WHERE purpose = 'trial'") == [(10,)]
+    assert cli.sql("SELECT count(*) FROM runs WHERE purpose = 'trial'") == [(8,)]
 
 
 def test_its_runs_do_not_age_a_finding(cli, lab):

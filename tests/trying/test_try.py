@@ -26,14 +26,14 @@ def test_a_slow_patch_is_held_against_where_it_left_main(cli, lab):
     patch = lab.request({"slowdown": 1.5}, {"readme": "words"})
     lab.commits(1, {0: {"slowdown": 3}})
     result = cli("try", TRIED, expect=1)
-    assert f"bench on gpu: {base[:12]} (4 runs) → {patch[:12]} (4 runs): 1 regression" in result.out
+    assert f"bench on gpu: {base[:12]} (6 runs) → {patch[:12]} (6 runs): 1 regression" in result.out
     assert re.search(r"slower +k +10 ms +15 ms +1\.50×", result.out)
     assert f"patch: app {patch[:12]}: Patch 1\nbase: app {base[:12]}: Start app\n" in result.err
     assert sorted(lab.builds()) == sorted([base, patch])
     ran = cli.sql("SELECT task_id, commits['app'] FROM collections WHERE run_id NOTNULL ORDER BY sequence")
     assert len({task for task, _ in ran}) == 1
-    assert [commit for _, commit in ran] == [base, patch, patch, base] * 2
-    assert [run["purpose"] for run in cli("runs", "--format", "json").json()] == ["trial"] * 8
+    assert [commit for _, commit in ran] == [base, patch, patch, base] * 3
+    assert [run["purpose"] for run in cli("runs", "--format", "json").json()] == ["trial"] * 12
 
 
 def test_a_harmless_patch_passes_and_is_built_once(cli, lab):
@@ -159,7 +159,7 @@ def test_a_patch_that_hangs_is_named(cli, lab):
     lab.job("bench", before="sh $KERNELWATCH_BUILD_APP/runs", timeout=6)
     lab.commits(1, {0: {"runs": "true"}})
     lab.request({"runs": "sleep 600"})
-    assert "The patch timed out in 1 of 4 runs" in cli("try", TRIED, expect=1).out
+    assert "The patch timed out in 1 of 6 runs" in cli("try", TRIED, expect=1).out
 
 
 @pytest.mark.parametrize("fault", [{"builds": "false"}, {"answer": 41}])
