@@ -16,7 +16,7 @@ from kernelwatch.monitors.health.blind_spots import BlindSpot, shortfalls, store
 from kernelwatch.monitors.measuring.runs import IS_TRIAL
 from kernelwatch.monitors.notifiers.channels.channel import WHOLE_STORE
 from kernelwatch.selection import within
-from kernelwatch.workspace import Workspace, log
+from kernelwatch.workspace import Workspace
 
 _NEWEST_RUNS = 200  # whose files are verified in passing, which takes a tenth of a second
 _SMALL_BYTES = 1 << 20  # of launches, which judging does not read, and which can be gigabytes
@@ -62,12 +62,6 @@ def in_runs(workspace: Workspace, db: Database, now: datetime) -> Iterator[Blind
     """Where runs do arrive, and are not all that they should be."""
     yield from shortfalls(db, workspace.record, workspace.settings.detection, now)
     yield from stored_by_a_wrong_clock(db, now)
-
-
-def warn_after_ingest(workspace: Workspace, db: Database, group: Group) -> None:
-    for spot in in_runs(workspace, db, datetime.now(UTC)):
-        if spot.group == group:
-            log.warning(str(spot))
 
 
 def _in_files(

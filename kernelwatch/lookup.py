@@ -150,6 +150,3 @@ def _squeezed(name: str) -> str:
 def choices(names: Sequence[str]) -> str:
     more = f" or {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return " or ".join(names[:_MOST_LISTED]) + more
-
-
-_choices = choices

@@ -8,7 +8,8 @@ from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.detector.noise import scatter
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.measuring.contrast import Contrast
-from kernelwatch.monitors.measuring.loading import load_observations
+from kernelwatch.monitors.measuring.kinds import KINDS
+from kernelwatch.monitors.measuring.loading import load_figure, load_observations
 from kernelwatch.monitors.measuring.meter import Meter
 from kernelwatch.monitors.measuring.runs import RunInfo
 
@@ -20,7 +21,11 @@ def subject_costs(
 ) -> dict[str, float]:
     """Each run's ratio to the finding's last good run. A run that lacks the subject is left out."""
     assert finding.last_good_run, "only a gap between variants has none"
-    observed = load_observations(db, record, [finding.last_good_run, finding.first_bad_run, *run_ids])
+    wanted = [finding.last_good_run, finding.first_bad_run, *run_ids]
+    is_printed = KINDS[finding.kind].printed
+    observed = (
+        load_figure(db, wanted, finding.subject) if is_printed else load_observations(db, record, wanted)
+    )
     good, bad = observed[finding.last_good_run], observed[finding.first_bad_run]
     asked = (
         finding.kind,

@@ -32,6 +32,11 @@ def load_observations(db: Database, record: Record, wanted: Iterable[str]) -> di
     return observations
 
 
+def load_figure(db: Database, run_ids: Iterable[str], name: str) -> dict[str, Observation]:
+    """By run id, with that printed figure alone. A suite's findings would each load all its others."""
+    return _figures(db, list(set(run_ids)), name)
+
+
 def _add_traces(db: Database, record: Record, observations: dict[str, Observation]) -> None:
     run_ids = list(observations)
     _verify(record, run_ids, "shapes.parquet")
@@ -58,8 +63,9 @@ def _verify(record: Record, run_ids: Sequence[str], file: str) -> None:
             raise duckdb.IOException(f"{record.run_folder(run_id)}: {cause}")
 
 
-def _figures(db: Database, run_ids: Sequence[str]) -> dict[str, Observation]:
+def _figures(db: Database, run_ids: Sequence[str], only: str | None = None) -> dict[str, Observation]:
     chosen = f"run_id IN {listed(run_ids)}"
+    named = "" if only is None else f"AND subject IN {listed([only])}"
     observations = {}
     for run_id, launches, span, is_torn, idle in db.rows(
         f"""SELECT run_id, launch_count, coalesce(span_ns / 1e9, 0), rejected_rows > 0, idle_ns / 1e9
@@ -69,11 +75,11 @@ def _figures(db: Database, run_ids: Sequence[str]) -> dict[str, Observation]:
         observations[run_id] = Observation(launches, span, is_torn, {}, idling)
     for run_id, *figure in db.rows(
         f"""SELECT * FROM (
-            SELECT run_id, 'transfer', direction, slowest_rank_ns / 1e9 AS value, 's', false AS is_rate, true, 0
+            SELECT run_id, 'transfer', direction AS subject, slowest_rank_ns / 1e9 AS value, 's', false AS is_rate, true, 0
             FROM transfers
             UNION ALL
             SELECT run_id, 'metric', name, value, unit, better = 'higher', watched, resolution FROM metrics
-        ) WHERE {chosen} AND if(value = 0, is_rate, value > 0 AND isfinite(1 / value)) ORDER BY ALL"""
+        ) WHERE {chosen} {named} AND if(value = 0, is_rate, value > 0 AND isfinite(1 / value)) ORDER BY ALL"""
     ):
         observations[run_id].figures.append(Figure(*figure))
     return observations
