@@ -17,9 +17,7 @@ def compare(
     benchmark: options.Benchmark = None,
     runner: options.Runner = None,
     variant: options.Variant = None,
-    comment: Annotated[
-        bool, typer.Option("--comment", help="Keep the result in a comment on this CI job's request.")
-    ] = False,
+    comment: options.Comment = False,
     output: options.OutputFormat = Format.TABLE,
     store: options.Store = None,
     config: options.Config = None,

@@ -1,6 +1,5 @@
 """`gate`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +9,6 @@ from kernelwatch.cli import options, reading
 from kernelwatch.cli.options import open_workspace
 from kernelwatch.cli.output import Format
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.ingest.run import DEFAULT_NAME, Group
-from kernelwatch.monitors.evidence.formatting import markdown_text
 
 
 def gate(
@@ -34,9 +31,7 @@ def gate(
     server: reading.ServerUrl = None,
     allow_http: reading.AllowHttp = False,
     retry_for: reading.RetryFor = reading.RETRY_PERIOD,
-    comment: Annotated[
-        bool, typer.Option("--comment", help="Keep the result in a comment on this CI job's request.")
-    ] = False,
+    comment: options.Comment = False,
     output: options.OutputFormat = Format.TABLE,
     store: options.Store = None,
     config: options.Config = None,
@@ -45,18 +40,15 @@ def gate(
 
     kernelwatch gate out/ --benchmark gemm --runner h100 --base HEAD^1
     """
-    from kernelwatch import forges
     from kernelwatch.base import Base
+    from kernelwatch.cli.commenting import commenting
     from kernelwatch.cli.judgement import print_judgement, status_of
-    from kernelwatch.cli.standings import keep_comment
     from kernelwatch.gate import Request, judge_request, read_repeats, request_name
     from kernelwatch.ingest.bundle.manifest import is_bundle
     from kernelwatch.judgement import Judgement
 
-    forge = forges.from_environment(os.environ) if comment else None
-    section = str(Group(benchmark, runner or DEFAULT_NAME, variant or DEFAULT_NAME))
     extras = reading.Extras(log, code, counters, telemetry)
-    try:
+    with commenting(comment, benchmark, runner, variant) as keep:
         if len(paths) > 1 and (log or telemetry):
             raise KernelwatchError("each path is a repeat, and --log and --telemetry belong to one run")
         extras.refuse_for_bundles([path for path in paths if is_bundle(path)])
@@ -67,13 +59,6 @@ def gate(
         start = None if base is None else Base.named(base)
         request = Request(repeats, request_name(paths, revision), benchmark, runner, variant, start)
         judgement = remote.judge(request) if remote else Judgement.of_one(judge_request(workspace, request))
-    except KernelwatchError as error:
-        if forge:  # or the verdict on the last push would seem to hold for this one
-            keep_comment(
-                forge, section, f"### {markdown_text(section)}: not judged\n\n{markdown_text(str(error))}\n"
-            )
-        raise
-    print_judgement(judgement, output)
-    if forge:
-        keep_comment(forge, section, judgement.markdown)
+        print_judgement(judgement, output)
+        keep(judgement.markdown)
     raise typer.Exit(status_of(judgement))

@@ -39,6 +39,9 @@ Revisions = Annotated[
 ]
 Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")]
 Undo = Annotated[bool, typer.Option("--undo", help="Take the decision back.")]
+Comment = Annotated[
+    bool, typer.Option("--comment", help="Keep the result in a comment on this CI job's request.")
+]
 OutputFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Write this file, atomically.")]
 
 
