@@ -40,10 +40,11 @@ def try_(
 
     kernelwatch try llvm=refs/pull/123/head openmc
     """
-    from kernelwatch.cli.standings import exit_status, print_standings
+    from kernelwatch.cli.judgement import print_judgement, status_of
     from kernelwatch.collection.collector import Collector
     from kernelwatch.collection.trial import Request, run_trial
     from kernelwatch.collection.trial_results import results_of
+    from kernelwatch.judgement import Judgement
     from kernelwatch.service.signals import stop_on_signals
     from kernelwatch.workspace import log
 
@@ -60,5 +61,6 @@ def try_(
         lines = path.read_text(errors="replace").splitlines()[-_SHOWN_LINES:] if path.exists() else []
         if lines:
             log.info("\n| ".join([f"The end of {path}:", *lines]))
-    print_standings(trial.base, trial.patch, standings, output)
-    raise typer.Exit(exit_status(standings))
+    judgement = Judgement.of(trial.base, trial.patch, standings)
+    print_judgement(judgement, output)
+    raise typer.Exit(status_of(judgement))
