@@ -18,7 +18,7 @@ from kernelwatch.lookup import choices
 from kernelwatch.monitors.comparing.history import History, compare_with_history
 from kernelwatch.monitors.comparing.suite import Standing
 from kernelwatch.monitors.evidence.formatting import short_revision
-from kernelwatch.monitors.measuring.runs import RunInfo, load_runs
+from kernelwatch.monitors.measuring.runs import IS_CURRENT, RunInfo, load_runs
 from kernelwatch.scratch_store import add_in_passing, scratch_store
 from kernelwatch.workspace import Workspace
 
@@ -56,7 +56,7 @@ def judge_request(workspace: Workspace, request: Request) -> Standing:
     if len(request.repeats) > _MOST_REPEATS:
         raise KernelwatchError(f"a gate takes at most {_MOST_REPEATS} repeats")
     with workspace.open() as db:
-        runs = load_runs(db, "true")
+        runs = load_runs(db, IS_CURRENT)
         group = _group_of(request, runs)
         for run in request.repeats:
             require_kernels(db, group, run)
@@ -83,7 +83,7 @@ def judge_request(workspace: Workspace, request: Request) -> Standing:
 
 
 def _group_of(request: Request, runs: Sequence[RunInfo]) -> Group:
-    groups = sorted({run.group for run in runs if run.is_current})
+    groups = sorted({run.group for run in runs})
     own = [group for group in groups if group.benchmark == request.benchmark]
     fitting = [
         group

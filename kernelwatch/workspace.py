@@ -29,6 +29,7 @@ from kernelwatch.monitors.health.arrivals import (
     expectations,
     failure_streaks,
 )
+from kernelwatch.monitors.measuring.runs import IS_TRIAL
 from kernelwatch.monitors.pipeline.update import Pipeline
 from kernelwatch.monitors.settings import MonitorSettings
 
@@ -106,7 +107,8 @@ class Workspace:
         """Of the jobs that are still live, since a retired one would seem to fail for ever."""
         live = set(self.collected_groups())
         if self._given is None:  # without the configuration, those that were tried of late
-            query = "SELECT DISTINCT benchmark, runner, variant FROM collections WHERE finished_at > ?"
+            query = f"""SELECT DISTINCT benchmark, runner, variant FROM collections
+                WHERE finished_at > ? AND NOT {IS_TRIAL}"""
             live = {Group(*row) for row in db.rows(query, in_utc(datetime.now(UTC)) - RETIRED_AFTER)}
         return [streak for streak in failure_streaks(db) if streak.group in live]
 

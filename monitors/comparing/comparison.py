@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
-from kernelwatch.monitors.comparing.differences import Difference, differences
+from kernelwatch.monitors.comparing.differences import ENOUGH_REPEATS, Difference, differences
 from kernelwatch.monitors.diagnosis.diagnoser import Diagnoser
 from kernelwatch.monitors.diagnosis.leading import around_diagnosis
 from kernelwatch.monitors.evidence.context import explain_context
@@ -20,8 +20,6 @@ from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Meter
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.settings import DetectionSettings
-
-_ENOUGH_REPEATS = 3  # a side: the fewest that show how far its runs wander
 
 
 class Comparison(NamedTuple):
@@ -52,7 +50,7 @@ def compare(
     if {before[-1].group, after[-1].group} & failures(db).keys():
         return Comparison(before, after, [], [], is_judged=False)
     contrast = contrast_of(db, record, before, after, settings)
-    rows = differences(contrast, noise_is_known=min(len(before), len(after)) >= _ENOUGH_REPEATS)
+    rows = differences(contrast, noise_is_known=min(len(before), len(after)) >= ENOUGH_REPEATS)
     return explained(db, record, before, after, contrast, rows)
 
 

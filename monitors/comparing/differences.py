@@ -9,6 +9,7 @@ import msgspec
 
 from kernelwatch.ingest.gpu import Gpu
 from kernelwatch.monitors.detector import Change
+from kernelwatch.monitors.detector.noise import SIGMAS_PER_MEDIAN_DEVIATION
 from kernelwatch.monitors.evidence.facts import CodeChange, Fact, Remark, Succession, Turnover
 from kernelwatch.monitors.findings.state import FindingState
 from kernelwatch.monitors.judging.events import Opened, apply
@@ -46,6 +47,8 @@ Verdict = Literal["slower", "faster", "same", "new", "gone"]
 Test = Callable[[Sequence[Sequence[float]], float], tuple[Verdict, Change]]
 """Takes a subject's values on the two sides, and the smallest change that counts."""
 
+ENOUGH_REPEATS = 3  # a side: the fewest that show how far its runs wander
+_STANDARD_ERRORS = 4  # many, since a few repeats give only a rough idea of their scatter
 _PRINTED_CHANGE_WITHOUT_REPEATS = 0.15  # what the host times wanders far more than what the GPU does
 
 
@@ -69,13 +72,27 @@ class Difference(msgspec.Struct, kw_only=True):
 
 
 def between_repeats(sides: Sequence[Sequence[float]], min_change: float) -> tuple[Verdict, Change]:
-    """The medians must differ by `min_change`, and the middle halves of the two sides must not overlap."""
+    """The medians must differ by `min_change` and by more than chance, and the middle halves must not overlap."""
+    min_change = max(min_change, _chance_difference(sides))
     before, after = map(median, sides)
     change = Change(1, 1, after / before, before, after, last_good=0)
     old, new = (sorted(side)[len(side) // 4 : len(side) - len(side) // 4] for side in sides)
     if change.ratio >= 1 + min_change and new[0] > old[-1]:
         return "slower", change
     return "faster" if change.ratio <= 1 / (1 + min_change) and new[-1] < old[0] else "same", change
+
+
+def _chance_difference(sides: Sequence[Sequence[float]]) -> float:
+    """How far the medians of repeats that scatter like these can differ, as a fraction."""
+    if min(map(len, sides)) < ENOUGH_REPEATS:
+        return 0
+    deviations: list[float] = []
+    for side in sides:
+        middle = median(side)
+        # The nearest to the median is the median, or its mirror image, and says nothing of the scatter.
+        deviations += sorted(abs(math.log(value / middle)) for value in side)[1:]
+    error = SIGMAS_PER_MEDIAN_DEVIATION * median(deviations) * math.sqrt(sum(1 / len(side) for side in sides))
+    return math.expm1(_STANDARD_ERRORS * error)
 
 
 def differences(
