@@ -75,7 +75,8 @@ def _figures(db: Database, run_ids: Sequence[str], only: str | None = None) -> d
         observations[run_id] = Observation(launches, span, is_torn, {}, idling)
     for run_id, *figure in db.rows(
         f"""SELECT * FROM (
-            SELECT run_id, 'transfer', direction AS subject, slowest_rank_ns / 1e9 AS value, 's', false AS is_rate, true, 0
+            SELECT run_id, 'transfer', direction AS subject, slowest_rank_ns / 1e9 AS value, 's',
+                false AS is_rate, true, 0
             FROM transfers
             UNION ALL
             SELECT run_id, 'metric', name, value, unit, better = 'higher', watched, resolution FROM metrics

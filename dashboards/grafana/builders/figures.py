@@ -8,7 +8,7 @@ from kernelwatch.dashboards.grafana.builders.frame import (
     subject_variables,
     subjects_findings,
 )
-from kernelwatch.dashboards.grafana.builders.panels import Column, figure_link, graph, listing, number
+from kernelwatch.dashboards.grafana.builders.panels import Column, Panel, figure_link, graph, listing, number
 from kernelwatch.dashboards.grafana.builders.queries import FIGURE, GROUPS, Series, chosen
 from kernelwatch.dashboards.grafana.builders.style import AGO, ANY_UNIT, RATIO, SLOWDOWN
 
@@ -32,7 +32,7 @@ def dashboard() -> Dashboard:
         Column("Latest", figures.now(value), ANY_UNIT),
         Column("Baseline", figures.now(baseline), ANY_UNIT),
     ]
-    panels = [
+    panels: list[Panel] = [
         number("Value", figure.now(value), ANY_UNIT).span(6),
         number("Baseline", figure.now(baseline), ANY_UNIT).span(6),
         number("Slowdown", figure.now(slowdown), RATIO, SLOWDOWN).span(6),
