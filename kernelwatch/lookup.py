@@ -45,7 +45,7 @@ def runs_called(text: str, runs: Sequence[_Run]) -> list[_Run]:
     if exact := [run for run in runs if text in names(run)]:
         return exact
     abbreviation = text.rpartition("=")[2]
-    if len(abbreviation) < _SHORTEST_PREFIX or abbreviation.removeprefix("r").strip("0123456789abcdef"):
+    if len(abbreviation) < _SHORTEST_PREFIX or abbreviation.lstrip("rh").strip("0123456789abcdef"):
         return []
     spelt_out = {name for run in runs for name in names(run) if name.startswith(text)}
     if len(spelt_out) > 1:

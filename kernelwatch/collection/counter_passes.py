@@ -66,8 +66,8 @@ def _passes(collector: Collector, db: Database, findings: Sequence[Finding]) -> 
             job, *commits = span_to_bisect(db, planner, finding)
         except NoSpanError:
             continue
-        [collection] = db.column("SELECT id FROM collections WHERE run_id = ?", finding.telling_run)
-        outcome = ledger.outcomes.get(collection)
+        collected = db.column("SELECT id FROM collections WHERE run_id = ?", finding.telling_run)
+        outcome = ledger.outcomes.get(collected[0]) if collected else None
         if not (
             outcome and outcome.can_count and planner.settings.jobs[job].on_runner(finding.runner).counters
         ):

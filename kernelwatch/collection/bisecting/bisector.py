@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from kernelwatch.collection.bisecting.bisection import Bisection
 from kernelwatch.collection.bisecting.checks import Checker, to_be_checked
 from kernelwatch.collection.bisecting.choice import label, ranked, why_first
-from kernelwatch.collection.bisecting.graph import Graph, load_graph
+from kernelwatch.collection.bisecting.graph import Graph, full_hash, load_graph
 from kernelwatch.collection.bisecting.probe import Probe
 from kernelwatch.collection.bisecting.search import Answer, Need, Search
 from kernelwatch.collection.bisecting.spans import NoSpanError, span_to_bisect
@@ -188,6 +188,10 @@ class Bisector:
         if not (finding and self._planner.can_repeat(bisection.job, finding.group, bisection.bad)):
             gone = Answer("inconclusive", "The bisection was given up, as its finding or its job is gone.")
             return self._pass_on(db, bisection, findings, gone)
+        try:
+            bisection.good, bisection.bad = map(self._in_full, (bisection.good, bisection.bad))
+        except CommandError as error:
+            return self._pass_on(db, bisection, findings, Answer("inconclusive", f"Not bisected: {error}"))
         probe = Probe(self._collector, db, bisection, finding, bisection.job)
         search = Search(
             bisection.good,
@@ -309,6 +313,12 @@ class Bisector:
         if db.column(query, bisection.origin)[0] >= bisection.max_hours:
             return f"its budget of {bisection.max_hours:g} hours is spent"
         return None
+
+    def _in_full(self, commits: dict[str, str]) -> dict[str, str]:
+        builds, processes = self._workspace.config.builds, self._collector.processes
+        return {
+            name: full_hash(self._record, processes, name, builds[name], own) for name, own in commits.items()
+        }
 
     def _load_graph(self, name: str, good: str, bad: str) -> Graph:
         build = self._workspace.config.builds[name]

@@ -1,5 +1,6 @@
 """The commits between a good and a bad one. They are read from a copy in the store, never from a checkout."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -64,7 +65,17 @@ class Suspects:
         return max(untried, key=merit, default=None)
 
 
-def load_graph(record: Record, processes: Processes, name: str, build: Build, good: str, bad: str) -> Graph:
+def full_hash(record: Record, processes: Processes, name: str, build: Build, revision: str) -> str:
+    """Of a tag or an abbreviated hash, such as an imported run has."""
+    if re.fullmatch(r"[0-9a-f]{40,}", revision):
+        return revision
+    return _copy_with(record, processes, name, build, revision)("rev-list", "--no-walk", revision).strip()
+
+
+def _copy_with(
+    record: Record, processes: Processes, name: str, build: Build, *ends: str
+) -> Callable[..., str]:
+    """A way to ask git about the store's copy of the repository, which then has these commits."""
     with record.writing():
         mirror = str(record.files.folder("sources", f"{name}.git"))
 
@@ -72,7 +83,7 @@ def load_graph(record: Record, processes: Processes, name: str, build: Build, go
         return git(processes, f"--git-dir={mirror}", *arguments, timeout=timeout)
 
     def lacking() -> list[str]:
-        return [end for end in (good, bad) if not ask("rev-list", "--ignore-missing", "--no-walk", end)]
+        return [end for end in ends if not ask("rev-list", "--ignore-missing", "--no-walk", end)]
 
     ask("init", "--quiet", "--bare", "--shared=umask")
     if lacking():
@@ -80,6 +91,11 @@ def load_graph(record: Record, processes: Processes, name: str, build: Build, go
         ask("fetch", "--quiet", build.repository, branch, timeout=_FETCH_SECONDS)
     if missing := lacking():
         ask("fetch", "--quiet", build.repository, *missing, timeout=_FETCH_SECONDS)
+    return ask
+
+
+def load_graph(record: Record, processes: Processes, name: str, build: Build, good: str, bad: str) -> Graph:
+    ask = _copy_with(record, processes, name, build, good, bad)
     if ask("rev-list", "--max-count=1", f"{bad}..{good}"):
         raise CommandError(
             "the last good commit is no ancestor of the first bad one; was the branch rewritten?"
