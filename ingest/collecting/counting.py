@@ -10,6 +10,7 @@ from kernelwatch.ingest.identity import short_name
 
 _LAUNCHES = 5  # of each kernel, from its first: enough to outweigh cold caches
 _MOST_LAUNCHES = 200  # in all, since a name can fit many instances of a template
+_WORD_START = "(^|[^A-Za-z])"
 _ELAPSED = "pct_of_peak_sustained_elapsed"
 _ACCESSES = ("global_op_ld", "global_op_st", "global_op_atom", "global_op_red", "local_op_ld", "local_op_st")
 # Those that a diagnosis reads. ncu passes over one that a GPU lacks.
@@ -83,17 +84,15 @@ def arguments(runner: Runner, raw_names: Sequence[str], launches: int) -> str:
 
 def _pattern(raw_names: Sequence[str]) -> str:
     """It fits a name whether that is mangled or not, and whatever a build adds around it."""
-    return f"(^|[^A-Za-z])({'|'.join(_words(raw_names))})"
+    return f"{_WORD_START}({'|'.join(_words(raw_names))})"
 
 
 def _words(raw_names: Sequence[str]) -> list[str]:
     """For each kernel, the last identifier of its short name that its whole name has too."""
     words = []
     for name in raw_names:
-        own = [
-            word
-            for word in re.findall(r"[A-Za-z_]\w*", short_name(name).partition("<")[0], re.ASCII)
-            if word in name
-        ]
+        # A long name is shortened in the middle, so an identifier can be the end of a longer one.
+        identifiers = re.findall(r"[A-Za-z]\w*", short_name(name).partition("<")[0], re.ASCII)
+        own = [word for word in identifiers if re.search(_WORD_START + word, name)]
         words.append((own or re.findall(r"\w+", name, re.ASCII) or ["_"])[-1])
     return list(dict.fromkeys(words))

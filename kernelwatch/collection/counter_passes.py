@@ -20,6 +20,7 @@ from kernelwatch.monitors.findings.incidents import by_incident
 from kernelwatch.monitors.health.counters import denials, origin_of_pass
 from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.loading import IS_COLLECTIVE, load_observations
+from kernelwatch.monitors.measuring.observation import KernelTimes
 
 _MOST_KERNELS = 8  # as many as a message shows
 _WORTH_COUNTING = 0.02  # of the worst kernel's loss: less is noise
@@ -93,7 +94,7 @@ def _passes(collector: Collector, db: Database, findings: Sequence[Finding]) -> 
 def _worst_kernels(
     collector: Collector, db: Database, run_ids: tuple[str, str], findings: Sequence[Finding]
 ) -> list[str]:
-    """Kernels with findings of their own come first."""
+    """Kernels with findings of their own come first. For each that is new, the good build counts one that is gone."""
     observed = load_observations(db, collector.workspace.record, run_ids)
     losses: dict[str, float] = {}
     for own in findings:
@@ -102,7 +103,14 @@ def _worst_kernels(
     named = [own.subject for own in findings if own.subject in observed[run_ids[1]].kernels]
     least = _WORTH_COUNTING * max(losses.values(), default=0)
     within = sorted((name for name in losses if losses[name] >= least), key=lambda name: -losses[name])
-    return list(dict.fromkeys([*named, *within]))[:_MOST_KERNELS]
+    worst = list(dict.fromkeys([*named, *within]))[:_MOST_KERNELS]
+    earlier, later = (observed[run_id].kernels for run_id in run_ids)
+    gone = sorted(earlier.keys() - later.keys(), key=lambda name: (-_seconds(earlier[name]), name))
+    return worst + gone[: len(set(worst) - earlier.keys())]
+
+
+def _seconds(times: KernelTimes) -> float:
+    return sum(calls * steady for _, _, calls, steady, *_ in times.shapes)
 
 
 def _counting(db: Database, order: Order, run_id: str, kernels: Sequence[str]) -> Order:

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from kernelwatch.collection.counter_passes import plan_counter_passes
+from kernelwatch.ingest.collecting.counting import launches_to_count
+from kernelwatch.ingest.merging import read_run
 from tests.bisecting.lab import Lab
 from tests.support.counters import write_rocprofv3_counters
 from tests.support.histories import MS, alerts
@@ -27,12 +29,13 @@ PASSES = "SELECT status FROM collections WHERE kind = 'collection' AND purpose =
 class Project:
     """Its file `side` says which trace, and which counters, its benchmark gives."""
 
-    def __init__(self, cli, site, own, profiler="nsys", ratio=4, **job):
+    def __init__(self, cli, site, own, profiler="nsys", ratio=4, good_name=BANKED, **job):
         self.cli, self.site, self.repository = cli, site, Repository(site.folder / "app")
         install_ncu(site.bin)
         for side, ms, conflicts in ("good", 1, 0), ("slow", ratio, 1e8):
             Path(side).mkdir()
-            launches = [Launch(BANKED, ms * MS), Launch("steady(float *, const float *)", MS)] * 3
+            name = good_name if side == "good" else BANKED
+            launches = [Launch(name, ms * MS), Launch("steady(float *, const float *)", MS)] * 3
             trace = trace_for(profiler, Path(side, "trace"), launches)
             Path(side, "path").write_text(str(trace))
             counters, path = {"SQ_INSTS_VALU": 1e7, "SQ_LDS_BANK_CONFLICT": conflicts}, f"{trace}.counters"
@@ -97,6 +100,21 @@ def test_a_warning_waits_for_its_counters_and_is_one_message(cli, site, own, sla
     project.repository.commit("Change the stride", side="slow")
     assert project.night(slack, 1) == ["[warning]"]
     assert "bank conflicts" in json.dumps(slack.bodies[0])
+
+
+def test_a_kernel_that_replaces_another_is_counted_with_it(cli, site, own, slack):
+    project = Project(cli, site, own, good_name="spread(float *, const float *, int)", repeats=5)
+    cli("collect")
+    project.repository.commit("Use another kernel", side="slow")
+    cli("collect")
+    assert [finding["change"] for finding in alerts(cli)] == ["replaced"]
+    assert len(cli.sql(PASSES)) == 2
+
+
+def test_a_pass_finds_every_kernel_of_real_models_by_its_name(recordings):
+    paths = recordings("workloads").glob("*/baseline/run00*")
+    names = {name for path in paths for name in read_run([path]).kernels["raw_name"]}
+    assert len(names) > 100 and [name for name in names if not launches_to_count([name], {name: 5})] == []
 
 
 def test_a_denial_is_told_once_with_its_remedy_and_the_bisection_goes_on(cli, site, own, slack):
