@@ -13,6 +13,7 @@ import polars as pl
 from kernelwatch import repairs
 from kernelwatch.arguments import (
     IngestArguments,
+    as_choice,
     as_filters,
     as_optional_text,
     as_path,
@@ -26,7 +27,9 @@ from kernelwatch.base import Base
 from kernelwatch.compare import compare_named
 from kernelwatch.config import Config
 from kernelwatch.gate import Request, judge_request, read_repeats, request_name
+from kernelwatch.importing import import_history
 from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.history.options import DateOrder, DecimalMark, SheetOptions
 from kernelwatch.ingest.identity import KernelNamer, Sighting
 from kernelwatch.ingest.merging.statistics import no_scopes
 from kernelwatch.ingest.run import DEFAULT_NAME
@@ -135,6 +138,24 @@ class Store:
             run_ids += [intake.add(*named)[0] for named in given.read(self._workspace)]
         intake.finish()
         return run_ids
+
+    def import_csv(
+        self,
+        path: PathName,
+        *,
+        dates: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        revision_name: str | None = None,
+    ) -> dict[str, int]:
+        """As `import` does. Returns how many runs and values the sheet has, and how many of them were new."""
+        options = SheetOptions(
+            as_choice("dates", dates, DateOrder),
+            as_choice("decimal", decimal, DecimalMark),
+            as_optional_text("encoding", encoding),
+            as_optional_text("revision_name", revision_name),
+        )
+        return import_history(self._workspace, as_path("path", path), options)._asdict()
 
     def gate(
         self,

@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
+from enum import StrEnum
 from numbers import Integral
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, TypeVar
 
 from kernelwatch.ingest.bundle.manifest import NamedRun, is_bundle
 from kernelwatch.ingest.errors import KernelwatchError
@@ -15,6 +16,8 @@ from kernelwatch.ingest.times import parse_iso_time
 from kernelwatch.intake import Naming
 from kernelwatch.lookup import Filters
 from kernelwatch.workspace import Workspace
+
+Choice = TypeVar("Choice", bound=StrEnum)
 
 _NAMES = "benchmark", "runner", "variant", "node"
 _FILES = "log", "code", "counters", "telemetry"
@@ -62,6 +65,13 @@ def as_text(name: str, value: object) -> str:
 
 def as_optional_text(name: str, value: object) -> str | None:
     return None if value is None else as_text(name, value)
+
+
+def as_choice(name: str, value: object, choices: type[Choice]) -> Choice | None:
+    try:
+        return None if value is None else choices(as_text(name, value))
+    except ValueError:
+        raise KernelwatchError(f"{name} should be one of {', '.join(choices)}") from None
 
 
 def as_texts(name: str, value: object) -> tuple[str, ...]:

@@ -11,7 +11,12 @@ from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Proven
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import MATCHING_GROUPS
 from kernelwatch.lookup import Filters, runs_called
-from kernelwatch.monitors.comparing.comparison import Comparison, compare, contrast_of
+from kernelwatch.monitors.comparing.comparison import (
+    Comparison,
+    compare,
+    contrast_of,
+    have_a_subject_in_common,
+)
 from kernelwatch.monitors.comparing.suite import Standing, worst_first
 from kernelwatch.monitors.evidence.formatting import short_revision
 from kernelwatch.monitors.measuring.kinds import TOTAL
@@ -22,6 +27,7 @@ from kernelwatch.workspace import Workspace, log
 _MOST_REPEATS = 20  # more would not sharpen a median
 _FILE_TIMES = datetime(1970, 1, 1), datetime(9000, 1, 1)  # keep the sides in order, whatever their dates
 _UNLIKE = "differ in GPU or in the way of timing, which alone can explain a change"
+_UNRELATED = "has no kernel or figure in common with the earlier side, and is not judged"
 _DISTURBED = (
     "was disturbed, as on a shared GPU, and is not judged; measure again, and if that recurs, trust the table"
 )
@@ -88,11 +94,13 @@ def compare_named(workspace: Workspace, before: str, after: str, filters: Filter
     if not all(own.is_like_for_like for own in comparisons):
         log.warning(f"{before} and {after} {_UNLIKE}")
     for comparison in comparisons:
-        warn_of_disturbance(comparison, after)
+        warn_if_not_judged(comparison, after)
     return standings
 
 
-def warn_of_disturbance(comparison: Comparison, after: str) -> None:
+def warn_if_not_judged(comparison: Comparison, after: str) -> None:
+    if not have_a_subject_in_common(comparison.differences):
+        log.warning(f"{comparison.after[-1].group}: {after} {_UNRELATED}")
     if comparison.after[-1].disturbed:
         log.warning(f"{comparison.after[-1].group}: {after} {_DISTURBED}")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from kernelwatch.admission import require_kernels
 from kernelwatch.base import Base, runs_up_to
-from kernelwatch.compare import warn_of_disturbance
+from kernelwatch.compare import warn_if_not_judged
 from kernelwatch.ingest.bundle.manifest import is_bundle
 from kernelwatch.ingest.bundle.unpacking import read_bundle
 from kernelwatch.ingest.errors import KernelwatchError
@@ -78,7 +78,7 @@ def judge_request(workspace: Workspace, request: Request) -> Standing:
             comparison = compare_with_history(
                 db, scratch.record, history, repeats, workspace.settings.detection
             )
-    warn_of_disturbance(comparison, request.name)
+    warn_if_not_judged(comparison, request.name)
     return Standing.of(comparison)
 
 

@@ -40,8 +40,10 @@ def recordings(shared, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def own_working_folder(tmp_path, monkeypatch):
-    """No test sees a developer's store or configuration, or goes through a proxy."""
+    """No test sees a developer's store, configuration or tokens, or goes through a proxy."""
     monkeypatch.chdir(tmp_path)
+    for name in "KERNELWATCH_TOKEN", "KERNELWATCH_READ_TOKEN":
+        monkeypatch.delenv(name, raising=False)
     for name in [name for name in os.environ if name.lower() in ("http_proxy", "https_proxy", "all_proxy")]:
         monkeypatch.delenv(name)
 

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 import duckdb
 import msgspec
@@ -127,7 +127,8 @@ def _check_unpacked_size(paths: list[Path]) -> None:
 def _run(entry: Entry, attachment: Attachment, files: Mapping[str, Path]) -> NamedRun:
     tables = {name: checks.read_table(name, path) for name, path in files.items()}
     checks.check_values(msgspec.to_builtins([entry, attachment]))
-    run = Run(**(msgspec.structs.asdict(entry.facts) | tables), attachment=attachment)
+    fields: dict[str, Any] = msgspec.structs.asdict(entry.facts) | tables
+    run = Run(**fields, attachment=attachment)
     checks.check_run(run)
     names = entry.names
     try:

@@ -9,7 +9,7 @@ from kernelwatch.cli.options import open_workspace
 from kernelwatch.cli.output import Format
 from kernelwatch.ingest.errors import KernelwatchError
 
-_PAIRS = 6  # the fewest that outlast a disturbed run, and that noise alone seldom parts into two sides
+_PAIRS = 6  # enough to outlast a disturbed run, and to show how far the others scatter
 _MOST_PAIRS = 20  # more would not sharpen a median
 _SHOWN_LOGS = 3  # one fault usually looks alike on every runner
 _SHOWN_LINES = 20  # hold a compiler's last error

@@ -27,7 +27,9 @@ class Comparison(NamedTuple):
     after: Sequence[RunInfo]
     context: list[Fact]
     differences: list[Difference]  # the total first, then regressions, and then by time lost
-    is_judged: bool  # not if the later side was disturbed, or if judging its group failed
+    is_judged: (
+        bool  # not if the later side was disturbed or shares nothing with the earlier, or if judging failed
+    )
     impact: Impact | None = None
     iterations: float = 1  # by how much more or fewer iterations alone multiply the kernel time
 
@@ -63,7 +65,8 @@ def explained(
     rows: list[Difference],
 ) -> Comparison:
     """The rows in order, with their evidence, which is taken from the last run of each side."""
-    old, new, is_judged = before[-1], after[-1], not all(run.disturbed for run in after)
+    old, new = before[-1], after[-1]
+    is_judged = have_a_subject_in_common(rows) and not all(run.disturbed for run in after)
     subjects = Subjects(db, record, (old, new), [row.subject for row in rows])
     diagnoser = Diagnoser(db, record, subjects, (old, new))
     for row in rows:
@@ -90,6 +93,10 @@ def explained(
     return Comparison(
         before, after, context, rows, is_judged, impact_of(contrast.old, contrast.new), iterations
     )
+
+
+def have_a_subject_in_common(rows: Sequence[Difference]) -> bool:
+    return not rows or any(row.before is not None and row.after is not None for row in rows)
 
 
 def contrast_of(

@@ -48,7 +48,10 @@ Test = Callable[[Sequence[Sequence[float]], float], tuple[Verdict, Change]]
 """Takes a subject's values on the two sides, and the smallest change that counts."""
 
 ENOUGH_REPEATS = 3  # a side: the fewest that show how far its runs wander
-_STANDARD_ERRORS = 4  # many, since a few repeats give only a rough idea of their scatter
+_STANDARD_ERRORS = 3  # by which two sides must differ
+_HOST_STANDARD_ERRORS = (
+    5  # likewise for idle time and small copies, whose slow runs are far slower than the rest
+)
 _PRINTED_CHANGE_WITHOUT_REPEATS = 0.15  # what the host times wanders far more than what the GPU does
 
 
@@ -73,7 +76,7 @@ class Difference(msgspec.Struct, kw_only=True):
 
 def between_repeats(sides: Sequence[Sequence[float]], min_change: float) -> tuple[Verdict, Change]:
     """The medians must differ by `min_change` and by more than chance, and the middle halves must not overlap."""
-    min_change = max(min_change, _chance_difference(sides))
+    min_change = max(min_change, _chance_difference(sides, _STANDARD_ERRORS))
     before, after = map(median, sides)
     change = Change(1, 1, after / before, before, after, last_good=0)
     old, new = (sorted(side)[len(side) // 4 : len(side) - len(side) // 4] for side in sides)
@@ -82,7 +85,7 @@ def between_repeats(sides: Sequence[Sequence[float]], min_change: float) -> tupl
     return "faster" if change.ratio <= 1 / (1 + min_change) and new[-1] < old[0] else "same", change
 
 
-def _chance_difference(sides: Sequence[Sequence[float]]) -> float:
+def _chance_difference(sides: Sequence[Sequence[float]], standard_errors: float) -> float:
     """How far the medians of repeats that scatter like these can differ, as a fraction."""
     if min(map(len, sides)) < ENOUGH_REPEATS:
         return 0
@@ -92,7 +95,7 @@ def _chance_difference(sides: Sequence[Sequence[float]]) -> float:
         # The nearest to the median is the median, or its mirror image, and says nothing of the scatter.
         deviations += sorted(abs(math.log(value / middle)) for value in side)[1:]
     error = SIGMAS_PER_MEDIAN_DEVIATION * median(deviations) * math.sqrt(sum(1 / len(side) for side in sides))
-    return math.expm1(_STANDARD_ERRORS * error)
+    return math.expm1(standard_errors * error)
 
 
 def differences(
@@ -256,6 +259,8 @@ def _figure_row(
             [run.figures[key].cost(old.cost()) for run in side if key in run.figures]
             for side in contrast.sides
         ]
+        if KINDS[new.kind].host_paced and test is between_repeats:
+            min_change = max(min_change, _chance_difference(costs, _HOST_STANDARD_ERRORS))
         row.verdict, change = test(costs, min_change)
         row.ratio = change.ratio
         if row.verdict == "slower":

@@ -237,3 +237,13 @@ def test_a_commit_that_crashes_every_benchmark_fails_with_the_cause(cli, site, m
     repository.commit("mended", start="true")
     cli("collect")
     cli("compare", good, "default")
+
+
+def test_repeats_that_scatter_must_differ_by_more_than_chance(cli):
+    history = History(noise=0)
+    sides = {"a": (9, 9.8, 10.2, 11), "b": (9.6, 10.4, 10.8, 11.6), "c": (13, 14, 14.5, 15.5)}
+    for revision, levels in sides.items():
+        for ms in levels:
+            history.add(history.kernel("k", ms), revisions={"revision": revision})
+    cli("compare", "a", "b")
+    cli("compare", "a", "c", expect=1)

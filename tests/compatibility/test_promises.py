@@ -13,11 +13,12 @@ import pytest
 import kernelwatch
 import kernelwatch.monitors
 from kernelwatch.config import Config, keys_of, models_in
+from kernelwatch.ingest.bundle import manifest
 from kernelwatch.ingest.store.record import FORMAT_VERSION
 from tests.support.cli import commands
 from tests.support.clocks import set_clock
 from tests.support.histories import History
-from tests.support.service import get, serving
+from tests.support.service import get, serving, status_of
 from tests.support.suites import Suite
 from tests.support.traces import Launch, write_trace
 
@@ -45,6 +46,10 @@ def python_names():
         kernelwatch.read,
         store.__init__,
         store.ingest,
+        store.ingest_many,
+        store.import_csv,
+        store.gate,
+        store.incidents,
         store.sql,
         store.findings,
         store.compare,
@@ -84,6 +89,9 @@ def interface(cli):
             for route in ("/", "/metrics", "/healthz", "/findings", "/findings/all")
             if get(service.url + route)
         )
+        for route, body in ("/api/v1/figure-rules", None), ("/api/v1/runs", b""), ("/api/v1/gate", b""):
+            if status_of(service.url + route, body=body) == 403:  # since it has no token
+                yield f"route {route}"
         yield from (
             f"metric {name}" for name in re.findall(r"(?m)^# TYPE (\w+)", get(f"{service.url}/metrics"))
         )
@@ -106,6 +114,15 @@ def test_a_store_of_each_format_opens_whole(cli, slack, version):
         "only the undelivered one"
     )
     assert "already stored" in cli("ingest", "trace", "--benchmark", "summary", "--revision", "v1").out
+
+
+def test_a_bundle_of_each_format_is_taken_in(cli):
+    """It was made on an H200."""
+    for version in range(1, manifest.VERSION + 1):
+        cli("ingest", HERE / f"bundle-{version}.kw")
+    assert ("r0022e9c87a16262", "NVIDIA H200", 2000) in cli.sql(
+        "SELECT run_id, gpu, count(*) FROM runs JOIN launches USING (run_id) GROUP BY ALL"
+    )
 
 
 def test_a_suite_whose_findings_were_sent_one_by_one_repeats_nothing(cli, slack, monkeypatch):

@@ -175,8 +175,21 @@ def test_results_without_a_trace(cli):
         cli("ingest", results(ms), "--benchmark", "bench", "--revision", number)
     gate(cli, results(10.5), expect=0)
     assert gate(cli, results(13), expect=1)["sort"]["regression"]
+    Path("other.json").write_text(json.dumps([{"name": "scan", "value": 1, "unit": "ms"}]))
+    assert "in common" in refusal(cli, "other.json")
+    assert "in common" in cli("compare", "results.json", "other.json", expect=2).err
     History(benchmark="traced").levels(10)
     assert "no kernel timings" in cli("gate", results(10), "--benchmark", "traced", expect=2).err
+
+
+def test_an_imported_history_gates_a_request(cli):
+    rows = [f"0{day}/03/2026,v{day},bench,sort,10,ms" for day in range(1, 8)]
+    Path("old.csv").write_text("\n".join(["time,revision,benchmark,metric,value,unit", *rows]))
+    with pytest.raises(kernelwatch.KernelwatchError, match="dates should be one of"):
+        kernelwatch.Store().import_csv("old.csv", dates="day first")
+    assert kernelwatch.Store().import_csv("old.csv", dates="dmy")["new_runs"] == 7
+    Path("results.json").write_text(json.dumps([{"name": "sort", "value": 11000, "unit": "us"}]))
+    assert gate(cli, "results.json", "--base", "v6", expect=1)["sort"]["ratio"] == pytest.approx(1.1)
 
 
 def test_from_python(cli):

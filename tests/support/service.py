@@ -26,6 +26,15 @@ def get(url):
         return None
 
 
+def status_of(url, headers=None, body=None):
+    try:
+        with urllib.request.urlopen(urllib.request.Request(url, body, headers or {}), timeout=30) as response:
+            return response.status
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code
+
+
 @contextmanager
 def serving(*arguments, port=None, command="serve"):
     """Yields the process, with its address as `url`. It has to stop cleanly, unless the test kills it."""

@@ -7,8 +7,6 @@ import socket
 import ssl
 import subprocess
 import threading
-import urllib.error
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -23,7 +21,7 @@ from kernelwatch.upload.client import Server
 from tests.gating.test_gate import files_of_store, request
 from tests.support.needs import program
 from tests.support.receivers import free_port, wait_until
-from tests.support.service import get, serving
+from tests.support.service import get, serving, status_of
 
 pytestmark = pytest.mark.slow
 
@@ -44,15 +42,6 @@ def on_a_runner(monkeypatch):
         patch.chdir("runner")
         yield
         assert not Path(".kernelwatch").exists()
-
-
-def status_of(url, headers=None, body=None):
-    try:
-        with urllib.request.urlopen(urllib.request.Request(url, body, headers or {}), timeout=30) as response:
-            return response.status
-    except urllib.error.HTTPError as error:
-        with error:
-            return error.code
 
 
 def test_from_an_empty_folder_to_an_alert_and_a_gated_request(cli, slack, monkeypatch):
