@@ -15,7 +15,7 @@ from kernelwatch.monitors.comparing.comparison import (
     Comparison,
     compare,
     contrast_of,
-    have_a_subject_in_common,
+    reason_not_to_judge,
 )
 from kernelwatch.monitors.comparing.suite import Standing, worst_first
 from kernelwatch.monitors.evidence.formatting import short_revision
@@ -27,7 +27,6 @@ from kernelwatch.workspace import Workspace, log
 _MOST_REPEATS = 20  # more would not sharpen a median
 _FILE_TIMES = datetime(1970, 1, 1), datetime(9000, 1, 1)  # keep the sides in order, whatever their dates
 _UNLIKE = "differ in GPU or in the way of timing, which alone can explain a change"
-_UNRELATED = "has no kernel or figure in common with the earlier side, and is not judged"
 _DISTURBED = (
     "was disturbed, as on a shared GPU, and is not judged; measure again, and if that recurs, trust the table"
 )
@@ -99,8 +98,8 @@ def compare_named(workspace: Workspace, before: str, after: str, filters: Filter
 
 
 def warn_if_not_judged(comparison: Comparison, after: str) -> None:
-    if not have_a_subject_in_common(comparison.differences):
-        log.warning(f"{comparison.after[-1].group}: {after} {_UNRELATED}")
+    if reason := reason_not_to_judge(comparison.before[-1], comparison.after[-1], comparison.differences):
+        log.warning(f"{comparison.after[-1].group}: {after} {reason}, and is not judged")
     if comparison.after[-1].disturbed:
         log.warning(f"{comparison.after[-1].group}: {after} {_DISTURBED}")
 

@@ -28,6 +28,12 @@ def excused(comparison: Comparison) -> list[Difference]:
     return [row for row in comparison.differences if Remark.SLOW_ON_THE_BRANCH in row.evidence]
 
 
+def unmeasured(comparison: Comparison) -> list[Difference]:
+    """The printed figures that have gone without failing the comparison."""
+    gone = [row for row in comparison.differences if row.verdict == "gone" and not row.regression]
+    return [row for row in gone if KINDS[row.kind].printed]
+
+
 def is_plain_pass(comparison: Comparison) -> bool:
     """Whether it needs no word on how the runs were made, or on what they were held against."""
     is_unsure = any(

@@ -18,6 +18,7 @@ from kernelwatch.monitors.evidence.formatting import (
 )
 from kernelwatch.monitors.evidence.wording import sentences
 from kernelwatch.monitors.measuring.breakdown import EVERYTHING_ELSE, Impact, shortened_to
+from kernelwatch.monitors.measuring.kinds import KINDS
 
 LONGEST = 60_000  # characters: GitHub takes 65,536
 _ROW_LIMITS = (100, 30, 10, 3, 1)  # of any one list or table, tried in turn until the text fits
@@ -107,6 +108,7 @@ def _comparison(comparison: Comparison, most: int, heading: str) -> Iterator[str
     yield from _list("Regressions", regressions, min(most, _MOST_REGRESSIONS))
     excused = [row for row in highlights.excused(comparison) if row.kind != "total"]
     yield from _list("Not counted", excused, min(most, _MOST_REGRESSIONS))
+    yield from _list("No longer measured", highlights.unmeasured(comparison), min(most, _MOST_GAINS))
     yield from _list("Gains", highlights.gains(comparison), min(most, _MOST_GAINS))
     context = [_text(" ".join(sentences(comparison.context)))] if comparison.context else []
     if not highlights.is_plain_pass(comparison):
@@ -156,6 +158,8 @@ def _item(row: Difference) -> str:
     size: str = row.verdict
     if row.ratio and row.verdict in ("slower", "faster"):
         size = slower_by(row.ratio) if row.ratio > 1 else f"{factor(1 / row.ratio)} faster"
+        if KINDS[row.kind].printed and row.unit != "s":
+            size = size.replace("slower", "worse").replace("faster", "better")
     said = f"{name}{where} is **{size}**: {_ends(row.before, row.after, row.unit)}."
     return said if row.verdict == "faster" and not row.regression else f"{said} {_reasons(row)}".rstrip()
 

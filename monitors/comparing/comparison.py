@@ -15,11 +15,13 @@ from kernelwatch.monitors.evidence.subjects import Subjects
 from kernelwatch.monitors.measuring.breakdown import Impact, impact_of
 from kernelwatch.monitors.measuring.contrast import Contrast
 from kernelwatch.monitors.measuring.criteria import is_more_iterations, iteration_factor
-from kernelwatch.monitors.measuring.kinds import KINDS
+from kernelwatch.monitors.measuring.kinds import KINDS, key_of
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Meter
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.settings import DetectionSettings
+
+_USUAL_RUNS = 5  # in a row with a figure, after which its absence is no chance
 
 
 class Comparison(NamedTuple):
@@ -28,7 +30,7 @@ class Comparison(NamedTuple):
     context: list[Fact]
     differences: list[Difference]  # the total first, then regressions, and then by time lost
     is_judged: (
-        bool  # not if the later side was disturbed or shares nothing with the earlier, or if judging failed
+        bool  # not if the later side was disturbed or has a `reason_not_to_judge`, or if judging failed
     )
     impact: Impact | None = None
     iterations: float = 1  # by how much more or fewer iterations alone multiply the kernel time
@@ -66,7 +68,9 @@ def explained(
 ) -> Comparison:
     """The rows in order, with their evidence, which is taken from the last run of each side."""
     old, new = before[-1], after[-1]
-    is_judged = have_a_subject_in_common(rows) and not all(run.disturbed for run in after)
+    is_judged = not (reason_not_to_judge(old, new, rows) or all(run.disturbed for run in after))
+    if new.timing == "none":
+        _fail_lost_figures(rows, contrast)
     subjects = Subjects(db, record, (old, new), [row.subject for row in rows])
     diagnoser = Diagnoser(db, record, subjects, (old, new))
     for row in rows:
@@ -95,8 +99,26 @@ def explained(
     )
 
 
-def have_a_subject_in_common(rows: Sequence[Difference]) -> bool:
-    return not rows or any(row.before is not None and row.after is not None for row in rows)
+def reason_not_to_judge(old: RunInfo, new: RunInfo, rows: Sequence[Difference]) -> str | None:
+    """As words about the later side."""
+    if new.timing == "none" != old.timing:
+        return "has no kernel timings, where the earlier side has"
+    if rows and all(row.before is None or row.after is None for row in rows):
+        return "has no kernel or figure in common with the earlier side"
+    return None
+
+
+def _fail_lost_figures(rows: Sequence[Difference], contrast: Contrast) -> None:
+    """Without a trace, a benchmark that crashes shows only by its absence. One that is renamed has a successor."""
+    recent = contrast.before[-_USUAL_RUNS:]
+    lost = [
+        row
+        for row in rows
+        if row.verdict == "gone" and all(key_of(row.kind, row.subject) in run.figures for run in recent)
+    ]
+    if len(lost) > sum(row.verdict == "new" for row in rows):
+        for row in lost:
+            row.regression = True
 
 
 def contrast_of(

@@ -1,6 +1,6 @@
 """A request's runs against a history, which gives each subject its present level and its noise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import exp, log1p
 from statistics import median
 from typing import NamedTuple
@@ -45,7 +45,7 @@ def compare_with_history(
     def judged(runs: Sequence[RunInfo]) -> tuple[Contrast, list[Difference]]:
         sides = [[observed[run.run_id] for run in side] for side in (runs, request)]
         contrast = Contrast(Meter(group, settings), *sides)
-        contrast.old = _at_present(contrast.before)
+        contrast.old = _at_present(contrast.before, contrast.new.figures.keys())
         return contrast, differences(contrast, noise_is_known=len(runs) >= warm_up.POINTS, test=against_usual)
 
     contrast, rows = judged(history.runs)
@@ -67,22 +67,28 @@ def against_usual(sides: Sequence[Sequence[float]], min_change: float) -> tuple[
     return "faster" if middle[-1] <= known.level / least else "same", change
 
 
-def _at_present(runs: Sequence[Measured]) -> Measured:
-    """The last run, with each of its times at the level that the history gives."""
+def _at_present(runs: Sequence[Measured], asked: Collection[str]) -> Measured:
+    """The last run, with each of its times at the level that the history gives.
+
+    It gains the `asked` figures from earlier runs, since the programs of a suite may be stored in turns.
+    """
     last = runs[-1]
+    figures = {key: own for run in runs for key, own in run.figures.items() if key in asked} | last.figures
 
     def levels(sums: Sequence[Mapping[str, float]]) -> dict[str, float]:
         return {key: present_level([own[key] for own in sums if key in own]) for key in sums[-1]}
 
     indexes = levels([{name: speed.index for name, speed in run.speeds.items()} for run in runs])
     seconds = levels([{name: speed.seconds for name, speed in run.speeds.items()} for run in runs])
-    values = levels([{key: figure.value for key, figure in run.figures.items()} for run in runs])
+    values = {
+        key: present_level([run.figures[key].value for run in runs if key in run.figures]) for key in figures
+    }
     return last._replace(
         speeds={
             name: replace(speed, index=indexes[name], seconds=seconds[name])
             for name, speed in last.speeds.items()
         },
-        figures={key: figure._replace(value=values[key]) for key, figure in last.figures.items()},
+        figures={key: figure._replace(value=values[key]) for key, figure in figures.items()},
         units=levels([run.units for run in runs]),
         parents=levels([run.parents for run in runs]),
         span=present_level([run.span for run in runs]),

@@ -182,6 +182,36 @@ def test_results_without_a_trace(cli):
     assert "no kernel timings" in cli("gate", results(10), "--benchmark", "traced", expect=2).err
 
 
+def suite(**figures):
+    listed = [{"name": name, "value": ms, "unit": "ms"} for name, ms in figures.items()]
+    Path("results.json").write_text(json.dumps(listed))
+    return "results.json"
+
+
+def test_a_figure_that_goes_missing_fails_unless_it_was_renamed(cli):
+    store = kernelwatch.Store()
+    for number in range(6):
+        store.ingest(suite(sort=10, scan=5), benchmark="bench", revision=number)
+    assert gate(cli, suite(sort=10), expect=1)["scan"]["regression"]
+    said = cli("gate", suite(sort=10, prefix=5), "--benchmark", "bench", "--format", "markdown").out
+    assert "scan</code> is **gone**" in said.partition("<details>")[0]
+
+
+def test_programs_that_are_stored_in_turns(cli):
+    store = kernelwatch.Store()
+    for number in range(6):
+        store.ingest(suite(sort=10), benchmark="bench", revision=number)
+        store.ingest(suite(scan=5), benchmark="bench", revision=number)
+    gate(cli, suite(sort=10), expect=0)
+    assert gate(cli, suite(sort=12), expect=1)["sort"]["ratio"] == pytest.approx(1.2)
+
+
+def test_a_comparison_with_a_lost_trace_is_not_judged(cli):
+    log = " Calculation Rate (inactive)       = 239870.0 particles/second\n"
+    (request(10) / "stdout.log").write_text(log)
+    assert "no kernel timings" in cli("compare", "request", "request/stdout.log", expect=2).err
+
+
 def test_an_imported_history_gates_a_request(cli):
     rows = [f"0{day}/03/2026,v{day},bench,sort,10,ms" for day in range(1, 8)]
     Path("old.csv").write_text("\n".join(["time,revision,benchmark,metric,value,unit", *rows]))
