@@ -10,6 +10,7 @@ import polars as pl
 from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.history.figures import GROUP, read_history
 from kernelwatch.ingest.history.options import SheetOptions
+from kernelwatch.ingest.history.runs import LONGEST_PAUSE
 from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.batches import OF_THE_FIGURE, OF_THE_RUN, imported_id, is_imported
 from kernelwatch.ingest.store.dates import doubt_about
@@ -41,6 +42,7 @@ def import_history(workspace: Workspace, path: Path, options: SheetOptions) -> I
     stored, batch_ids = sheet.clear(), record.sound_batch_ids()
     if batch_ids:
         stored = record.imported_figures(batch_ids, record.imported_ids(batch_ids))
+        sheet = _as_first_timed(sheet, stored)
     fresh = sheet.join(stored, [*_FIGURE, "value", "unit", "better"], "anti", maintain_order="left")
     corrected = fresh.join(stored, _FIGURE, suffix="_before", maintain_order="left")
     new_runs = fresh.join(stored, "run_id", "anti").unique("run_id").sort("line")
@@ -69,6 +71,38 @@ def _as_first_named(figures: pl.DataFrame, states: list[Repaired]) -> pl.DataFra
     }
     renamed = figures.with_columns(pl.col("run_id").replace(former))
     return renamed.unique(_FIGURE, keep="last", maintain_order=True)
+
+
+def _as_first_timed(sheet: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """A run has the time of its first row, and stays the same run in a sheet that has more or fewer of its rows."""
+    new, absent = sheet.join(stored, "run_id", "anti"), stored.join(sheet, "run_id", "anti")
+    if new.is_empty() or absent.is_empty():
+        return sheet
+    start, was = pl.col("started_at"), pl.col("was")
+
+    def runs(figures: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        contents = pl.struct("name", "value").hash().alias("figures")
+        named = figures.group_by("run_id", *GROUP).agg(_revisions_text(), pl.first(*columns), contents)
+        return named.sort("started_at")
+
+    earlier = runs(absent, "started_at").rename({"run_id": "stored", "started_at": "was", "figures": "had"})
+    pairs = runs(new, "started_at", "ended_at").sort("ended_at")
+    pairs = pairs.join_asof(
+        earlier, left_on="ended_at", right_on="was", by=[*GROUP, "revisions"], check_sortedness=False
+    )
+    figures, had = pl.col("figures").list, pl.col("had").list
+    is_its_end = (figures.set_difference("had").list.len() == 0) & (figures.len() < had.len())
+    same = pairs.filter((was >= start) | (is_its_end & (start - was <= LONGEST_PAUSE)))
+    same = same.unique("stored", keep="first", maintain_order=True).select("run_id", "stored", "was")
+    return (
+        sheet.join(same, "run_id", "left", maintain_order="left")
+        .with_columns(run_id=pl.coalesce("stored", "run_id"), started_at=pl.coalesce(was, start))
+        .drop("stored", "was")
+    )
+
+
+def _revisions_text() -> pl.Expr:
+    return pl.col("revisions").first().list.eval(pl.element().struct["value"]).list.join(" ")
 
 
 def _with_arrivals(figures: pl.DataFrame, now: datetime) -> pl.DataFrame:
@@ -121,8 +155,7 @@ def _redated(sheet: pl.DataFrame, new_runs: pl.DataFrame, stored: pl.DataFrame) 
 
     def contents(figures: pl.DataFrame) -> pl.DataFrame:
         figure = pl.struct("name", "value").hash()
-        revisions = pl.col("revisions").first().list.eval(pl.element().struct["value"]).list.join(" ")
-        return figures.group_by("run_id", *GROUP).agg(revisions, figures=figure.bitwise_xor())
+        return figures.group_by("run_id", *GROUP).agg(_revisions_text(), figures=figure.bitwise_xor())
 
     absent = stored.join(sheet, "run_id", "anti")
     if absent.is_empty() or new_runs.is_empty():

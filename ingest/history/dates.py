@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from kernelwatch.ingest.history.options import DateOrder
 from kernelwatch.ingest.history.sheet import Sheet
@@ -44,7 +45,7 @@ _CLOCK = re.compile(
     rf"""(?:,?\ (?:(?:at|um|à|klo|kl\.)\ )?|t|\ ?(?P<before>{_HALF})\ ?)
     (?P<hour>\d\d?)(?P<colon>[:.])(?P<minute>\d\d)(?:(?P=colon)(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?
     (?:\ ?(?P<after>{_HALF})|\ uhr)?
-    (?:\ ?(?:z|utc|gmt))?(?:\ ?(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?
+    (?:\ ?(?P<utc>z|utc|gmt))?(?:\ ?(?P<sign>[-+])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?)?
     (?=$|\ \d{{4}}$)""",
     re.VERBOSE,
 )
@@ -61,6 +62,7 @@ _BETWEEN_POINTS = (
     (re.compile(r"\D*\d\d?\. \d\d?\."), [DateOrder.DMY, DateOrder.YMD]),
 )
 _AS_IN_GIT = re.compile(r"( \d{4})( [-+]\d{4})$")  # the year between the time and its zone
+_OFFSET = re.compile(r"(?i)(?:utc|gmt|z)? ?(?:([-+])([01]?\d)(?::?([0-5]\d))?)?")
 _NOT_A_DATE = "is not a date such as 2026-03-04 02:00, 04/03/2026 2:00 PM or 4 Mar 2026"
 _REMEMBERED = 10_000  # days and times of day, of which a sheet has far fewer than it has runs
 
@@ -70,10 +72,14 @@ Readings = dict[DateOrder, datetime]  # by each order in which a cell makes sens
 class Times(NamedTuple):
     by_cell: dict[str, datetime]  # in UTC, without a zone
     is_day_first: bool
+    warnings: list[str]
 
 
 def read_times(sheet: Sheet, order: DateOrder | None) -> Times:
-    readings = sheet.parsed("time", _readings)
+    zone = _zone(sheet.remark("time"))
+    unknown = f"the heading {sheet.headings['time']!r} names no zone such as Europe/Berlin or UTC+1"
+    warnings = [] if zone else [f"{unknown}, so a time without an offset is taken as UTC"]
+    readings = sheet.parsed("time", lambda cell: _readings(cell, zone or UTC))
     fitting = [order] if order else list(DateOrder)
     reason = f"--dates says {order}"
     for cell, own in readings.items():
@@ -90,16 +96,32 @@ def read_times(sheet: Sheet, order: DateOrder | None) -> Times:
         if len({own[other] for other in fitting}) > 1:
             either = " or ".join(f"{own[other]:%Y-%m-%d} (--dates {other})" for other in fitting)
             raise sheet.refusal("time", cell, f"could be {either}, and no other time tells; say which")
-    return Times({cell: own[fitting[0]] for cell, own in readings.items()}, fitting == [DateOrder.DMY])
+    by_cell = {cell: own[fitting[0]] for cell, own in readings.items()}
+    return Times(by_cell, fitting == [DateOrder.DMY], warnings)
 
 
-def _readings(cell: str) -> Readings:
+def _zone(name: str) -> tzinfo | None:
+    if offset := _OFFSET.fullmatch(name):
+        ahead = timedelta(hours=int(offset[2] or 0), minutes=int(offset[3] or 0))
+        return timezone(-ahead if offset[1] == "-" else ahead)
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return None
+
+
+def _from_local(time: datetime, zone: tzinfo) -> datetime:
+    return in_utc(time) if time.tzinfo else time - (zone.utcoffset(time) or timedelta())
+
+
+def _readings(cell: str, zone: tzinfo) -> Readings:
+    """`zone` is that of a time which names none."""
     if not cell:
         raise ValueError("is empty")
     readings: Readings = {}
     with suppress(ValueError, OverflowError):
-        exact = _for_machines(cell)
-        readings = dict.fromkeys(DateOrder, exact) if exact else _for_people(cell)
+        exact = _for_machines(cell, zone)
+        readings = dict.fromkeys(DateOrder, exact) if exact else _for_people(cell, zone)
     if not readings:
         raise ValueError(_NOT_A_DATE)
     # The store would take an earlier date for that of a clock that was never set.
@@ -108,24 +130,26 @@ def _readings(cell: str) -> Readings:
     return plausible
 
 
-def _for_machines(cell: str) -> datetime | None:
+def _for_machines(cell: str, zone: tzinfo) -> datetime | None:
     if _ISO.match(cell):
         with suppress(ValueError):
-            return in_utc(datetime.fromisoformat(cell))
+            return _from_local(datetime.fromisoformat(cell), zone)
     if _SERIAL.fullmatch(cell):
-        return _SHEET_EPOCH + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))
+        seconds = round(float(cell.replace(",", ".")) * 86_400)
+        return _from_local(_SHEET_EPOCH + timedelta(seconds=seconds), zone)
     if unix := _UNIX.fullmatch(cell):
         return _UNIX_EPOCH + timedelta(seconds=int(unix[1]), microseconds=_microseconds(unix[2] or unix[3]))
     return None
 
 
-def _for_people(cell: str) -> Readings:
+def _for_people(cell: str, zone: tzinfo) -> Readings:
     text = " ".join(unicodedata.normalize("NFKC", cell).lower().split())
     text, since_midnight = _AS_IN_GIT.sub(r"\2\1", text) if cell[0].isalpha() else text, timedelta()
     # A date between points, after a weekday, would pass for a time of day.
     if (clock := _CLOCK.search(text)) and any(map(str.isdigit, text[: clock.start()])):
         text, since_midnight = text[: clock.start()] + text[clock.end() :], _since_midnight(clock[0])
-    return {order: day + since_midnight for order, day in _days(text).items()}
+        zone = UTC if clock["utc"] or clock["sign"] else zone
+    return {order: _from_local(day + since_midnight, zone) for order, day in _days(text).items()}
 
 
 @lru_cache(_REMEMBERED)

@@ -11,6 +11,7 @@ from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.figures.quantities import better_for, figure_of, parse_better, scaled
 from kernelwatch.ingest.history.dates import read_times
 from kernelwatch.ingest.history.options import SheetOptions
+from kernelwatch.ingest.history.runs import with_run_times
 from kernelwatch.ingest.history.sheet import Sheet, folded, read_sheet
 from kernelwatch.ingest.history.values import NOT_MEASURED, read_values
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group
@@ -24,7 +25,7 @@ _ROUNDED_HASH = r"^\d([.,]\d+)?E\+\d\d+$"  # what Excel makes of 1234567890123 o
 
 @dataclass(frozen=True)
 class History:
-    figures: pl.DataFrame  # the columns of a batch but for `ingested_at`, and `line`, in the sheet's order
+    figures: pl.DataFrame  # a batch's columns but `ingested_at`, with `line` and `ended_at`, in sheet order
     warnings: list[str]  # each goes on from the file's name
 
 
@@ -49,10 +50,11 @@ def read_history(path: Path, options: SheetOptions) -> History:
         unit=_units(sheet),
         better=pl.col("better").replace_strict(sheet.parsed("better", _better), return_dtype=pl.String),
     )
-    warnings += [*_look_alikes(sheet), *_rounded_revisions(sheet), *_open_directions(rows)]
-    rows = _with_runs(sheet, _in_standard_units(path, rows), options.revision_name or UNNAMED_REVISION)
+    warnings += [*times.warnings, *_look_alikes(sheet), *_rounded_revisions(sheet), *_open_directions(rows)]
+    rows = with_run_times(_in_standard_units(path, rows))
+    rows = _with_runs(sheet, rows, options.revision_name or UNNAMED_REVISION)
     figures = rows.filter(pl.col("value") == _lower_median().over("run_id", "name"))
-    warnings += _repeats(rows)
+    warnings += [*_repeats(rows), *_unjudged(rows)]
     return History(figures.unique(["run_id", "name"], keep="first", maintain_order=True), warnings)
 
 
@@ -80,14 +82,27 @@ def _better(cell: str) -> str | None:
 
 def _units(sheet: Sheet) -> pl.Series:
     """From the column, or else from the value's percent sign, or else from a heading such as `value (ms)`."""
-    in_heading = re.search(r"\((.+)\)", sheet.headings["value"])
     unit, is_percent = sheet.rows["unit"], sheet.rows["value"].str.ends_with("%")
     for cell in sheet.rows["value"].filter(is_percent & ~unit.is_in(["", "%", "percent"])).head(1):
         raise sheet.refusal("value", cell, "is a percentage, but its row has another unit")
     for cell in unit.filter(unit.str.contains(r"^[\d.]+$") & (unit != "1")).head(1):
         raise sheet.refusal("unit", cell, "is a number; is a value with a comma in it not in quotes?")
-    otherwise = pl.when(is_percent).then(pl.lit("%")).otherwise(pl.lit(in_heading[1] if in_heading else ""))
+    in_heading = _unit_in_heading(sheet) if (unit == "").any() else ""
+    otherwise = pl.when(is_percent).then(pl.lit("%")).otherwise(pl.lit(in_heading))
     return pl.select(pl.when(unit != "").then(unit).otherwise(otherwise)).to_series()
+
+
+def _unit_in_heading(sheet: Sheet) -> str:
+    """Brackets hold other remarks too, as in `value (median)`, so only a unit that is known counts."""
+    remark = sheet.remark("value")
+    if remark.lower() == "min":
+        cause = (
+            f"the heading {sheet.headings['value']!r} could mean minutes or a minimum; write either in full"
+        )
+        raise InputError(sheet.path, cause)
+    words = re.findall(r"[^\s,;()\[\]]+", re.sub(r"\s*/\s*|\s+per\s+", "/", remark))
+    units = [word for word in words if word == "%" or better_for(word)]
+    return min(units, key=lambda unit: unit.lower() == "min", default="")
 
 
 def _in_standard_units(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
@@ -149,6 +164,13 @@ def _repeats(rows: pl.DataFrame) -> Iterator[str]:
     lines = rows.filter(pl.col("value") != pl.col("value").first().over("run_id", "name"))["line"]
     if len(lines):
         yield f"{_at(lines)}: another value of a metric that the run has already, so their median counts"
+
+
+def _unjudged(rows: pl.DataFrame) -> Iterator[str]:
+    value = pl.col("value")
+    lines = rows.filter((value < 0) | ((value == 0) & (pl.col("unit") == "s")))["line"]
+    if len(lines):
+        yield f"{_at(lines)}: a negative value or a time of 0 is stored, but not judged"
 
 
 def _look_alikes(sheet: Sheet) -> Iterator[str]:

@@ -26,6 +26,7 @@ _ROWS_AT_ONCE = 50_000  # that are held as Python's strings
 _LONGEST_SHOWN = 60
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TEXT_FORMULA = r'^="([^"]*)"$'  # how a CSV file keeps Excel from making 7 of 007
+_REMARK = re.compile(r"[(\[](.*)[)\]]\W*$")
 
 T = TypeVar("T")
 
@@ -45,6 +46,11 @@ class Sheet:
         line = self.rows.filter(pl.col(column) == cell)["line"][0]
         shown = cell if len(cell) <= _LONGEST_SHOWN else f"{cell[:_LONGEST_SHOWN]}…"
         return f"line {line}: the {column} {shown!r}" if cell else f"line {line}: the {column}"
+
+    def remark(self, column: str) -> str:
+        """What its heading has in brackets."""
+        found = _REMARK.search(self.headings[column])
+        return found[1].strip() if found else ""
 
     def distinct(self, column: str) -> list[str]:
         return self.rows[column].unique(maintain_order=True).to_list()
@@ -104,7 +110,7 @@ def _header(path: Path, text: io.StringIO) -> tuple[int, str, list[str]]:
             separators += declared[1]
         for separator in separators:
             headings = [cell.strip() for cell in split(line.rstrip("\n"), separator) or ()]
-            keys = set(map(key_of, headings))
+            keys = set(map(_column_of, headings))
             missing = tuple(name for name in REQUIRED if name not in keys)
             if not missing:
                 return number, separator, headings
@@ -115,11 +121,16 @@ def _header(path: Path, text: io.StringIO) -> tuple[int, str, list[str]]:
     raise InputError(path, f"{fault}; a history needs the columns {', '.join(REQUIRED)}")
 
 
+def _column_of(heading: str) -> str:
+    """`Units` is `unit`, and `value [ms]` is `value`."""
+    return key_of(_REMARK.sub("", heading)).removesuffix("s")
+
+
 def _positions(path: Path, line: int, headings: list[str]) -> dict[str, int]:
     """Beside `value`, a column `value (old)` is just another one."""
     positions = {}
     for name in (*REQUIRED, *OPTIONAL):
-        alike = [at for at, heading in enumerate(headings) if key_of(heading) == name]
+        alike = [at for at, heading in enumerate(headings) if _column_of(heading) == name]
         found = [at for at in alike if headings[at].lower() == name] or alike
         if len(found) > 1:
             raise InputError(

@@ -5,7 +5,7 @@ import polars as pl
 from kernelwatch.ingest.history.options import DecimalMark
 from kernelwatch.ingest.history.sheet import Sheet
 
-NOT_MEASURED = ("", "-", "–", "—", "n/a", "#n/a", "na", "null", "none")
+NOT_MEASURED = ("", "-", "–", "—", "n/a", "#n/a", "na", "null", "none", "nan", "-nan")
 
 _MARKS = {DecimalMark.POINT: (".", ","), DecimalMark.COMMA: (",", ".")}  # of decimals, and of thousands
 _SPACES = r"\s'’"

@@ -20,7 +20,7 @@ from kernelwatch.monitors.pipeline.replay import Due, replay
 from kernelwatch.monitors.pipeline.tables import HISTORY, JOINED, MEMBERS, RAISED, SERIES, VARIANT_RATIOS
 from kernelwatch.monitors.settings import MonitorSettings
 
-JUDGING_VERSION = 13
+JUDGING_VERSION = 14
 """Raise it with any change to what is judged, or to the state that is saved, so that stores are replayed."""
 
 

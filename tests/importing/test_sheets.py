@@ -136,9 +136,7 @@ def test_three_decimals_are_plain_only_in_a_plain_file():
     assert [values("1,234", decimal=mark) for mark in DecimalMark] == [[1234], [1.234]]
 
 
-@pytest.mark.parametrize(
-    "cell", ["NaN", "inf", "1e999", "#DIV/0!", "about 5", "1 2", "1,23,4", ".", "1.5 ms"]
-)
+@pytest.mark.parametrize("cell", ["inf", "1e999", "#DIV/0!", "about 5", "1 2", "1,23,4", ".", "1.5 ms"])
 def test_a_value_that_is_no_number_is_refused(cell):
     with pytest.raises(InputError, match=r"history\.csv: line 3: the value .* is not a finite number"):
         values("1", cell)
@@ -213,6 +211,8 @@ def test_a_direction_that_is_given_once_holds_for_its_series():
     ("rows", "seconds", "said"),
     [
         (nights(1000, "", "#N/A"), [1], "line 3 and 1 more: left out"),
+        (nights(1000, "NaN", "-nan"), [1], "line 3 and 1 more: left out"),
+        (nights(1000, -1000, 0), [1, -1, 0], "line 3 and 1 more: a negative value or a time of 0"),
         (nights(9000) + nights(1000) + nights(2000), [2], "their median counts"),
         (nights(1000) + nights(2000, benchmark="Bench"), [1, 2], "'Bench' is kept apart from 'bench'"),
         (nights(1000, revisions=["1.23E+11"]), [1], "has taken for a number"),
@@ -223,3 +223,58 @@ def test_what_may_be_a_slip_is_warned_of(rows, seconds, said):
     history = read(write(rows))
     [warning] = history.warnings
     assert history.figures["value"].to_list() == seconds and said in warning
+
+
+@pytest.mark.parametrize(
+    ("zone", "cell", "hour"),
+    [
+        *(("(CET)", cell, 13) for cell in ("2025-03-14 14:30", "14.03.2025 14:30", "45730.6041666667")),
+        *(("(CET)", cell, 14) for cell in ("2025-03-14T14:30Z", "14.03.2025 14:30 UTC", "1741962600")),
+        ("[Europe/Berlin]", "2025-07-14 14:30", 12),
+        ("(UTC-5)", "2025-03-14 14:30", 19),
+        ("(local)", "2025-03-14 14:30", 14),
+    ],
+)
+def test_a_heading_gives_the_zone_of_times_that_have_none(zone, cell, hour):
+    history = read(write([f"{cell},v,b,m,1,s"], f"time {zone},revision,benchmark,metric,value,unit"))
+    assert history.figures["started_at"][0].hour == hour
+    assert ["names no zone" in own for own in history.warnings] == [True] * (zone == "(local)")
+
+
+@pytest.mark.parametrize(
+    ("heading", "figure"),
+    [
+        *((own, (0.012, "s")) for own in ("value [ms]", "Values (median, ms)", "value (min) [ms]")),
+        ("value (mean tokens per s)", (12, "tokens/s")),
+        ("value (median)", (12, "")),
+    ],
+)
+def test_a_heading_gives_a_unit_only_if_it_has_one(heading, figure):
+    path = write(["2025-03-14,v,b,m,12"], f'time,revision,benchmark,metric,"{heading}"')
+    assert read(path).figures.select("value", "unit").rows() == [figure]
+
+
+def test_min_in_a_heading_is_not_guessed():
+    with pytest.raises(InputError, match="minutes or a minimum"):
+        read(write(["2025-03-14,v,b,m,12"], f"{SHORT} (min)"))
+
+
+def test_a_heading_may_be_a_plural():
+    path = write(["2025-03-14,a,b,m,12,ms", "2025-03-15,b,b,m,12000,us"], f"{SHORT},Units")
+    assert read(path).figures["value"].to_list() == [0.012, 0.012]
+
+
+def test_rows_with_times_of_their_own_are_one_run_until_a_metric_comes_again():
+    rows = [
+        "02:00,v,b,x",
+        "02:01,w,b,x",
+        "02:02,v,b,y",
+        "02:03,w,b,y",
+        "02:04,v,b,x",
+        "02:05,v,b,y",
+        "20:00,v,b,z",
+    ]
+    figures = read(write([f"2025-03-14 {row},1" for row in rows[::-1]], SHORT)).figures.reverse()
+    starts = [f"{time:%H:%M}" for time in figures["started_at"]]
+    assert starts == ["02:00", "02:01", "02:00", "02:01", "02:04", "02:04", "20:00"]
+    assert figures["run_id"].n_unique() == 4

@@ -168,3 +168,28 @@ def test_several_imports_at_once_store_each_value_once(cli):
         with process:
             assert (process.communicate()[1], process.returncode) == ("", 0)
     assert cli.sql("SELECT (SELECT count(*) FROM runs), count(*) FROM metrics") == [(11, 22)]
+
+
+def stamped(*levels_ms, metrics=12):
+    """Each row has a time of its own."""
+    firsts = [datetime(2025, 3, 1, 2, minute) for minute in range(metrics)]
+    by_metric = [nights(*levels_ms, metric=f"m{first.minute}", first=first) for first in firsts]
+    return [row for night in zip(*by_metric, strict=True) for row in night]
+
+
+def test_rows_with_times_of_their_own_keep_their_regression(cli):
+    assert "stored (11 runs, 132 values)" in load(cli, stamped(*STEP)).out
+    [incident] = cli("incidents", "--format", "json", expect=None).json()
+    assert (incident["first_bad_revision"], len(incident["findings"])) == ("v8", 12)
+
+
+def test_an_export_may_begin_and_end_within_a_run(cli):
+    rows = stamped(10, 11, 12, metrics=4)
+    load(cli, rows[2:6])
+    assert "already stored" in load(cli, rows[3:5]).out
+    assert "1 run and 8 values new" in load(cli, rows).out
+    assert "already stored" in load(cli, rows).out and "already stored" in load(cli, rows[5:]).out
+    assert cli.sql("SELECT count(*) FROM metrics GROUP BY run_id") == [(4,)] * 3
+    load(cli, nights(9, metric="m3", first=datetime(2025, 3, 1, 3)))
+    assert cli.sql("SELECT count(*) FROM runs") == [(4,)], "another value at a later time is a repeat"
+    assert_as_if_rebuilt(cli)

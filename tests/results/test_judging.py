@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.results.harnesses import Results, entries, sweep
+from tests.results.harnesses import Results, entries, sweep, write
 from tests.support.histories import alerts, brief
 
 NOTHING_MEASURED = re.compile(r"\b0 (kernels|launches|n?s)\b|[Kk]ernel time is")
@@ -110,3 +110,22 @@ def test_nothing_that_is_shown_speaks_of_kernels_that_never_were(cli):
     for command in ("metrics", "backfill"):
         exported = cli(command).out
         assert 'figure="copy Device=0 Size=3 time"' in exported and "run_kernel_seconds{" not in exported
+
+
+@pytest.mark.slow
+def test_figures_that_come_in_turns_keep_their_findings_until_one_stops(cli):
+    def night(number, level, programs):
+        for program in programs:
+            file = write(f"results/{number}-{program}.json", entries(**{f"case{program}": level}))
+            history.add_paths([file], day=number + program / 100, revisions={"revision": f"r{number}"})
+
+    history = Results()
+    for number, level in enumerate([1, 1, 1, 2]):
+        night(number, level, range(11))
+    night(4, 2, range(1, 11))
+    (incident,) = cli("incidents", "--format", "json", expect=None).json()
+    assert incident["first_bad_revision"] == "r3"
+    assert [own["status"] for own in alerts(cli)] == ["open"] * 11
+    for number in range(5, 15):
+        night(number, 2, range(1, 11))
+    assert [own["subject"] for own in alerts(cli) if own["status"] == "resolved"] == ["case0"]
