@@ -34,6 +34,8 @@ class Remark(Enum):
     NODE_TAKEN_OUT = (
         "Its runs are judged with that taken out, which withdraws any finding that it had caused."
     )
+    WITHIN_NOISE = "Its history is too short or too noisy to be sure of that. Repeats may tell."
+    BACK_AT_A_LEVEL = "It only returns to a level that it had before, and the run as a whole is faster."
     SAME_REVISIONS = "No revision changed."
     SAME_CODE = "The code is identical."
     REORDERED = "The instruction mix is unchanged, but the order of instructions or their operands are not."
