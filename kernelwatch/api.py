@@ -12,21 +12,21 @@ import polars as pl
 
 from kernelwatch import repairs
 from kernelwatch.arguments import (
-    IngestArguments,
     as_choice,
     as_filters,
+    as_inputs,
     as_optional_text,
     as_path,
     as_revisions,
+    as_runs,
     as_side,
     as_text,
     as_texts,
     as_time,
 )
-from kernelwatch.base import Base
 from kernelwatch.compare import compare_named
 from kernelwatch.config import Config
-from kernelwatch.gate import Request, judge_request, read_repeats, request_name
+from kernelwatch.gate import judge_request, read_request
 from kernelwatch.importing import import_history
 from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.history.options import DateOrder, DecimalMark, SheetOptions
@@ -120,9 +120,7 @@ class Store:
         """Store the paths as one run, and return its id. `node` takes the place of the trace's host."""
         group = {"runner": as_text("runner", runner), "variant": as_text("variant", variant)}
         names = {"benchmark": as_text("benchmark", benchmark), "node": node}
-        names |= {
-            key: name for key, name in group.items() if name != DEFAULT_NAME
-        }  # which a bundle's replace
+        names |= {key: name for key, name in group.items() if name != DEFAULT_NAME}  # a bundle keeps its own
         files = {"paths": paths, "log": log, "code": code, "counters": counters, "telemetry": telemetry}
         return self.ingest_many([{**names, **files, "revision": revision, "time": time, "labels": labels}])[0]
 
@@ -133,9 +131,9 @@ class Store:
         At a run that cannot be used it raises, and those before it stay stored.
         """
         intake, run_ids = Intake(self._workspace), []
-        for run in [runs] if isinstance(runs, str | os.PathLike | Mapping) else runs:
-            given = IngestArguments.of(shared | (dict(run) if isinstance(run, Mapping) else {"paths": run}))
-            run_ids += [intake.add(*named)[0] for named in given.read(self._workspace)]
+        for run in as_runs(runs):
+            paths, inputs = as_inputs(shared | run)
+            run_ids += [intake.add(*named)[0] for named in inputs.read(self._workspace, paths)]
         intake.finish()
         return run_ids
 
@@ -177,18 +175,8 @@ class Store:
         """
         names = {"benchmark": benchmark, "runner": runner, "variant": variant, "node": node}
         files = {"paths": paths, "log": log, "code": code, "counters": counters, "telemetry": telemetry}
-        given = IngestArguments.of(names | files)
-        repeats = read_repeats(
-            given.paths, lambda path: given.run_of(self._workspace, [path]), given.naming.node
-        )
-        name, start = (
-            request_name(given.paths, None),
-            None if base is None else Base.named(as_text("base", base)),
-        )
-        request = Request(
-            repeats, name, as_text("benchmark", benchmark), given.naming.runner, given.naming.variant, start
-        )
-        return _records([judge_request(self._workspace, request)], name)
+        request = read_request(self._workspace, *as_inputs(names | files), as_optional_text("base", base))
+        return _records([judge_request(self._workspace, request)], request.question.name)
 
     def compare(
         self,

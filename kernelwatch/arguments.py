@@ -1,21 +1,18 @@
 """The Python interface's arguments: each is taken in its everyday forms, or refused by its name."""
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime
 from enum import StrEnum
 from numbers import Integral
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
-from kernelwatch.ingest.bundle.manifest import NamedRun, is_bundle
 from kernelwatch.ingest.errors import KernelwatchError
-from kernelwatch.ingest.run import UNNAMED_REVISION, Run
+from kernelwatch.ingest.run import UNNAMED_REVISION
 from kernelwatch.ingest.times import parse_iso_time
-from kernelwatch.intake import Naming
+from kernelwatch.inputs import Inputs
 from kernelwatch.lookup import Filters
-from kernelwatch.workspace import Workspace
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -23,34 +20,25 @@ _NAMES = "benchmark", "runner", "variant", "node"
 _FILES = "log", "code", "counters", "telemetry"
 
 
-@dataclass(frozen=True)
-class IngestArguments:
-    paths: list[Path]
-    naming: Naming
-    files: dict[str, list[Path]]
+def as_inputs(given: Mapping[str, object]) -> tuple[list[Path], Inputs]:
+    """The arguments of `ingest`."""
+    known = "paths", *_NAMES, "revision", "time", "labels", *_FILES
+    for name in given.keys() - known:
+        raise KernelwatchError(f"{name} is no argument of ingest, which has {', '.join(known)}")
+    fields: dict[str, Any] = {name: as_optional_text(name, given.get(name)) for name in _NAMES}
+    fields |= {"revisions": as_revisions(given.get("revision")), "labels": as_labels(given.get("labels"))}
+    fields |= {"time": as_time(given.get("time"))}
+    if not (paths := as_paths("paths", given.get("paths"))):
+        raise KernelwatchError("paths is empty, so there is nothing to read")
+    return paths, Inputs(**fields, **{name: as_paths(name, given.get(name) or None) for name in _FILES})
 
-    @classmethod
-    def of(cls, given: Mapping[str, object]) -> "IngestArguments":
-        known = "paths", *_NAMES, "revision", "time", "labels", *_FILES
-        for name in given.keys() - known:
-            raise KernelwatchError(f"{name} is no argument of ingest, which has {', '.join(known)}")
-        names = {name: as_text(name, given[name]) if given.get(name) is not None else None for name in _NAMES}
-        revisions, labels = as_revisions(given.get("revision")), as_labels(given.get("labels"))
-        naming = Naming(**names, revisions=revisions, labels=labels, time=as_time(given.get("time")))
-        if not (paths := as_paths("paths", given.get("paths"))):
-            raise KernelwatchError("paths is empty, so there is nothing to read")
-        return cls(paths, naming, {name: as_paths(name, given.get(name) or None) for name in _FILES})
 
-    def read(self, workspace: Workspace) -> list[NamedRun]:
-        if len(self.paths) == 1 and not any(self.files.values()) and is_bundle(self.paths[0]):
-            return self.naming.of_bundle(self.paths[0])
-        provenance = self.naming.provenance()
-        return [NamedRun(self.run_of(workspace, self.paths), provenance)]
-
-    def run_of(self, workspace: Workspace, paths: list[Path]) -> Run:
-        logs, code, counters, telemetry = self.files.values()
-        benchmark = self.naming.benchmark or ""
-        return workspace.read(paths, benchmark, logs, code, counters=counters, telemetry=telemetry)
+def as_runs(value: object) -> Iterator[dict[str, Any]]:
+    """Each as arguments of `ingest`."""
+    if value is None:
+        raise _refusal("runs", value, "paths or dictionaries")
+    for run in [value] if isinstance(value, Mapping) else _several(value):
+        yield dict(run) if isinstance(run, Mapping) else {"paths": run}
 
 
 def as_text(name: str, value: object) -> str:

@@ -22,6 +22,7 @@ class Base(msgspec.Struct, frozen=True):
     lineage: list[
         str
     ] = []  # its commit and that commit's first-parent ancestors, where a checkout knows them
+    fault: str = ""  # why git gave none
 
     @classmethod
     def named(cls, name: str) -> "Base":
@@ -31,8 +32,8 @@ class Base(msgspec.Struct, frozen=True):
         walk = "rev-list", "--first-parent", f"--max-count={MOST_ANCESTORS}", "--end-of-options"
         try:
             return cls(name, git(Processes(os.environ, threading.Event()), *walk, name, "--").split())
-        except CommandError:
-            return cls(name)
+        except CommandError as error:
+            return cls(name, fault=str(error))
 
     def __str__(self) -> str:
         return self.lineage[0] if self.lineage else self.name
@@ -57,8 +58,13 @@ def runs_up_to(base: Base, group: Group, runs: Sequence[RunInfo]) -> tuple[list[
         )
         raise KernelwatchError(f"{fault}; if the checkout is shallow, fetch more of it")
     raise KernelwatchError(
-        f"no run has the revision {base.name}, and git knows no such commit in this folder"
+        f"no run has the revision {base.name}, and git does not find it here: {base.fault}"
     )
+
+
+def is_before(run: RunInfo, base: Base) -> bool:
+    """Whether it is known to be of an earlier commit, whenever it ran."""
+    return bool(_nearest(base.lineage[1:], [run])[1])
 
 
 def _nearest(lineage: Sequence[str], runs: Sequence[RunInfo]) -> tuple[int, list[RunInfo]]:

@@ -1,19 +1,24 @@
 """Judging a request's runs by the stored history, without storing them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from kernelwatch.admission import require_kernels
-from kernelwatch.base import Base, runs_up_to
+from kernelwatch.base import Base, is_before, runs_up_to
 from kernelwatch.compare import warn_if_not_judged
-from kernelwatch.ingest.bundle.manifest import is_bundle
-from kernelwatch.ingest.bundle.unpacking import read_bundle
+from kernelwatch.ingest.bundle.manifest import NamedRun, is_bundle
 from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.readers.source import Progress, no_progress
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance, Run, in_utc
 from kernelwatch.ingest.store.database import listed
+from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.inputs import Inputs
 from kernelwatch.lookup import choices
 from kernelwatch.monitors.comparing.history import History, compare_with_history
 from kernelwatch.monitors.comparing.suite import Standing
@@ -25,51 +30,91 @@ from kernelwatch.workspace import Workspace
 HISTORY_RUNS = 60  # two months of nights: more would not sharpen the noise, and each costs time
 
 _MOST_REPEATS = 100
+_FOLLOWING_RUNS = 2  # after a base without a run: one alone could be a spike
+_WHOLE = 0.9  # of the usual launches: a trace with torn rows and fewer than that was cut short
+_CUT_SHORT = f"""SELECT run_id FROM runs WHERE {IS_CURRENT} QUALIFY rejected_rows > 0 AND launch_count < {_WHOLE}
+    * median(launch_count) OVER (PARTITION BY benchmark, runner, variant ORDER BY {RUN_ORDER} ROWS 8 PRECEDING)"""
 
 
-class Request(NamedTuple):
-    repeats: Sequence[Run]
-    name: str  # for people: its revision, or else its path
+class Question(msgspec.Struct):
+    name: str  # for people: the request's revision, or else its path
     benchmark: str
     runner: str | None = None  # None for the default one, or else the only one that the benchmark has
     variant: str | None = None
     base: Base | None = None  # None for the whole history
 
 
-def read_repeats(paths: Sequence[Path], read: Callable[[Path], Run], node: str | None) -> list[Run]:
-    """A run for each path, and all that a bundle has."""
-    repeats = []
+class Request(NamedTuple):
+    repeats: Sequence[Run]
+    question: Question
+
+
+def read_request(
+    workspace: Workspace,
+    paths: Sequence[Path],
+    inputs: Inputs,
+    base: str | None,
+    progress: Progress = no_progress,
+) -> Request:
+    """Each path is a repeat. A bundle gives its runs of the benchmark, and the names that `inputs` leave open."""
+    if len(paths) > 1 and (inputs.log or inputs.telemetry):
+        raise KernelwatchError("each path is a repeat, and a log or telemetry belongs to one run")
+    given = inputs.benchmark, inputs.runner, inputs.variant
+    named: list[NamedRun] = []
     for path in paths:
-        runs = (
-            [(run, own.node) for run, own in read_bundle(path)] if is_bundle(path) else [(read(path), None)]
+        own = replace(inputs, benchmark=None, runner=None, variant=None) if is_bundle(path) else inputs
+        runs = own.read(workspace, [path], progress)
+        named += [run for run in runs if _fits(run.provenance.group, given)] or runs
+    first = named[0].provenance
+    if any((own.group, own.revisions) != (first.group, first.revisions) for _, own in named):
+        raise KernelwatchError(
+            "the runs differ in benchmark, runner, variant or revision, so they are no repeats"
         )
-        repeats += [replace(run, node=node or named or run.node) for run, named in runs]
-    return repeats
+    _, runner, variant = (None if name == DEFAULT_NAME else name for name in first.group)
+    unnamed = "the request" if len(paths) > 1 else str(paths[0]).encode(errors="replace").decode()
+    question = Question(
+        next(iter((inputs.revisions or first.revisions).values()), unnamed),
+        inputs.benchmark or first.group.benchmark,
+        inputs.runner or runner,
+        inputs.variant or variant,
+        None if base is None else Base.named(base),
+    )
+    return Request([replace(run, node=own.node or run.node) for run, own in named], question)
 
 
-def request_name(paths: Sequence[Path], revision: str | None) -> str:
-    return revision or ("the request" if len(paths) > 1 else str(paths[0]).encode(errors="replace").decode())
+def _fits(group: Group, names: Sequence[str | None]) -> bool:
+    return all(name in (None, own) for name, own in zip(names, group, strict=True))
 
 
 def judge_request(workspace: Workspace, request: Request) -> Standing:
     """Raises a `KernelwatchError` if there is no history to judge by."""
     if len(request.repeats) > _MOST_REPEATS:
         raise KernelwatchError(f"a gate takes at most {_MOST_REPEATS} repeats")
-    with workspace.open() as db:
-        runs = load_runs(db, IS_CURRENT)
-        group = _group_of(request, runs)
+    question = request.question
+    # Without the configuration, which may be the request's own, and which the store would remember.
+    with Workspace(None, workspace.record.root).open() as db:
+        runs, cut_short = load_runs(db, IS_CURRENT), set(db.column(_CUT_SHORT))
+        group = _group_of(question, runs)
         for run in request.repeats:
             require_kernels(db, group, run)
-    history = _history_of(request, group, runs)
+        history = _history_of(request, group, runs, cut_short)
+        [usual_launches] = db.column(
+            "SELECT launch_count FROM runs WHERE run_id = ?", history.runs[-1].run_id
+        )
+    whole = [
+        run for run in request.repeats if not (run.rejected_rows and run.calls < usual_launches * _WHOLE)
+    ]
+    if not whole:
+        raise KernelwatchError(f"{question.name}: its trace is cut short, so it is not judged; measure again")
     last = history.runs[-1]
-    known = [*history.runs, *filter(None, [history.following])]
+    known = [*history.runs, *history.following]
     time = max(in_utc(datetime.now(UTC)), known[-1].started_at + timedelta(seconds=1))
     # The base's labels, since a request has none, and they would all seem to have gone.
-    provenance = Provenance(group, {UNNAMED_REVISION: request.name}, last.labels, time)
+    provenance = Provenance(group, {UNNAMED_REVISION: question.name}, last.labels, time)
     with scratch_store(workspace, [run.run_id for run in known]) as scratch:
         run_ids = [
             add_in_passing(scratch, run, replace(provenance, collection_id=str(number)))
-            for number, run in enumerate(request.repeats)
+            for number, run in enumerate(whole)
         ]
         with scratch.open() as db:
             repeats = load_runs(db, f"run_id IN {listed(run_ids)}")
@@ -78,19 +123,19 @@ def judge_request(workspace: Workspace, request: Request) -> Standing:
             comparison = compare_with_history(
                 db, scratch.record, history, repeats, workspace.settings.detection
             )
-    warn_if_not_judged(comparison, request.name)
+    warn_if_not_judged(comparison, question.name)
     return Standing.of(comparison)
 
 
-def _group_of(request: Request, runs: Sequence[RunInfo]) -> Group:
+def _group_of(question: Question, runs: Sequence[RunInfo]) -> Group:
     groups = sorted({run.group for run in runs})
-    own = [group for group in groups if group.benchmark == request.benchmark]
+    own = [group for group in groups if group.benchmark == question.benchmark]
     fitting = [
         group
         for group in own
-        if request.runner in (None, group.runner) and request.variant in (None, group.variant)
+        if question.runner in (None, group.runner) and question.variant in (None, group.variant)
     ]
-    named = Group(request.benchmark, request.runner or DEFAULT_NAME, request.variant or DEFAULT_NAME)
+    named = Group(question.benchmark, question.runner or DEFAULT_NAME, question.variant or DEFAULT_NAME)
     if named in fitting:
         return named
     if len(fitting) == 1:
@@ -101,23 +146,31 @@ def _group_of(request: Request, runs: Sequence[RunInfo]) -> Group:
     raise KernelwatchError(f"there is no history of {named} to judge by{there}")
 
 
-def _history_of(request: Request, group: Group, runs: Sequence[RunInfo]) -> History:
-    first, base = request.repeats[0], request.base
+def _history_of(request: Request, group: Group, runs: Sequence[RunInfo], cut_short: set[str]) -> History:
+    first, base = request.repeats[0], request.question.base
     if any(run.timing != first.timing or run.gpu.differs_from(first.gpu) for run in request.repeats):
         raise KernelwatchError("the paths differ in GPU or in the way of timing, so they are no repeats")
     own = [run for run in runs if run.group == group]
-    earlier, at_base = runs_up_to(base, group, runs) if base else (own, own)
-    sound = [run for run in earlier if run.is_sound]
+    earlier, at_base = runs_up_to(base, group, runs) if base else (own, [])
+    sound = [run for run in earlier if run.is_sound and run.run_id not in cut_short]
     alike = [run for run in sound if run.timing == first.timing and not run.gpu.differs_from(first.gpu)]
     if not alike:
         where = f" up to {short_revision(str(base))}" if base else ""
         raise KernelwatchError(f"there is no history of {group}{where} to judge by{_unlike(first, sound)}")
     # A trace that does not name its GPU fits every model in a pool.
     cohort = [run for run in alike if run.is_comparable_to(alike[-1])][-HISTORY_RUNS:]
-    if cohort[-1] in at_base:
+    if base is None:
+        latest = [run for run in own if run.is_regular and not run.set_aside][-1:] or own[-1:]
+        return History(cohort, None if latest[0].revisions == cohort[-1].revisions else latest[0].name)
+    if any(run.revisions == cohort[-1].revisions for run in at_base):
         return History(cohort)
-    later = (run for run in own[len(earlier) :] if run.is_sound and run.is_comparable_to(cohort[-1]))
-    return History(cohort, short_revision(str(base)), next(later, None))
+    later = (
+        run
+        for run in own[len(earlier) :]
+        if run.is_sound and run.run_id not in cut_short and run.is_comparable_to(cohort[-1])
+        if not is_before(run, base)
+    )
+    return History(cohort, short_revision(str(base)), list(islice(later, _FOLLOWING_RUNS)))
 
 
 def _unlike(run: Run, history: Sequence[RunInfo]) -> str:

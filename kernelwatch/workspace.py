@@ -13,7 +13,7 @@ from kernelwatch.config import DEFAULT_FILE, Config, StoreSettings, load_config
 from kernelwatch.ingest.collecting.schedule import Timetable
 from kernelwatch.ingest.collecting.table import Collections
 from kernelwatch.ingest.collecting.tasks import Ledger
-from kernelwatch.ingest.errors import StoreError
+from kernelwatch.ingest.errors import InputError, StoreError
 from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.attachments import Attachments
 from kernelwatch.ingest.store.catalog import Catalog
@@ -137,9 +137,12 @@ class Workspace:
         telemetry: Sequence[Path] = (),
     ) -> "Run":
         # Imported here, since commands that read no trace need not wait for polars.
+        from kernelwatch.ingest.bundle.manifest import is_bundle
         from kernelwatch.ingest.merging import read_run
         from kernelwatch.ingest.readers.source import no_progress
 
+        for path in filter(is_bundle, paths):
+            raise InputError(path, "is a bundle, which only `ingest` and `gate` take, each by itself")
         run = read_run(
             paths,
             logs=logs,

@@ -16,6 +16,7 @@ from kernelwatch.monitors.evidence.facts import (
 from kernelwatch.monitors.measuring.kinds import KINDS
 
 _MOST_REASONS = 3
+_EXCUSES = Remark.SLOW_ON_THE_BRANCH, Remark.WITHIN_NOISE, Remark.BACK_AT_A_LEVEL
 
 
 def total_of(comparison: Comparison) -> Difference | None:
@@ -24,8 +25,12 @@ def total_of(comparison: Comparison) -> Difference | None:
 
 
 def excused(comparison: Comparison) -> list[Difference]:
-    """What would be a regression, if the target branch were not as slow."""
-    return [row for row in comparison.differences if Remark.SLOW_ON_THE_BRANCH in row.evidence]
+    """What would be a regression, but for the history."""
+    return [row for row in comparison.differences if _excuses(row)]
+
+
+def _excuses(row: Difference) -> list[Fact]:
+    return [own for own in _EXCUSES if own in row.evidence]
 
 
 def unmeasured(comparison: Comparison) -> list[Difference]:
@@ -60,8 +65,8 @@ def gains(comparison: Comparison) -> list[Difference]:
 
 def reasons(row: Difference) -> list[Fact]:
     """The diagnosis if there is one, and else the first of the evidence that is not shown beside it anyway."""
-    if Remark.SLOW_ON_THE_BRANCH in row.evidence:
-        return [Remark.SLOW_ON_THE_BRANCH]
+    if excuses := _excuses(row):
+        return excuses
     if (diagnosis := diagnosis_in(row.evidence)).reasons:
         return [diagnosis]
     shown = (RunsIn, LargestLosses) if row.kind == "total" else (RunsIn,)

@@ -156,7 +156,7 @@ def _item(row: Difference) -> str:
     name = f"<code>{markdown_text(shortened(row.subject, _NAME_LENGTH))}</code>"
     where = f" in {markdown_text(shortened(row.operator, _NAME_LENGTH))}" if row.operator else ""
     size: str = row.verdict
-    if row.ratio and row.verdict in ("slower", "faster"):
+    if row.ratio:
         size = slower_by(row.ratio) if row.ratio > 1 else f"{factor(1 / row.ratio)} faster"
         if KINDS[row.kind].printed and row.unit != "s":
             size = size.replace("slower", "worse").replace("faster", "better")

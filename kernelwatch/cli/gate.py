@@ -8,7 +8,8 @@ import typer
 from kernelwatch.cli import options, reading
 from kernelwatch.cli.options import open_workspace
 from kernelwatch.cli.output import Format
-from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.cli.terminal import progress_bar
+from kernelwatch.ingest.run import UNNAMED_REVISION
 
 
 def gate(
@@ -40,24 +41,21 @@ def gate(
 
     kernelwatch gate out/ --benchmark gemm --runner h100 --base HEAD^1
     """
-    from kernelwatch.base import Base
     from kernelwatch.cli.commenting import commenting
     from kernelwatch.cli.judgement import print_judgement, status_of
-    from kernelwatch.gate import Request, judge_request, read_repeats, request_name
-    from kernelwatch.ingest.bundle.manifest import is_bundle
+    from kernelwatch.gate import judge_request, read_request
+    from kernelwatch.inputs import Inputs
     from kernelwatch.judgement import Judgement
 
-    extras = reading.Extras(log, code, counters, telemetry)
+    revisions = {UNNAMED_REVISION: revision} if revision else {}
+    files = (own or () for own in (log, code, counters, telemetry))
+    inputs = Inputs(benchmark, runner, variant, node, revisions, {}, None, *files)
     with commenting(comment, benchmark, runner, variant) as keep:
-        if len(paths) > 1 and (log or telemetry):
-            raise KernelwatchError("each path is a repeat, and --log and --telemetry belong to one run")
-        extras.refuse_for_bundles([path for path in paths if is_bundle(path)])
         workspace, remote = open_workspace(store, config), None
         if server is not None:
             remote, workspace = reading.connect(workspace, server, allow_http, retry_for)
-        repeats = read_repeats(paths, lambda path: extras.read(workspace, [path], benchmark), node)
-        start = None if base is None else Base.named(base)
-        request = Request(repeats, request_name(paths, revision), benchmark, runner, variant, start)
+        with progress_bar() as progress:
+            request = read_request(workspace, paths, inputs, base, progress)
         judgement = remote.judge(request) if remote else Judgement.of_one(judge_request(workspace, request))
         print_judgement(judgement, output)
         keep(judgement.markdown)

@@ -11,13 +11,15 @@ from kernelwatch.cli import options, reading
 from kernelwatch.cli.dating import TimeSource, time_of
 from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace, parse_pairs, parse_time
 from kernelwatch.cli.output import say
+from kernelwatch.cli.terminal import progress_bar
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.run import UNNAMED_REVISION, Run
 from kernelwatch.monitors.evidence.formatting import counted, quantity
 
 _UNDATED = (
     "{} runs have no date, so they are dated now, in the order given, and judged as the newest. "
-    "If they are old, `kernelwatch remove` them and ingest them with --time-from name or --time-from mtime"
+    "If they are old, `kernelwatch remove` them from the store, "
+    "and ingest them with --time-from name or --time-from mtime"
 )
 
 
@@ -60,17 +62,12 @@ def ingest(
 
     kernelwatch ingest out/ --benchmark openmc --runner mi250 --revision llvm=7dbd6cd
     """
+    from kernelwatch.bundle_file import BundleFile
     from kernelwatch.ingest.bundle.manifest import NamedRun, is_bundle
-    from kernelwatch.intake import BundleFile, Destination, Intake, Naming, RefusedRunError
+    from kernelwatch.inputs import Inputs, with_bundles_listed
+    from kernelwatch.intake import Destination, Intake, RefusedRunError
     from kernelwatch.workspace import log as messages
 
-    bundles = [path for path in paths if is_bundle(path)]
-    traces = [path for path in paths if path not in bundles]
-    if traces and benchmark is None:
-        fault = (
-            "is no bundle, so it needs --benchmark NAME" if traces[0].exists() else "no such file or folder"
-        )
-        raise InputError(traces[0], fault)
     if each and len(paths) > 1 and log:
         raise KernelwatchError("--log belongs to one run; with --each, put a *.log file in each run's folder")
     if each and len(paths) > 1 and (counters or telemetry):
@@ -79,10 +76,9 @@ def ingest(
         raise KernelwatchError("give --time or --time-from, not both")
     if server is not None and bundle:
         raise KernelwatchError("give --server or --bundle, not both")
-    extras = reading.Extras(log, code, counters, telemetry)
-    extras.refuse_for_bundles(bundles)
     revisions, labels = parse_pairs("--revision", revision, UNNAMED_REVISION), parse_pairs("--label", label)
-    naming = Naming(benchmark, runner, variant, revisions, labels, parse_time(time), node)
+    files = (own or () for own in (log, code, counters, telemetry))
+    inputs = Inputs(benchmark, runner, variant, node, revisions, labels, parse_time(time), *files)
     workspace = open_workspace(store, config)
     destination: Destination
     if server is None:
@@ -91,29 +87,36 @@ def ingest(
         destination, workspace = reading.connect(workspace, server, allow_http, retry_for)
 
     def read(run_paths: list[Path]) -> list[NamedRun]:
-        own = (
-            replace(naming, time=time_of(run_paths, time_from))
-            if time_from and run_paths[0].exists()
-            else naming
-        )
-        if run_paths[0] in bundles:
-            return own.of_bundle(run_paths[0])
-        if each and not revisions:
+        own = inputs
+        if time_from and all(path.exists() for path in run_paths):
+            own = replace(own, time=time_of(run_paths, time_from))
+        if each and not (revisions or is_bundle(run_paths[0])):
             own = replace(own, revisions={UNNAMED_REVISION: Path(os.path.abspath(run_paths[0])).name})  # noqa: PTH100
-        provenance = own.provenance()
-        return [NamedRun(extras.read(workspace, run_paths, provenance.group.benchmark), provenance)]
+        with progress_bar() as progress:
+            return own.read(workspace, run_paths, progress)
 
+    paths = with_bundles_listed(paths)
+    alone = [[path] for path in paths if each or is_bundle(path)]
+    together = [] if each else [path for path in paths if [path] not in alone]
     failed, undated = False, 0
-    for run_paths in [[path] for path in paths] if each else filter(None, [*([p] for p in bundles), traces]):
+    for run_paths in filter(None, [*alone, together]):
         try:
-            for run, provenance in read(run_paths):
-                run_id, is_new = destination.add(run, provenance)
-                undated += is_new and not (provenance.time or run.started_at)
-                done = f"in {bundle}" if bundle else "stored" if is_new else "already stored"
-                say(f"{run_id} {done}: {run_paths[0]} ({_contents(run)})")
-        except (InputError, RefusedRunError) as error:
-            messages.error(str(error) if isinstance(error, InputError) else f"{run_paths[0]}: {error}")
+            runs = read(run_paths)
+        except InputError as error:
+            messages.error(str(error))
             failed = True
+            continue
+        for number, (run, provenance) in enumerate(runs, 1):
+            name = f"{run_paths[0]}, run {number}" if len(runs) > 1 else run_paths[0]
+            try:
+                run_id, is_new = destination.add(run, provenance)
+            except RefusedRunError as error:
+                messages.error(f"{name}: {error}")
+                failed = True
+                continue
+            undated += is_new and not (provenance.time or run.started_at)
+            done = f"in {bundle}" if bundle else "stored" if is_new else "already stored"
+            say(f"{run_id} {done}: {name} ({_contents(run)})")
     destination.finish()
     if undated > 1 and not revisions:  # with one revision for all, they are repeats of one job
         messages.warning(_UNDATED.format(undated))

@@ -24,7 +24,7 @@ from kernelwatch.ingest.run import Group, Provenance, Run
 from kernelwatch.intake import RefusedRunError
 from kernelwatch.judgement import Judgement
 from kernelwatch.upload import protocol
-from kernelwatch.upload.protocol import Judged, Question, Refusal, Stored
+from kernelwatch.upload.protocol import Judged, Refusal, Stored
 from kernelwatch.web_client import is_safe_for_a_token, opener_for, origin_of
 from kernelwatch.workspace import log
 
@@ -81,9 +81,9 @@ class Server:
         """The server judges new runs by itself."""
 
     def judge(self, request: Request) -> Judgement:
-        unnamed = Provenance(Group(request.benchmark))
+        unnamed = Provenance(Group(request.question.benchmark))
         runs = [NamedRun(replace(run, launches=run.launches.clear()), unnamed) for run in request.repeats]
-        judged = self._ask(protocol.GATE_ROUTE, pack(runs, Question(*request[1:])), Judged)
+        judged = self._ask(protocol.GATE_ROUTE, pack(runs, request.question), Judged)
         _warn(judged.warnings)
         return judged.judgement
 

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import msgspec
 
-from kernelwatch.base import Base
 from kernelwatch.judgement import Judgement
 
 TOKEN_VARIABLE = "KERNELWATCH_TOKEN"
@@ -21,16 +20,6 @@ class Receipt(msgspec.Struct):
 class Stored(msgspec.Struct):
     runs: Annotated[list[Receipt], msgspec.Meta(min_length=1)]
     warnings: list[str]
-
-
-class Question(msgspec.Struct):
-    """The fields of a `Request`, without its runs."""
-
-    name: str
-    benchmark: str
-    runner: str | None
-    variant: str | None
-    base: Base | None
 
 
 class Judged(msgspec.Struct):

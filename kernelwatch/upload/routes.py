@@ -12,16 +12,16 @@ import msgspec
 from flask import Blueprint, Response, request
 from werkzeug.exceptions import BadRequest, HTTPException, ServiceUnavailable, UnprocessableEntity
 
-from kernelwatch.gate import Request, judge_request
+from kernelwatch.gate import Question, Request, judge_request
 from kernelwatch.ingest.bundle.checks import check_values
 from kernelwatch.ingest.bundle.manifest import BundleError
 from kernelwatch.ingest.bundle.unpacking import Bundle, unpack
 from kernelwatch.ingest.errors import KernelwatchError, StoreError
-from kernelwatch.intake import Intake
+from kernelwatch.intake import Intake, RefusedRunError
 from kernelwatch.judgement import Judgement
 from kernelwatch.service.access import Access
 from kernelwatch.upload import protocol
-from kernelwatch.upload.protocol import Judged, Question, Receipt, Refusal, Stored
+from kernelwatch.upload.protocol import Judged, Receipt, Refusal, Stored
 from kernelwatch.workspace import Workspace, log
 
 MOST_WAITING = 32  # requests with a bundle. The server has more threads, so that a scrape finds one.
@@ -79,11 +79,18 @@ def upload_routes(workspace: Workspace, access: Access) -> Blueprint:
 
 
 def _store(workspace: Workspace, bundle: Bundle, warnings: list[str]) -> Stored:
-    intake, receipts = Intake(workspace), []
+    intake, receipts, refusals = Intake(workspace), list[Receipt](), []
     for run, provenance in bundle.runs:
-        receipts.append(Receipt(*intake.add(run, provenance)))
+        try:
+            receipts.append(Receipt(*intake.add(run, provenance)))
+        except RefusedRunError as error:
+            refusals.append(str(error))
+            continue
         if receipts[-1].is_new:
             log.info(f"{provenance.group}: uploaded as {receipts[-1].run_id}")
+    if refusals:
+        others = f". That is {len(refusals)} of {len(bundle.runs)} runs, and the others are stored"
+        raise RefusedRunError(refusals[0] + (others if receipts else ""))
     return Stored(receipts, warnings)
 
 
@@ -93,7 +100,7 @@ def _judge(workspace: Workspace, bundle: Bundle, warnings: list[str]) -> Judged:
     except msgspec.ValidationError as error:
         raise BundleError(f"its question: {error}") from error
     check_values(msgspec.to_builtins(question))
-    asked = Request([run for run, _ in bundle.runs], *msgspec.structs.astuple(question))
+    asked = Request([run for run, _ in bundle.runs], question)
     return Judged(Judgement.of_one(judge_request(workspace, asked)), warnings)
 
 

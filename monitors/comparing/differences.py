@@ -210,6 +210,7 @@ def _kernel_rows(contrast: Contrast, test: Test, step: Step) -> Iterator[Differe
                 row.evidence.append(Remark.RESHAPED)
             if (
                 limits.watch is not False
+                and row.verdict != "faster"
                 and can_tell_parts(name, step)
                 and (parts := _slower_parts(contrast, test, name, limits.min_change))
             ):

@@ -11,12 +11,13 @@ from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.monitors.comparing.comparison import Comparison, explained
-from kernelwatch.monitors.comparing.differences import Difference, Verdict, differences
+from kernelwatch.monitors.comparing.differences import Difference, Verdict, between_repeats, differences
 from kernelwatch.monitors.comparing.usual import present_level, usual
 from kernelwatch.monitors.detector import Change, warm_up
 from kernelwatch.monitors.evidence.context import explain_nodes
 from kernelwatch.monitors.evidence.facts import LearnedFrom, Remark
 from kernelwatch.monitors.measuring.contrast import Contrast
+from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Measured, Meter
 from kernelwatch.monitors.measuring.node_factor import FigureHabit, figure_factors, without_node
@@ -24,13 +25,16 @@ from kernelwatch.monitors.measuring.observation import Observation
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.settings import DetectionSettings
 
+_NOTABLE_RATIO = 1.1  # of a slowdown that noise excuses: a reviewer should hear of it
+_LASTING_RUNS = 5  # at a level, which make it more than a spike
+
 
 class History(NamedTuple):
     """Runs of one cohort."""
 
     runs: Sequence[RunInfo]  # up to the base, oldest first
     unmeasured_base: str | None = None  # the base's name, if the last run is of an earlier revision
-    following: RunInfo | None = None  # then the first run after the base, if there is one
+    following: Sequence[RunInfo] = ()  # then the first runs after the base
 
 
 def compare_with_history(
@@ -39,8 +43,7 @@ def compare_with_history(
     base, group = history.runs[-1], request[-1].group
     if group in failures(db):
         return Comparison([base], request, [], [], is_judged=False)
-    following = [history.following] if history.following else []
-    observed = _without_nodes(db, record, [*history.runs, *following, *request])
+    observed = _without_nodes(db, record, [*history.runs, *history.following, *request])
 
     def judged(runs: Sequence[RunInfo]) -> tuple[Contrast, list[Difference]]:
         sides = [[observed[run.run_id] for run in side] for side in (runs, request)]
@@ -49,8 +52,14 @@ def compare_with_history(
         return contrast, differences(contrast, noise_is_known=len(runs) >= warm_up.POINTS, test=against_usual)
 
     contrast, rows = judged(history.runs)
-    if following and any(row.regression for row in rows):
-        _excuse_what_the_branch_shares(rows, judged([*history.runs, *following])[1])
+    _excuse_returns(rows, contrast)
+    if any(row.regression for row in rows):
+        ends = range(1, len(history.following) + 1)
+        _excuse_what_the_branch_shares(
+            rows, [judged([*history.runs, *history.following[:end]])[1] for end in ends]
+        )
+    else:
+        _note_what_noise_excuses(rows, contrast)
     comparison = explained(db, record, [base], request, contrast, rows)
     learned = LearnedFrom(len(history.runs), base.name, history.unmeasured_base)
     return comparison._replace(context=[learned, *comparison.context, *explain_nodes(base, request[-1])])
@@ -104,13 +113,45 @@ def _without_nodes(db: Database, record: Record, runs: Sequence[RunInfo]) -> dic
     return observed
 
 
-def _excuse_what_the_branch_shares(rows: Sequence[Difference], later_rows: Sequence[Difference]) -> None:
-    """The base lies between two runs, and may already hold what slowed the later one."""
-    slower = {(row.kind, row.subject) for row in later_rows if row.regression or row.verdict == "slower"}
-    shared = [row for row in rows if row.regression and (row.kind, row.subject) not in slower]
-    # The later comparison can name another subject for a loss that the request still has.
-    if any(row.regression for row in later_rows) and len(shared) == sum(row.regression for row in rows):
+def _excuse_returns(rows: Sequence[Difference], contrast: Contrast) -> None:
+    """A kernel can gain from another's regression, as from a cooler GPU. The fix must not fail for that."""
+    if not any(row.kind == "total" and row.verdict == "faster" for row in rows):
+        return
+    for row in rows:
+        if row.regression and row.kind == "kernel" and row.subject in contrast.new.speeds:
+            past = [run.speeds[row.subject].index for run in contrast.before if row.subject in run.speeds]
+            levels = [min(past[at - _LASTING_RUNS : at]) for at in range(_LASTING_RUNS, len(past))]
+            margin = 1 + contrast.limits(row.kind, row.subject).min_change
+            now, usually = (side.speeds.get(row.subject) for side in (contrast.new, contrast.old))
+            if now and usually and usually.index * margin <= now.index < max(levels, default=0) * margin:
+                row.regression = False
+                row.evidence.insert(0, Remark.BACK_AT_A_LEVEL)
+
+
+def _excuse_what_the_branch_shares(rows: Sequence[Difference], later: Sequence[Sequence[Difference]]) -> None:
+    """The base lies between two runs, and may already hold what slowed the later ones."""
+    still = [row for own in later for row in own if row.regression or row.verdict == "slower"]
+    slower = {(row.kind, row.subject) for row in still}
+    shared = [row for row in rows if later and row.regression and (row.kind, row.subject) not in slower]
+    # A later comparison can name another subject for a loss that the request still has.
+    if any(row.regression for row in still) and len(shared) == sum(row.regression for row in rows):
         return
     for row in shared:
         row.regression = False
         row.evidence.insert(0, Remark.SLOW_ON_THE_BRANCH)
+
+
+def _note_what_noise_excuses(rows: Sequence[Difference], contrast: Contrast) -> None:
+    def without_noise(sides: Sequence[Sequence[float]], min_change: float) -> tuple[Verdict, Change]:
+        return between_repeats([[usual(sides[0]).level], sides[1]], min_change)
+
+    doubtful = [row for row in rows if row.verdict == "same" and (row.ratio or 0) >= _NOTABLE_RATIO]
+    if doubtful := [row for row in doubtful if not KINDS[row.kind].host_paced]:
+        bare = differences(contrast, noise_is_known=True, test=without_noise)
+        failing = {(row.kind, row.subject) for row in bare if row.regression}
+        for row in doubtful:
+            if (row.kind, row.subject) in failing:
+                row.evidence = [
+                    Remark.WITHIN_NOISE,
+                    *(own for own in row.evidence if own is not Remark.TOO_LITTLE),
+                ]

@@ -1,22 +1,26 @@
-"""What a series' history says of a few further values: its present level, and how far it strays by itself."""
+"""What a series' history says of a few further values: its present level, and how far it strays by itself.
+
+The detector cannot say that: it waits for further runs before it takes a step at the end for the level.
+"""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from math import log, sqrt
-from statistics import median
+from itertools import pairwise
+from math import exp, log, sqrt
+from statistics import fmean, median, median_low
 from typing import NamedTuple
 
-from kernelwatch.monitors.detector import Detector
-from kernelwatch.monitors.detector.noise import UNIT
-from kernelwatch.monitors.detector.warm_up import known_noise
+from kernelwatch.monitors.detector import warm_up
 
-_SIGMAS = 3.5  # beyond the level: lower fails unchanged requests, higher lets slow ones pass
+_SIGMAS = 3.75  # beyond the level: lower fails unchanged requests, higher lets slow ones pass
 _SHORT_HISTORY = 3  # runs at which that doubles, since the noise of so few can look far smaller than it is
 _FIRST_RUN = log(1.5)  # what counts after one run, as in `check`. It halves with each further run.
-_RECENT_RUNS = 16  # the detector has found an older step by itself
+_LEVEL_RUNS = 16  # whose median is the level, if there is no step among them
+_EARLIER_RUNS = 8  # that stand for the time before a step
 _RISE_SIGMAS = 2  # a rise at the history's end needs little proof, or the next request would be blamed for it
-_HABIT = 2  # spikes, after which a lone slow run may be just another
+_JUMP = 8  # times the usual difference between neighbours: a step or a spike, and no part of the noise
+_LEAST_JUMP = 0.02  # since most neighbours are equal where values are rounded
 _SPIKE_MARGIN = 1.25  # since no two spikes are of one size
+_LARGEST_SPIKE = log(1.5)  # larger ones are as likely to be commits that were reverted
 
 
 class Usual(NamedTuple):
@@ -24,14 +28,16 @@ class Usual(NamedTuple):
     runs_at_level: int
     runs: int
     sigma: float  # a logarithm, as is `spike`
-    spike: float  # how far it has gone and come back, more than once
+    spike: float  # how far single runs have gone and come back, more than once
 
     def tolerance(self, repeats: int) -> float:
         """The logarithm of the smallest ratio that the median of so many runs would not reach by chance."""
         # Repeats share their machine and their hour, so they average out only half of the noise.
         variance = (1 + 1 / repeats) / 2 + 1 / self.runs_at_level
         scatter = _SIGMAS * (1 + _SHORT_HISTORY / self.runs) * self.sigma * sqrt(variance)
-        return max(scatter, _SPIKE_MARGIN * self.spike / repeats, _FIRST_RUN / 2 ** (self.runs - 1))
+        if self.runs < warm_up.POINTS:  # among so few, one step looks like noise
+            scatter = min(scatter, _FIRST_RUN)
+        return max(scatter, self.spike / repeats, _FIRST_RUN / 2 ** (self.runs - 1))
 
 
 def present_level(values: Sequence[float]) -> float:
@@ -41,32 +47,36 @@ def present_level(values: Sequence[float]) -> float:
 
 def usual(values: Sequence[float]) -> Usual:
     """The values are positive, and oldest first."""
-    return _usual(tuple(values))
-
-
-@lru_cache(4096)  # a series is asked for its level, and then for its noise
-def _usual(values: tuple[float, ...]) -> Usual:
     if min(values) == max(values):
         return Usual(values[0], len(values), len(values), 0, 0)
-    detector = Detector()
-    for at, value in enumerate(values):
-        detector.step(value, at)
-    noise = known_noise(detector)
-    spike = noise.sample[-_HABIT] / UNIT if len(noise.sample) >= _HABIT else 0
-    settled = Usual(detector.level, max(detector.support, 1), len(values), noise.wide_sigma / UNIT, spike)
-    return _latest_step(values[-len(detector.values) :], settled) or settled
+    logs = [log(value) for value in values]
+    sigma = _sigma(logs)
+    count = _runs_since_a_step(logs, sigma) or min(len(logs), _LEVEL_RUNS)
+    return Usual(exp(median(logs[-count:])), count, len(logs), sigma, _spike(logs))
 
 
-def _latest_step(values: Sequence[float], settled: Usual) -> Usual | None:
-    """The level of the last runs, if they have left the settled one. The detector would wait for more."""
-    strongest, found = 0.0, None
-    for count in range(1, min(len(values), _RECENT_RUNS + 1)):
-        if (values[-count] > settled.level) != (values[-1] > settled.level):
-            break
-        level = median(values[-count:])
-        step = log(level / settled.level)
-        is_step = step * sqrt(count) > _RISE_SIGMAS * settled.sigma or -step > settled.tolerance(count)
-        strength = abs(sum(log(value / settled.level) for value in values[-count:])) / sqrt(count)
-        if is_step and strength > strongest:
-            strongest, found = strength, settled._replace(level=level, runs_at_level=count)
-    return found
+def _sigma(logs: Sequence[float]) -> float:
+    """From the differences between neighbours, which a step changes only one of."""
+    differences = [abs(later - earlier) for earlier, later in pairwise(logs)]
+    largest = max(_JUMP * median_low(differences), _LEAST_JUMP)
+    return sqrt(fmean(own**2 for own in differences if own <= largest) / 2)
+
+
+def _spike(logs: Sequence[float]) -> float:
+    """Goes by the second highest, since one is no habit."""
+    heights = sorted(logs[at] - max(logs[at - 1], logs[at + 1]) for at in range(1, len(logs) - 1))
+    return min(_SPIKE_MARGIN * max(heights[-2], 0), _LARGEST_SPIKE) if len(heights) > 1 else 0
+
+
+def _runs_since_a_step(logs: Sequence[float], sigma: float) -> int | None:
+    """Of the recent steps that lead to the last run's level, the one that stands out most."""
+    before_a_fall = Usual(1, _EARLIER_RUNS, len(logs), sigma, _spike([-own for own in logs]))
+    strengths = {}
+    for count in range(1, min(len(logs), _LEVEL_RUNS + 1)):
+        recent, earlier = logs[-count:], median(logs[:-count][-_EARLIER_RUNS:])
+        step = median(recent) - earlier
+        is_step = step * sqrt(count) > _RISE_SIGMAS * sigma or -step > before_a_fall.tolerance(count)
+        # Further from them, the last run is a step of its own.
+        if is_step and -before_a_fall.tolerance(1) <= logs[-1] - median(recent) <= _RISE_SIGMAS * sigma:
+            strengths[count] = abs(fmean(recent) - earlier) * sqrt(count)
+    return max(strengths, key=strengths.__getitem__, default=None)

@@ -123,6 +123,38 @@ def test_a_request_on_a_shared_gpu_is_not_judged(cli):
     gate(cli, five("a", 3), five("b", 1), expect=0)
 
 
+def test_a_trace_that_is_cut_short_is_no_base_and_no_request(cli):
+    def torn(name):
+        [path] = request(10, name).glob("*kernel_trace.csv")
+        path.write_bytes(path.read_bytes()[: -3 * 140])
+        return path.parent
+
+    history = History().levels(*[10] * 8)
+    history.add_paths([torn("last")])
+    assert cli.sql("SELECT count(*) FROM runs WHERE rejected_rows > 0 AND launch_count < 6") == [(1,)]
+    assert "r7 stands in" in cli("gate", request(10), "--benchmark", "bench").out
+    assert "cut short" in refusal(cli, torn("request"))
+
+
+def test_a_slowdown_that_the_history_cannot_confirm_is_named(cli):
+    history = History().levels(*[10] * 8)
+    history.add(history.kernel("renamed", 10), history.kernel("steady", 5))
+    launches = [*history.kernel("renamed", 14, blocks=100), *history.kernel("steady", 5)]
+    said = cli(
+        "gate", write_trace("t.csv", launches), "--benchmark", "bench", "--format", "markdown", expect=None
+    )
+    assert "renamed</code> is **" in said.out.partition("<details>")[0]
+
+
+def test_a_configuration_is_not_remembered(cli):
+    History().levels(*[10] * 6)
+    cli("check")
+    before = files_of_store()
+    Path("request.toml").write_text("[detection]\nmin_change = 0.4\n")
+    gate(cli, request(12), "--config", "request.toml", expect=0)
+    assert files_of_store() == before
+
+
 def test_a_slow_node_is_taken_out(cli):
     Cluster(("bench",)).nights(ROUND * 4 + "aa")
 
@@ -156,6 +188,17 @@ def test_a_base_without_a_run_stands_between_its_neighbours(cli):
     gate(cli, request(20), "--base", "HEAD~2", expect=1)
     rows = gate(cli, request(15, steady=7), "--base", "HEAD~2", expect=1)
     assert [name for name, row in rows.items() if row["regression"]] == ["steady"]
+
+
+def test_neither_a_spike_nor_a_late_ancestor_excuses_a_request(cli):
+    hashes = commits(12)
+    for runner, later in ("spike", [(9, 15), (10, 10)]), ("late", [(0, 15), (0, 15)]):
+        history = History(runner=runner)
+        for commit, ms in [*((number, 10) for number in range(1, 8)), *later]:
+            history.add(
+                history.kernel("k", ms), history.kernel("steady", 5), revisions={"app": hashes[commit]}
+            )
+        gate(cli, request(15), "--runner", runner, "--base", hashes[8], expect=1)
 
 
 def test_a_base_that_only_another_benchmark_ran(cli):

@@ -122,6 +122,30 @@ def test_a_bundle_can_be_gated(cli):
     cli("gate", "pr.kw", "--benchmark", "bench", expect=1)
 
 
+def test_a_bundle_grows_and_its_runs_keep_their_names(cli):
+    for variant, ns in ("default", 10**6), ("fp64", 2 * 10**6), ("fp64", 2 * 10**6):
+        cli("ingest", trace(ns=ns), *NAMES, "--variant", variant, "--bundle", "inbox.kw")
+    Path("inbox").mkdir()
+    bundle = Path("inbox.kw").rename("inbox/tonight.kw")
+    cli("ingest", "inbox", "--label", "site=x")
+    labels = {"a": "b", "site": "x"}
+    assert cli.sql("SELECT variant, labels FROM runs ORDER BY 1") == [("default", labels), ("fp64", labels)]
+    assert "no repeats" in cli("gate", bundle, "--benchmark", "bench", expect=2).err
+    cli("gate", bundle, "--benchmark", "bench", "--variant", "fp64")
+    cli("ingest", trace(ns=2 * 10**6), *NAMES, "--variant", "fp64", "--bundle", "request.kw")
+    assert cli("gate", "request.kw", "--benchmark", "bench").out.startswith("bench [fp64] on gpu: abc → abc")
+    assert "is a bundle" in cli("compare", bundle, bundle, expect=2).err
+
+
+def test_a_run_that_is_refused_does_not_hold_up_the_others(cli):
+    Path("results.json").write_text('[{"name": "sort", "value": 1, "unit": "ms"}]')
+    cli(
+        "ingest", trace("a"), "results.json", trace("b"), "--each", "--benchmark", "mix", "--bundle", "mix.kw"
+    )
+    assert "mix.kw, run 2: " in cli("ingest", "mix.kw", expect=2).err
+    assert cli.sql("SELECT revision FROM runs ORDER BY 1") == [("a",), ("b",)]
+
+
 def test_nothing_but_the_run_is_in_it(cli):
     report = write_nsys("report.sqlite", [Launch("k", 1000)])
     report.write_bytes(report.read_bytes() + b"AWS_SECRET_ACCESS_KEY=hunter2")
@@ -135,6 +159,7 @@ def test_usage_errors(cli, bundle):
     assert "needs --benchmark" in cli("ingest", trace(), expect=2).err
     assert "when it is made" in cli("ingest", bundle, "--log", bundle, expect=2).err
     assert "not both" in cli("ingest", bundle, "--bundle", "b", "--server", "https://localhost", expect=2).err
+    assert cli("ingest", bundle, "--bundle", "absent/b.kw", expect=2).out == ""
     Path("notes.txt").write_text("mine")
     assert "not overwritten" in cli("ingest", bundle, "--bundle", "notes.txt", expect=2).err
     assert Path("notes.txt").read_text() == "mine"
