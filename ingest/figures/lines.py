@@ -15,8 +15,9 @@ from kernelwatch.ingest.errors import InputError
 
 _LONGEST_LINE = 1 << 24  # holds a JSON report on one line, and bounds the memory for a file with no breaks
 _DECORATION = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\0\ufeff\ufffd]")
+_CLOCK = r"\d{4}-\d\d-\d\dT[\d:.]+Z "  # a CI system's
 _PREFIX = re.compile(
-    r"(?:\d{4}-\d\d-\d\dT[\d:.]+Z )?"  # a CI system's clock
+    rf"(?:{_CLOCK})?"
     r"(?P<rank>\[[^\]\s]{1,200},\d+\] ?<std(?:out|err)>:|"  # Open MPI
     r"\[\d+\] |"  # MPICH
     r" {0,8}\d+: |"  # srun --label
@@ -51,6 +52,10 @@ def _opened(path: Path) -> Iterator[TextIO]:
         raise InputError(path, f"the log's gzip data is truncated or corrupt ({error})") from error
     except OSError as error:
         raise InputError(path, f"cannot read the log: {error.strerror or error}") from error
+
+
+def without_clock(text: str) -> str:
+    return re.sub(rf"(?m)^{_CLOCK}", "", text)
 
 
 def split_rank(line: str) -> tuple[str, str]:

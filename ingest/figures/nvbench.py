@@ -1,5 +1,6 @@
 """NVBench's JSON: one time for each benchmark, device and combination of axis values."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +20,7 @@ def is_nvbench(document: Any) -> bool:
     benchmarks = document.get("benchmarks") if isinstance(document, dict) else None
     if not isinstance(benchmarks, list):
         return False
-    return "devices" in document or any(isinstance(own, dict) and "states" in own for own in benchmarks)
+    return any(isinstance(own, dict) and "states" in own for own in benchmarks)
 
 
 def figures(document: dict[str, Any]) -> Iterator[Printed | str]:
@@ -46,19 +47,23 @@ def _gpu(device: dict[str, Any]) -> Gpu:
 
 
 def _states(document: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with its name. Only their order tells namesakes apart, so all but the first are numbered."""
+    seen: Counter[str] = Counter()
     for benchmark in document["benchmarks"]:
-        for name, state in _named(benchmark.get("states"), "name").items():
-            yield f"{benchmark['name']} {name}".strip(), state
+        for own, state in _pairs(benchmark.get("states"), "name"):
+            name = f"{benchmark['name']} {own}".strip()
+            seen[name] += 1
+            yield name if seen[name] == 1 else f"{name} #{seen[name]}", state
 
 
 def _times(name: str, state: dict[str, Any]) -> Iterator[Printed]:
-    summaries = _named(state.get("summaries"), "tag")
+    summaries = dict(_pairs(state.get("summaries"), "tag"))
     for figure, labels in _TIMES.items():
         for summary in (summaries[label] for label in labels if label in summaries):
-            seconds = _named(summary.get("data", summary), "name")["value"]["value"]
+            seconds = dict(_pairs(summary.get("data", summary), "name"))["value"]["value"]
             yield Printed(f"{name} {figure}", str(seconds), "s", "lower", exact=True)
 
 
-def _named(items: Any, key: str) -> dict[str, Any]:
+def _pairs(items: Any, key: str) -> list[tuple[str, Any]]:
     """What is a list now was a map before version 1.0.0. An empty one is null."""
-    return items if isinstance(items, dict) else {item[key]: item for item in items or ()}
+    return list(items.items()) if isinstance(items, dict) else [(item[key], item) for item in items or ()]

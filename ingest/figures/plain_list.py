@@ -1,5 +1,6 @@
 """A JSON list of `{name, value, unit}`, as github-action-benchmark takes it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,20 @@ def has_units(document: list[Any]) -> bool:
 
 def figures(document: list[Any]) -> Iterator[Printed | str]:
     """The figures, and warnings. A `ValueError` names an entry that is not of this form."""
+    entries = list(_entries(document))
+    kinds = Counter((own.name, own.unit) for own in entries if isinstance(own, Printed))
+    units = Counter(name for name, _ in kinds)
+    for own in entries:
+        if isinstance(own, str):
+            yield own
+            continue
+        name = f"{own.name} ({own.unit})" if units[own.name] > 1 and own.unit else own.name
+        if (count := kinds[own.name, own.unit]) > 1:
+            yield f"{name} is listed {count} times, so they count as repeats. If they are not, name them apart."
+        yield own._replace(name=name)
+
+
+def _entries(document: list[Any]) -> Iterator[Printed | str]:
     for number, entry in enumerate(document, 1):
         if not (isinstance(entry, dict) and "value" in entry and _text(entry.get("name"))):
             raise ValueError(f'entry {number} needs a "name" and a "value"')

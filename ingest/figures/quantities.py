@@ -18,6 +18,20 @@ _SECONDS = {
     }.items()
     for spelling in spellings.split()
 }
+# These too tell a rate from a time, but a figure in one of them is stored as it is given.
+_SPANS = _SECONDS | {
+    spelling: scale
+    for scale, spellings in {
+        1e-15: "fs",
+        1e-12: "ps",
+        60.0: "minute mins",
+        3600.0: "hour hr hrs",
+        86400.0: "d day days",
+        365 * 86400.0: "yr year years",
+    }.items()
+    for spelling in spellings.split()
+}
+_ITERATION = re.compile(r"(?i)(?:it|iter|iteration|op|call|run|loop)s?")
 _BYTE_RATE = re.compile(r"([kKMGT]?)(i?)(?:B|[Bb]ytes?)/s(?:ec)?")
 _BETTER: dict[str, Better] = {
     **dict.fromkeys(("lower", "low", "smaller", "less", "min", "down"), "lower"),
@@ -26,8 +40,11 @@ _BETTER: dict[str, Better] = {
 _PER = re.compile(r"\s*/\s*|[\s_]per[\s_]")
 _PREFIX = re.compile(r"([kKMGTP])(i(?=B))? ?(.+)")
 _MORE_IS_BETTER = re.compile(
-    r"[kmgtpe]?(?:fl|i)?ops|[kmg]?hz|[kmgt]?bps|[fiqrst]ps|[kmg]?l?ups|[x×]|speedup|score"
+    r"[kmgtpe]?(?:fl|i)?ops|[kmg]?hz|[kmgt]?bps|[fiqrst]ps|[kmg]?l?ups|sypd|[x×]|speedup|score"
+    r"|bandwidth|throughput|rate"
 )
+_MISHAP = re.compile(r"(?:error|miss|loss|fail(?:ure)?|drop|stall|inv(?:erse)?)(?:e?s)?")
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\s\d_.:()\[\]-]+")
 _LESS_IS_BETTER = re.compile(
     r"[kmgt]?i?b(?:ytes?)?|[mk]?[jw]|joules?|watts?|cycles?|ticks?|instr(?:uctions?)?|alloc(?:ation)?s?|registers?"
 )
@@ -74,11 +91,32 @@ def scaled(number: float, scale: float) -> float:
 def better_for(unit: str) -> Better | None:
     """Which way is better, if the unit tells: higher for a rate, and lower for a time or a size."""
     amount, *per = _PER.split(unit.strip().lower())
-    if is_time(amount):
-        return "lower"
-    if any(map(is_time, per)) or _MORE_IS_BETTER.fullmatch(amount):
+    if amount in _SPANS:
+        return _better_for_pace(_SPANS[amount], _SPANS[per[0]]) if per and per[0] in _SPANS else "lower"
+    if not _SPANS.keys().isdisjoint(per) or _MORE_IS_BETTER.fullmatch(amount):
         return "higher"
     return "lower" if _LESS_IS_BETTER.fullmatch(amount) else None
+
+
+def _better_for_pace(amount: float, per: float) -> Better | None:
+    """Higher for simulated time in a time on the clock, as ns/day and years/day. For s/day, either may be meant."""
+
+    def is_simulated(span: float) -> bool:
+        return not _SPANS["ms"] <= span <= _SPANS["day"]
+
+    if is_simulated(amount) == is_simulated(per):
+        return None
+    return "higher" if is_simulated(amount) else "lower"
+
+
+def better_for_name(name: str) -> Better:
+    """For a figure without a unit, by the words of its name, as in `ItemsPerSecond` or `hit_rate`."""
+    spaced = _WORD_BREAK.sub(" ", name).lower()
+    words = [word for word in _PER.split(spaced)[0].split() if len(word) > 1]
+    if any(map(_MISHAP.fullmatch, words)):
+        return "lower"
+    is_rate = re.search(r"(?:/|\bper) ?s(?:ec(?:ond)?)?\b", spaced)
+    return "higher" if is_rate or any(map(_MORE_IS_BETTER.fullmatch, words)) else "lower"
 
 
 def parse_better(text: str) -> Better | None:
@@ -115,11 +153,12 @@ def conversion(unit: str, to: str) -> float | None:
 def _readings(unit: str) -> Iterator[tuple[tuple[str, ...], float]]:
     """What a unit may measure, with its size: as it stands, and with its first letter taken for a prefix."""
     amount, *per = _PER.split(re.sub(r"(?i)flops$", "flop/s", unit.strip()))
-    if is_time(amount):  # for an iteration, whatever that is called
-        yield ("s",), _SECONDS[amount.lower()]
+    per_scale = math.prod(_SPANS.get(own.lower(), 1) for own in per)
+    divisors = ["s" if own.lower() in _SPANS else _singular(own) for own in per]
+    if amount.lower() in _SPANS:  # a time is for an iteration, whether or not it says so
+        divisors = [own for own in divisors if not _ITERATION.fullmatch(own)]
+        yield ("s", *divisors, better_for(unit) or ""), _SPANS[amount.lower()] / per_scale
         return
-    per_scale = math.prod(_SECONDS.get(own.lower(), 1) for own in per)
-    divisors = ["s" if is_time(own) else _singular(own) for own in per]
     yield (_singular(amount), *divisors), 1 / per_scale
     if prefix := _PREFIX.fullmatch(amount):
         scale = (1024 if prefix[2] else 1000) ** " KMGTP".index(prefix[1].upper())

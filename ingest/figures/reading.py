@@ -3,7 +3,7 @@
 import math
 import statistics
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -80,8 +80,8 @@ class _Tally:
 class _BuiltInFormats:
     """The formats' state for one rank, since ranks interleave their lines."""
 
-    def __init__(self) -> None:
-        self.google_benchmark = GoogleBenchmark()
+    def __init__(self, google_benchmark: GoogleBenchmark) -> None:
+        self.google_benchmark = google_benchmark
         self._formats: list[LogFormat] = [OpenMc(), RocRand(), OffloadTransfers(), BabelStream()]
         self._formats += [Primbench(), self.google_benchmark]
 
@@ -97,6 +97,7 @@ def read_figures(
     decoded: Iterable[Printed | str] = (),
     *,
     only_rules: bool = False,
+    google_benchmark: Callable[[], GoogleBenchmark] = GoogleBenchmark,
 ) -> tuple[list[Figure], list[str]]:
     """The figures in a log, and warnings without the file's name. A rule overrides a built-in of its name.
 
@@ -106,11 +107,11 @@ def read_figures(
     built_in, configured = _Tally(warnings), _Tally(warnings)
     built_in.add(decoded)
     matchers = [RuleMatcher(rule) for rule in rules if matches(rule.benchmark, benchmark)]
-    ranks = {"": _BuiltInFormats()}
+    ranks = {"": _BuiltInFormats(google_benchmark())}
     for line in log_lines(path) if matchers or not only_rules else ():
         rank, text = split_rank(line)
         if rank not in ranks and len(ranks) < _MOST_RANKS:
-            ranks[rank] = _BuiltInFormats()
+            ranks[rank] = _BuiltInFormats(google_benchmark())
         if not only_rules:
             built_in.add(ranks.get(rank, ranks[""]).feed(text))
         for matcher in matchers:

@@ -6,14 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from kernelwatch.ingest import limits
 from kernelwatch.ingest.errors import DamagedFileError
 from kernelwatch.ingest.figures import nvbench, plain_list
 from kernelwatch.ingest.figures.figure import Figure, Printed
-from kernelwatch.ingest.figures.lines import log_text
+from kernelwatch.ingest.figures.google_benchmark import GoogleBenchmark, differing_in_effort
+from kernelwatch.ingest.figures.lines import log_text, without_clock
 from kernelwatch.ingest.figures.reading import CUT_SHORT, read_figures
 from kernelwatch.ingest.figures.rules import FigureRule
 from kernelwatch.ingest.gpu import Gpu
@@ -27,11 +29,16 @@ _SIGNS = {
     PLAIN_LIST: (r"\[\s*\{", r'"name"\s*:', r'"value"\s*:'),
 }
 _AMID_OUTPUT = re.compile(
-    r'^(?:\{\s*"(?:meta|devices)"|\[\s*\{\s*"(?:name|value|unit|better|range|extra)")\s*:', re.MULTILINE
+    r'(?:\{\s*"(?:meta|devices)"|\[\s*\{\s*"(?:name|value|unit|better|range|extra)")\s*:'
 )
+_LONGEST_LABEL = 200  # characters before the JSON on its line, as in "results: "
 _SEARCHED = 1 << 26  # characters of a log in which JSON is looked for
 _MOST_DOCUMENTS = 1000  # in one log
 _CONTEXT = re.compile(r'"(date|host_name)"\s*:\s*"([^"\\]+)"')
+_OLD_DATES = (
+    "%Y/%m/%d-%H:%M:%S",
+    "%m/%d/%y %H:%M:%S",
+)  # from Google Benchmark's early releases, and on Windows
 
 
 @dataclass
@@ -58,63 +65,105 @@ def format_of(path: Path, *, is_named: bool = False) -> str:
 
     Names and values are listed for other reasons too, so a list needs units unless the user has named the file.
     """
-    head = log_text(path, _HEAD).lstrip()
+    return _format(log_text(path, _HEAD).lstrip(), is_named=is_named)
+
+
+def _format(head: str, *, is_named: bool = False) -> str:
     for name, (start, *keys) in _SIGNS.items():
         if re.match(start, head) and all(re.search(key, head) for key in keys):
             return name if name != PLAIN_LIST or is_named or '"unit"' in head else LOG
     return LOG
 
 
+def read_beside_trace(path: Path, benchmark: str, rules: Sequence[FigureRule]) -> Results:
+    """A log's printed figures. A run's id hashes them, so more must not be found here as formats are added."""
+    return Results(path, LOG, *read_figures(path, benchmark, rules))
+
+
 def read_results(path: Path, benchmark: str, rules: Sequence[FigureRule], *, is_named: bool) -> Results:
-    """Raises an `InputError` if the file cannot be read, or is a harness's JSON and damaged."""
+    """Raises an `InputError` if the file cannot be read, or is a harness's JSON and damaged.
+
+    Anything may be printed into a log, so damaged JSON in one is only warned of.
+    """
     kind = format_of(path, is_named=is_named)
-    is_document = kind in (NVBENCH, PLAIN_LIST)
-    text = log_text(path, limits.RESULTS_LENGTH + 1 if is_document else _SEARCHED)
+    is_document = kind in (NVBENCH, PLAIN_LIST) and not is_log(path)
+    text = log_text(path, limits.RESULTS_LENGTH + 1 if kind in (NVBENCH, PLAIN_LIST) else _SEARCHED)
     if len(text) > limits.RESULTS_LENGTH:
         raise DamagedFileError(path, f"the {kind} is longer than {limits.RESULTS_LENGTH:,} characters")
-    printed: list[Printed | str] = []
-    gpus: list[Gpu] = []
+    text, decoded = without_clock(text).lstrip(), _Decoded()
     try:
-        for document in _documents(text) if is_document else _documents_amid_output(text):
-            if nvbench.is_nvbench(document):
-                printed += nvbench.figures(document)
-                gpus += nvbench.gpus(document)
-            elif plain_list.is_plain_list(document):
-                printed += plain_list.figures(document)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise DamagedFileError(path, f"the {kind} is cut short or corrupt ({error})") from error
+        end = decoded.add(text, 0, kind) if is_document else 0
     except ValueError as error:
         raise DamagedFileError(path, str(error)) from error
-    except (KeyError, TypeError, AttributeError, OverflowError) as error:
-        raise DamagedFileError(path, f"the JSON is not laid out as NVBench writes it ({error!r})") from error
-    figures, warnings = read_figures(path, benchmark, rules, printed, only_rules=is_document or bool(gpus))
-    results = Results(path, kind, figures, warnings, gpus)
+    decoded.add_amid_output(text, end)
+    google_benchmark = partial(GoogleBenchmark, in_full=True, kept_apart=differing_in_effort(text))
+    figures, warnings = read_figures(
+        path, benchmark, rules, decoded.printed, only_rules=is_document, google_benchmark=google_benchmark
+    )
+    results = Results(path, kind, figures, warnings, decoded.gpus)
     if kind == GOOGLE_BENCHMARK:
         context = dict(_CONTEXT.findall(text.partition('"context"')[2][:_HEAD].partition('"benchmarks"')[0]))
         results.started_at, results.node = _date(context.get("date", "")), context.get("host_name")
+        if "date" in context and not results.started_at:
+            warnings.append(f"Its date, {context['date'][:40]!r}, is not understood; --time can give one.")
     return results
 
 
-def _documents(text: str) -> Iterator[Any]:
-    """The one that the text begins with, which must be whole, and any that follow it."""
-    text = text.lstrip()
-    document, end = json.JSONDecoder().raw_decode(text)
-    yield document
-    yield from _documents_amid_output(text[end:].lstrip())
+@dataclass
+class _Decoded:
+    """What NVBench's JSON and the lists of results in one text give."""
+
+    printed: list[Printed | str] = field(default_factory=list)
+    gpus: list[Gpu] = field(default_factory=list)
+
+    def add(self, text: str, start: int, kind: str) -> int:
+        """Where the JSON that starts here ends. A `ValueError` says how it is damaged, and nothing is added."""
+        try:
+            document, end = json.JSONDecoder().raw_decode(text, start)
+            if nvbench.is_nvbench(document):
+                printed, gpus = list(nvbench.figures(document)), nvbench.gpus(document)
+                self.printed += printed
+                self.gpus += gpus
+            elif plain_list.is_plain_list(document) and (
+                kind == PLAIN_LIST or plain_list.has_units(document)
+            ):
+                self.printed += list(plain_list.figures(document))
+        except (json.JSONDecodeError, RecursionError) as error:
+            raise ValueError(
+                f"the {kind if kind != LOG else 'JSON'} is cut short or corrupt ({error})"
+            ) from error
+        except (KeyError, TypeError, AttributeError, OverflowError) as error:
+            raise ValueError(f"the JSON is not laid out as NVBench writes it ({error!r})") from error
+        return end
+
+    def add_amid_output(self, text: str, place: int) -> None:
+        for start in islice(_starts(text, place), _MOST_DOCUMENTS):
+            if start < place:
+                continue
+            head = text[start : start + _HEAD]
+            try:
+                place = self.add(text, start, NVBENCH if head[0] == "{" else LOG)
+            except ValueError as error:
+                # What follows the damage is other output, and says nothing of what this was.
+                damage = getattr(error.__cause__, "pos", len(text))
+                if _format(head[: damage - start]) in (NVBENCH, PLAIN_LIST):
+                    self.printed.append(f"Results amid the output were skipped: {error}.")
 
 
-def _documents_amid_output(text: str) -> Iterator[Any]:
-    for _, start in zip(range(_MOST_DOCUMENTS), _AMID_OUTPUT.finditer(text), strict=False):
-        with suppress(ValueError, RecursionError):
-            document, _ = json.JSONDecoder().raw_decode(text, start.start())
-            if isinstance(document, dict) or plain_list.has_units(document):
-                yield document
+def _starts(text: str, place: int) -> Iterator[int]:
+    """Where JSON may start that is no part of other JSON."""
+    for found in _AMID_OUTPUT.finditer(text, place):
+        label = text[max(found.start() - _LONGEST_LABEL, 0) : found.start()].rpartition("\n")[2]
+        if not re.search(r'[{"]', label):
+            yield found.start()
 
 
 def _date(text: str) -> datetime | None:
     """Older versions of Google Benchmark give no time zone."""
-    try:
+    with suppress(ValueError):
         date = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return date if date.tzinfo else date.replace(tzinfo=UTC)
+        return date if date.tzinfo else date.replace(tzinfo=UTC)
+    for layout in _OLD_DATES:
+        with suppress(ValueError):
+            return datetime.strptime(text, layout).replace(tzinfo=UTC)
+    return None

@@ -55,9 +55,7 @@ def read_run(
     progress: Progress = no_progress,
 ) -> Run:
     """The files and folders as one run. Raises an `InputError` unless they hold kernel timings or figures."""
-    results = ResultFiles(benchmark, figure_rules)
-    for log in logs:
-        results.add_log(log, is_given=True)
+    results = ResultFiles(benchmark, figure_rules, logs)
     found = read_paths(paths, results, progress)
     traces, figures = found.traces, results.figures()
     warnings = [*found.warnings, *(f"{t.path}: {warning}" for t in traces for warning in _warnings(t))]

@@ -19,7 +19,8 @@ from kernelwatch.ingest.errors import (
 from kernelwatch.ingest.figures.results import is_log
 from kernelwatch.ingest.merging.duplicates import DistinctTraces
 from kernelwatch.ingest.merging.families import family, named_like_a_trace
-from kernelwatch.ingest.merging.results import ResultFiles
+from kernelwatch.ingest.merging.remains import may_be_a_damaged_trace
+from kernelwatch.ingest.merging.results import KNOWN_RESULTS, ResultFiles
 from kernelwatch.ingest.readers import read_file
 from kernelwatch.ingest.readers.source import Progress
 from kernelwatch.ingest.trace import Trace
@@ -36,7 +37,7 @@ class Found:
 
 def read_paths(paths: Sequence[Path], results: ResultFiles, progress: Progress) -> Found:
     """The traces. Logs and a harness's files go to `results`."""
-    if not (paths or results.found):
+    if not (paths or results.given_logs):
         raise KernelwatchError("name at least one trace file or folder")
     files = list({file.resolve(): file for path in paths for file in _files(path)}.values())
     distinct = DistinctTraces()
@@ -48,8 +49,9 @@ def read_paths(paths: Sequence[Path], results: ResultFiles, progress: Progress) 
             distinct.add(read_file(file, progress))
         except InputError as error:
             faults.append(error)
-    for file in filter(is_log, files):
-        results.add_log(file)
+    results.add_logs(list(filter(is_log, files)), has_traces=bool(distinct.processes))
+    if not (paths or results.found):
+        raise results.lack(results.given_logs[0])
     faults = list(_without_results(faults, paths, results, has_traces=bool(distinct.processes)))
     if not distinct.processes:
         for trace in distinct.transfer_lists:
@@ -70,8 +72,8 @@ def _without_results(
         left: InputError | None = fault
         if isinstance(fault, UnrecognisedFileError):
             left = results.take(fault, is_named=fault.path in paths, has_traces=has_traces)
-        if isinstance(left, UnrecognisedFileError) and named_like_a_trace(left.path):
-            left = DamagedFileError(left.path, left.cause)
+            if isinstance(left, UnrecognisedFileError) and may_be_a_damaged_trace(fault):
+                left = DamagedFileError(left.path, left.cause)
         if left:
             yield left
 
@@ -134,7 +136,7 @@ def _most_telling(faults: Sequence[InputError], paths: Sequence[Path]) -> InputE
     telling = [f for f in faults if f.path in paths or not isinstance(f, UnrecognisedFileError)]
     if telling:
         return min(telling, key=rank)
-    return NoKernelsError(paths[0], "no kernel timings in this folder, and no results or known figures")
+    return NoKernelsError(paths[0], f"no kernel timings in this folder, nor {KNOWN_RESULTS}")
 
 
 def _tolerate(fault: InputError, paths: Sequence[Path], distinct: DistinctTraces) -> str | None:

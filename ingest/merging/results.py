@@ -1,22 +1,40 @@
 """A run's figures, from its logs and its harness's files."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import median_low
 
 from kernelwatch.ingest.errors import DamagedFileError, InputError, UnrecognisedFileError
 from kernelwatch.ingest.figures import Figure, FigureRule
-from kernelwatch.ingest.figures.results import GOOGLE_BENCHMARK, LOG, Results, format_of, is_log, read_results
+from kernelwatch.ingest.figures.results import (
+    GOOGLE_BENCHMARK,
+    LOG,
+    NVBENCH,
+    Results,
+    format_of,
+    is_log,
+    read_beside_trace,
+    read_results,
+)
 from kernelwatch.ingest.merging.families import named_like_a_trace
+from kernelwatch.ingest.readers import NOT_A_TRACE
 
 _ALSO_LOGS = (".out", ".txt", ".csv", ".stdout")  # in a folder without a trace
+KNOWN_RESULTS = (
+    "NVBench's or Google Benchmark's JSON, a JSON list of {name, value, unit}, or a log with known figures. "
+    "A [[figure]] rule can name other figures, and `kernelwatch import` loads a CSV of earlier results"
+)
 
 
 class ResultFiles:
-    """Takes the files that are no traces, and keeps those that hold figures."""
+    """Takes the files that are no traces, and keeps those that hold figures.
 
-    def __init__(self, benchmark: str, rules: Sequence[FigureRule]) -> None:
-        self._benchmark, self._rules = benchmark, rules
+    Beside a trace, a harness's JSON counts only if it is named, so that a run's id does not depend on stray files.
+    """
+
+    def __init__(self, benchmark: str, rules: Sequence[FigureRule], given_logs: Sequence[Path]) -> None:
+        self._benchmark, self._rules, self.given_logs = benchmark, rules, given_logs
         self._read: dict[Path, Results] = {}
         self.warnings: list[str] = []
 
@@ -24,17 +42,43 @@ class ResultFiles:
     def found(self) -> list[Results]:
         return [results for results in self._read.values() if results.figures]
 
-    def add_log(self, path: Path, *, is_given: bool = False) -> None:
-        results = self._read.get(path.resolve()) or self._keep(self._results(path, is_named=is_given))
-        if is_given and not results.figures:
-            self.warnings.append(f"{path}: no known figure is printed here; a [[figure]] rule can name one")
+    def add_logs(self, found: Sequence[Path], *, has_traces: bool) -> None:
+        for path in (*found, *self.given_logs):
+            if path.resolve() not in self._read:
+                is_given = path in self.given_logs
+                self._keep(self._beside_trace(path) if has_traces else self._results(path, is_named=is_given))
+        for path in self.given_logs:
+            if not self._read[path.resolve()].figures:
+                self.warnings.append(
+                    f"{path}: no known figure is printed here; a [[figure]] rule can name one"
+                )
+
+    def _beside_trace(self, log: Path) -> Results:
+        printed = read_beside_trace(log, self._benchmark, self._rules)
+        if printed.figures or not log.name.lower().endswith((".json", ".json.gz")):
+            return printed
+        try:
+            return self._results(log, is_named=True)
+        except DamagedFileError as error:
+            return Results(log, LOG, [], [f"{error.cause} (passed over)"])
+
+    def lack(self, log: Path) -> InputError:
+        """The error for a given log that was to make a run by itself."""
+        return _no_figures(self._read[log.resolve()], UnrecognisedFileError(log, NOT_A_TRACE))
 
     def take(self, fault: UnrecognisedFileError, *, is_named: bool, has_traces: bool) -> InputError | None:
         """What is still wrong with a file that no reader of traces knows, if anything."""
         path = fault.path
         if known := self._read.get(path.resolve()):
             return None if known.figures else _no_figures(known, fault)
-        is_text = not has_traces and path.name.lower().removesuffix(".gz").endswith(_ALSO_LOGS)
+        if has_traces and not is_named:
+            with suppress(InputError):
+                if (kind := format_of(path)) in (NVBENCH, GOOGLE_BENCHMARK):
+                    remedy = "name it among the paths to watch its figures too"
+                    self.warnings.append(f"{path}: {kind} beside a trace is passed over; {remedy}")
+                    return None
+            return fault
+        is_text = path.name.lower().removesuffix(".gz").endswith(_ALSO_LOGS)
         try:
             if not (is_named or is_text or named_like_a_trace(path) or format_of(path) != LOG):
                 return fault
@@ -42,10 +86,7 @@ class ResultFiles:
             if results.is_cut_short and results.format == GOOGLE_BENCHMARK:
                 raise DamagedFileError(path, f"the {results.format} is cut short, as by a crash")
         except InputError as error:
-            if is_named or not has_traces:
-                return error
-            self.warnings.append(f"{error} (passed over)")
-            return None
+            return error
         if not results.figures:
             return _no_figures(results, fault)
         self._keep(results)
@@ -88,7 +129,8 @@ def _middle(figures: Sequence[Figure]) -> Figure:
 
 def _no_figures(results: Results, fault: UnrecognisedFileError) -> InputError:
     if results.format == LOG and not results.warnings:
-        return fault
+        neither = UnrecognisedFileError(fault.path, f"{NOT_A_TRACE}, nor {KNOWN_RESULTS}")
+        return neither if fault.cause == NOT_A_TRACE else fault
     return UnrecognisedFileError(
         results.path, " ".join([f"no results in this {results.format}.", *results.warnings[:1]])
     )

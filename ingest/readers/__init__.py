@@ -18,6 +18,7 @@ from kernelwatch.ingest.readers.source import Progress, Reader, Source, no_progr
 from kernelwatch.ingest.trace import Trace, is_openmp
 
 READERS: tuple[Reader, ...] = (*databases.READERS, *documents.READERS, *tables.READERS)
+NOT_A_TRACE = "not a rocprof, nsys, Nsight Compute or PyTorch profiler trace"
 
 
 def read_file(path: Path, progress: Progress = no_progress) -> Trace:
@@ -44,7 +45,7 @@ def _first_reading(source: Source) -> Trace:
             return trace
     if not source.head:
         raise UnrecognisedFileError(source.path, "the file is empty")
-    raise UnrecognisedFileError(source.path, "not a rocprof, nsys, Nsight Compute or PyTorch profiler trace")
+    raise UnrecognisedFileError(source.path, NOT_A_TRACE)
 
 
 def _with_openmp_threads(launches: pl.DataFrame) -> pl.DataFrame:

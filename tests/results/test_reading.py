@@ -7,15 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from kernelwatch.admission import require_kernels
-from kernelwatch.ingest.errors import InputError, KernelwatchError
+from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.figures import Figure, FigureRule
-from kernelwatch.ingest.figures.quantities import better_for, conversion, figure_of
+from kernelwatch.ingest.figures.quantities import better_for, better_for_name, conversion, figure_of
 from kernelwatch.ingest.merging import read_run
-from kernelwatch.ingest.run import Group
-from kernelwatch.workspace import Workspace
 from tests.figures.test_figures import BABELSTREAM, GOOGLE, result
-from tests.results.harnesses import GPU, Results, entries, nvbench, state, sweep, write
+from tests.results.harnesses import GPU, entries, nvbench, state, sweep, write
 from tests.support.traces import Launch, write_csv, write_trace
 
 
@@ -107,7 +104,9 @@ def test_a_plain_list():
     [
         ("lower", ["ns/iter", "ms / token", "s", "MiB", "cycles", "allocs/op", "J"]),
         ("higher", ["ops/sec", "TFLOPS", "GFLOP/s", "tokens per second", "it/s", "fps", "x", "jobs/h"]),
-        (None, ["", "%", "dB"]),
+        ("higher", ["ns/day", "us/day", "ns/h", "ps / hour", "years/day", "SYPD", "timesteps/day"]),
+        ("lower", ["days/ns", "hours/ns", "s/ps", "hours/year", "days"]),
+        (None, ["", "%", "dB", "s/day"]),
     ],
 )
 def test_the_unit_says_which_way_is_better(better, units):
@@ -125,6 +124,13 @@ def test_the_unit_says_which_way_is_better(better, units):
         ("MiB", "bytes", 2**20),
         ("Gb/s", "GB/s", None),
         ("s", "MB", None),
+        ("us/day", "ns/day", 1000),
+        ("ns/h", "ns/day", 24),
+        ("days/ns", "hours/ns", 24),
+        ("ns/day", "hours/ns", None),
+        ("ns/day", "ns", None),
+        ("ms/token", "ms/batch", None),
+        ("us/token", "ms/tokens", 0.001),
     ],
 )
 def test_conversions(unit, to, scale):
@@ -148,7 +154,7 @@ def test_a_file_counts_however_it_is_given(kind):
     Path("packed.gz").write_bytes(gzip.compress(content.encode("utf-16")))
     printed = text("job.out", f"starting [\n{content}\ndone\n")
     untraced = [read(path), read("run"), read("packed.gz"), read(printed), read(logs=[Path(path)])]
-    traced = [read(trace, path), read(trace, "run"), read(trace, logs=[Path(path)])]
+    traced = [read(trace, path), read(trace, "run", path), read(trace, logs=[Path(path)])]
     assert figure in watched(untraced[0])
     assert all(watched(run) == watched(untraced[0]) for run in untraced + traced)
     assert [run.timing for run in untraced + traced] == ["none"] * 5 + ["trace"] * 3
@@ -211,15 +217,133 @@ def test_what_is_left_of_a_trace_is_no_run_of_figures(left):
         read("run")
 
 
-def test_a_run_may_lack_kernels_unless_its_groups_latest_had_them():
-    history, run = Results().add_files(entries(solve=3)), read(write("a.json", entries(solve=3)))
+NVBENCH_CSV = "Benchmark,Device,Device Name,Skipped,Samples,GPU Time (sec)\ncopy,0,H100,No,499,0.002\n"
 
-    def admit(group):
-        with Workspace.load(None, None).open() as db:
-            require_kernels(db, group, run)
 
-    admit(history.group)
-    history.levels(10)
-    with pytest.raises(KernelwatchError, match=r"had kernels at r1.*--variant"):
-        admit(history.group)
-    admit(Group("bench", "gpu", "bare"))
+@pytest.mark.parametrize(("name", "content"), [("results.csv", NVBENCH_CSV), ("my_results.json", '{"a": 1}')])
+def test_another_programs_file_under_rocprofs_name_is_passed_over(name, content):
+    write("run/a.json", sweep([0.002]))
+    text(f"run/{name}", content)
+    assert list(watched(read("run")).values()) == [0.002]
+    for rank in (1, 2):
+        write_trace(f"run/{rank}_kernel_trace.csv", [Launch("k", 1000 * rank)])
+    assert read("run").total_ns == 3000
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("results.csv", '"Index","Ker'),
+        ("results.csv", "\0" * 99 + "\n\0"),
+        ("results.csv", '0,"k",0,100,200\n1,"k",0,300,400\n'),
+        ("results.json", '{"oth'),
+        ("results.json", "{}"),
+        ("1_kernel_trace.csv", NVBENCH_CSV),
+    ],
+)
+def test_a_file_that_may_have_been_a_trace_is_refused(name, content):
+    write("run/a.json", entries(solve=3))
+    text(f"run/{name}", content)
+    with pytest.raises(InputError, match=f"run/{name}"):
+        read("run")
+
+
+def test_google_benchmarks_that_differ_only_in_effort_are_kept_apart():
+    results = [result("K/iterations:1", 500), result("K/iterations:1000", 5), result("L/iterations:9", 7)]
+    results.append(result("L/iterations:9", 7, run_type="aggregate") | {"name": "L/iterations:9_max"})
+    run = read(write("a.json", {"benchmarks": results}))
+    assert watched(run) == {"K/iterations:1 time": 0.5, "K/iterations:1000 time": 0.005, "L time": 0.007}
+    assert run.warnings == []
+
+
+@pytest.mark.parametrize(("indices", "warnings"), [((0, 1), 0), ((0, 0), 1)])
+def test_google_benchmarks_of_one_name_are_told_from_repetitions(indices, warnings):
+    run = read(write("a.json", {"benchmarks": [result("K", 2, repetition_index=own) for own in indices]}))
+    assert ["Several benchmarks are called K" in own for own in run.warnings] == [True] * warnings
+
+
+def test_nvbench_namesakes_are_numbered():
+    document = nvbench(state("Device=0", 1.0), state("Device=0", 2.0))
+    document["benchmarks"] += nvbench(state("Device=0", 3.0))["benchmarks"]
+    expected = {"copy Device=0 time": 1, "copy Device=0 #2 time": 2, "copy Device=0 #3 time": 3}
+    assert watched(read(write("a.json", document))) == expected
+
+
+def test_a_lists_namesakes_are_kept_apart_by_unit_or_warned_of():
+    listed = [*entries(gemm=1, c=1), *entries("GFLOPS", gemm=900), *entries("us", c=3000)]
+    run = read(write("a.json", listed))
+    assert watched(run) == {"gemm (s)": 0.001, "gemm (GFLOPS)": 900, "c": 0.002}
+    assert len(run.warnings) == 1 and "c is listed 2 times" in run.warnings[0]
+
+
+@pytest.mark.parametrize("name", ["job.log", "job.out"])
+@pytest.mark.parametrize(
+    ("damaged", "cause"),
+    [
+        (CONTENTS["nvbench"][0][:-40], "the NVBench JSON is cut short"),
+        ('[{"name": "lr", "value": 0.1, "unit": ""}, ...]', "cut short or corrupt"),
+        ('[{"name": "a", "value": 1, "unit": "s"}, {"name": "b"}]', 'entry 2 needs a "name" and a "value"'),
+    ],
+)
+def test_damaged_json_amid_output_is_skipped_with_a_warning(name, damaged, cause):
+    start = "" if name == "job.log" else "starting\n"
+    run = read(text(name, f"{start}{damaged}\n{CONTENTS['list'][0]}\n{BABELSTREAM}"))
+    assert watched(run) == {"solve": 0.003} | watched(read(text("alone.log", BABELSTREAM)))
+    assert len(run.warnings) == 1 and cause in run.warnings[0]
+
+
+def test_a_programs_own_json_is_not_taken_for_nvbenchs():
+    run = read(text("job.log", '{"devices": ["cuda:0"], "benchmarks": ["gemm"]}\n' + BABELSTREAM))
+    assert "Copy bandwidth" in watched(run) and run.warnings == []
+
+
+@pytest.mark.parametrize("kind", ["list", "nvbench"])
+def test_json_may_follow_a_label_or_a_ci_systems_clock(kind):
+    content, figure = CONTENTS[kind]
+    lines = json.dumps(json.loads(content), indent=1).splitlines()
+    clocked = "".join(f"2026-01-01T00:00:00.0000000Z {line}\n" for line in ["starting", *lines])
+    for printed in (f"starting\n[INFO] results: {content}\n", clocked):
+        assert list(watched(read(text("job.txt", printed)))) == [figure]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Benchmark   Time   CPU   Iterations\nBM_a   10 ns   10 ns  1000\n",
+        json.dumps({"results": entries(a=1)}),
+        "time,revision,benchmark,metric,value\n2026-01-01,a,b,m,12\n",
+    ],
+)
+def test_a_refusal_says_what_is_taken(content):
+    path = text("run/a.txt", content)
+    for paths, logs in ([path], []), (["run"], []), ([], [Path(path)]):
+        with pytest.raises(InputError, match=r"NVBench.*name, value, unit.*\[\[figure]].*kernelwatch import"):
+            read(*paths, logs=logs)
+
+
+@pytest.mark.parametrize(
+    "date", ["2018/05/04-10:00:00", "05/04/18 10:00:00", "2018-05-04 10:00:00", "Friday"]
+)
+def test_google_benchmarks_date_is_read_or_warned_of(date):
+    run = read(write("a.json", {"context": {"date": date}, "benchmarks": [result("a", 1)]}))
+    if date == "Friday":
+        assert run.started_at is None and "'Friday', is not understood" in run.warnings[0]
+    else:
+        assert (run.started_at, run.warnings) == (datetime(2018, 5, 4, 10, tzinfo=UTC), [])
+
+
+@pytest.mark.parametrize(
+    ("better", "names"),
+    [
+        (
+            "higher",
+            ["TFLOPs", "fp16_flops", "ItemsPerSecond", "tokens/s", "hit_rate", "FooRate", "Bandwidth"],
+        ),
+        (
+            "lower",
+            ["generate", "error_rate", "CacheMissRate", "FooInvRate", "grid_x", "helpers", "ns_per_ops"],
+        ),
+    ],
+)
+def test_a_counters_name_says_which_way_is_better(better, names):
+    assert [better_for_name(name) for name in names] == [better] * len(names)
