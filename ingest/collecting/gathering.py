@@ -32,7 +32,7 @@ class ReadRun(Protocol):
     ) -> Run: ...
 
 
-AddRun = Callable[[Run, Provenance], tuple[str, bool]]
+AddRun = Callable[[Run, Provenance], tuple[str, bool]]  # raises an `InputError` for a run that is refused
 
 _LOG_BYTES = 4 << 20  # of a log's end, where the error is
 _MOST_REVISION_CHARACTERS = 200  # a command that prints more has not printed a revision
@@ -165,6 +165,7 @@ class Gatherer:
             if run.timing == "none":
                 raise InputError(out / "trace", "no kernel timings in this folder")
             warnings += _untraced_ranks(out, run)
+        warnings = [warning.replace(f"{out}/", "") for warning in (*run.warnings, *warnings)]
         for warning in warnings:
             logging.getLogger("kernelwatch").warning(f"{order.name} on {order.runner}: {warning}")
         versions = {
@@ -176,7 +177,7 @@ class Gatherer:
             run,
             node=run.node or _text(out / "node") or None,
             versions=run.versions | versions,
-            warnings=[warning.replace(f"{out}/", "") for warning in (*run.warnings, *warnings)],
+            warnings=warnings,
         )
         provenance = Provenance(
             Group(benchmark, order.runner, order.variant),
@@ -191,18 +192,22 @@ class Gatherer:
         return self._add(run, provenance)[0]
 
     def _read_figures(self, out: Path, benchmark: str) -> Run:
-        """From what the command printed, and from the results and logs among its artifacts."""
+        """From what the command printed, and from the results and logs that it wrote among its artifacts."""
         kept = sorted(path for path in (out / "artifacts").rglob("*") if path.is_file())
-        paths = [
-            out / "trace",
-            *(path for path in kept if is_log(path) or format_of(path, is_named=True) != LOG),
+        results = [path for path in kept if is_log(path) or format_of(path, is_named=True) != LOG]
+        stale = {out / line for line in _text(out / "stale").splitlines()}
+        fresh, unread = [path for path in results if path not in stale], sorted(stale.intersection(results))
+        more = f" or {len(unread) - 1} more of its artifacts" if unread[1:] else ""
+        notes = [
+            f"it did not write {path.name}{more}, and an earlier file is not read" for path in unread[:1]
         ]
         try:
-            return self._read(paths, benchmark, code=(), telemetry=())
+            run = self._read([out / "trace", *fresh], benchmark, code=(), telemetry=())
         except (NoKernelsError, UnrecognisedFileError) as error:
             if error.path.is_file() and not is_log(error.path):
                 raise
-            raise InputError("the benchmark", _NO_FIGURES) from error
+            raise InputError("the benchmark", notes[0] if notes else _NO_FIGURES) from error
+        return replace(run, warnings=[*run.warnings, *notes])
 
 
 def _verdict(task: Task, out: Path) -> tuple[Status, str | None]:

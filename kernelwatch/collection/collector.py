@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
 from kernelwatch.ingest.collecting.dispatch import Dispatcher
 from kernelwatch.ingest.collecting.gathering import Gatherer, unrun
@@ -18,9 +19,9 @@ from kernelwatch.ingest.collecting.runners import executor_for
 from kernelwatch.ingest.collecting.schedule import Timetable
 from kernelwatch.ingest.collecting.settings import require_known
 from kernelwatch.ingest.collecting.tasks import Ledger, Order, Outcome, Task, distinct
-from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.patterns import matches
-from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.run import Group, Provenance, Run
 from kernelwatch.monitors.evidence.formatting import short_revision
 from kernelwatch.workspace import Workspace, log
 
@@ -39,11 +40,31 @@ class Collector:
         self.executors = {name: executor_for(own, self.processes) for name, own in config.runners.items()}
         self.planner = Planner(config, self.executors, workspace.record.root, config.folder)
         self.timetable = Timetable(workspace.record, config)
-        gatherer = Gatherer(workspace.record, workspace.read, workspace.add)
+        gatherer = Gatherer(workspace.record, self._read, self._add)
         self.dispatchers = {
             name: Dispatcher(name, config, executor, self.ledger, gatherer, self._report)
             for name, executor in self.executors.items()
         }
+
+    def _read(
+        self, paths: Sequence[Path], benchmark: str, *, code: Sequence[Path], telemetry: Sequence[Path]
+    ) -> Run:
+        """Without logging its warnings, which would name a temporary folder and not the job."""
+        # Imported here, since a service that gathers nothing need not load polars.
+        from kernelwatch.ingest.merging import read_run
+
+        rules = self.workspace.settings.figure
+        return read_run(paths, code=code, telemetry=telemetry, benchmark=benchmark, figure_rules=rules)
+
+    def _add(self, run: Run, provenance: Provenance) -> tuple[str, bool]:
+        from kernelwatch.intake import Intake  # which loads polars too
+
+        # The runs of a trial or a bisection are held only against those made beside them.
+        is_current = provenance.purpose in ("regular", "confirmation")
+        if is_current and (objection := Intake(self.workspace).objection(run, provenance)):
+            remedy = "Give the job its profiler, or another variant or benchmark"
+            raise InputError('profiler = "none"', f"{objection}. {remedy}")
+        return self.workspace.add(run, provenance)
 
     def resolve(self, job: str, runners: Sequence[str], commits: dict[str, str]) -> None:
         """Add the tips of the job's builds to `commits`, where they are missing. Raises a `CommandError`."""

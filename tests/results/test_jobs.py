@@ -1,14 +1,13 @@
 """Jobs without a profiler."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
 
 from tests.collecting.conftest import cluster, runner, running_cluster, ssh  # noqa: F401
 from tests.results.harnesses import entries, sweep, write
-from tests.support.histories import alerts
+from tests.support.histories import History, alerts
 from tests.support.sites import Repository
 
 PRINTS = f"echo starting; echo '{json.dumps(entries(solve=10))}'"
@@ -58,12 +57,40 @@ def test_a_collection_without_what_it_is_for_fails(cli, site, profiler, command,
     assert cli.sql("SELECT count(*) FROM runs") == [(0,)]
 
 
-def test_last_nights_file_is_warned_of(cli, site):
-    os.utime(write(site.folder / "work/out.json", entries(solve=10)), (0, 0))
-    site.runner("gpu", profiler="none").job(
-        command="true", workdir=site.folder / "work", artifacts="out.json"
-    )
-    assert "out.json is older than this run" in cli("collect").err
+@pytest.mark.parametrize("artifacts", ["old results/out.json", "old results", "old*/"])
+def test_a_file_that_the_run_did_not_write_is_not_read(cli, site, artifacts):
+    source, work = write(site.folder / "source.json", entries(solve=10)), site.folder / "work"
+    (work / "old results").mkdir(parents=True)
+    command = f"[ ! -e {source} ] || cp -p {source} 'old results/out.json'"
+    site.runner("gpu", profiler="none").job(command=command, workdir=work, artifacts=[artifacts])
+    cli("collect")
+    cli("collect")  # the same bytes with the same date, but written anew
+    source.unlink()
+    cli("collect", expect=2)
+    assert outcomes(cli) == [
+        ("ok", None),
+        ("ok", None),
+        ("failed", "the benchmark: it did not write out.json, and an earlier file is not read"),
+    ]
+
+
+def test_warnings_name_the_job_and_no_temporary_folder(cli, site):
+    write(site.folder / "work/old.json", entries(stale=1))
+    command = f"echo '{json.dumps(entries('%', share=3))}' > new.json"
+    site.runner("gpu", profiler="none").job(command=command, workdir=site.folder / "work", artifacts="*.json")
+    first, second = (line for line in cli("collect").err.splitlines() if "warning" in line)
+    assert "bench on gpu: artifacts/new.json: Lower is taken" in first
+    assert "bench on gpu: it did not write old.json" in second
+    assert cli.sql("SELECT name FROM metrics") == [("share",)]
+
+
+def test_a_job_that_drops_its_profiler_fails(cli, site):
+    History().levels(10)
+    site.runner("gpu", profiler="none").job(command=PRINTS)
+    cli("collect", expect=2)
+    ((status, said),) = outcomes(cli)
+    assert status == "failed" and "bench on gpu had kernels at r0" in said
+    assert cli.sql("SELECT timing FROM runs") == [("trace",)]
 
 
 @pytest.mark.slow

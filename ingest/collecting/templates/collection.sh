@@ -22,6 +22,15 @@ kw_bounded "$kw_out/revision.{{ name }}" kw_revision
 if {{ can_count }}; then : > "$kw_out/can-count"; fi
 {% endif %}
 {% include "warm_up.sh" %}
+{% if not profiler and kept.get("artifacts") %}
+
+# A file that the benchmark leaves as it was is an earlier run's. Clocks differ between file systems, so none is asked.
+kw_stamps() { find -L "$@" -type f -exec stat -Lc '%i %z %n' {} + 2>/dev/null || true; }
+kw_earlier=$KERNELWATCH_FOLDER/earlier
+kw_stamps {{ kept["artifacts"] }} > "$kw_earlier"
+# Long enough for a new write to get a new time, also where times have whole seconds.
+if grep -q '\.000000000 ' "$kw_earlier"; then sleep 1; elif [ -s "$kw_earlier" ]; then sleep 0.05; fi
+{% endif %}
 
 kw_phase benchmark
 export KERNELWATCH_LOG="$kw_out/trace/stdout.log"
@@ -47,12 +56,14 @@ kw_keep() {
     mkdir -p "$kw_into"
     for kw_file; do
         [ -e "$kw_file" ] || { echo "nothing matches $kw_file" >> "$kw_out/warnings"; continue; }
-{% if not profiler %}
-        [ ! "$kw_file" -ot "$kw_out/started" ] || echo "$kw_file is older than this run" >> "$kw_out/warnings"
-{% endif %}
         kw_target=$kw_into/${kw_file##*/}
         while [ -e "$kw_target" ]; do kw_target=$kw_into/_${kw_target##*/}; done
         cp -RL -- "$kw_file" "$kw_target"
+{% if not profiler and kept.get("artifacts") %}
+        kw_stamps "$kw_file" | { grep -Fxf "$kw_earlier" || true; } | cut -d ' ' -f 5- | while IFS= read -r kw_old; do
+            printf '%s\n' "${kw_target#"$kw_out"/}/${kw_old#"$kw_file"}"
+        done >> "$kw_out/stale"
+{% endif %}
     done
 }
 {% for into, globs in kept.items() %}
