@@ -21,7 +21,8 @@ from kernelwatch.monitors.notifiers.outbox import ChannelState
 def run_families(db: Database, expectations: Sequence[Expectation]) -> Iterator[Metric]:
     rows = db.rows(
         f"""SELECT benchmark, runner, variant, epoch(max(started_at)), count(*), last(disturbed ORDER BY {RUN_ORDER}),
-            last(gpu ORDER BY {RUN_ORDER}) FILTER (gpu IS NOT NULL), last(formats ORDER BY {RUN_ORDER})
+            last(gpu ORDER BY {RUN_ORDER}) FILTER (gpu IS NOT NULL),
+            last(concat_ws(' ', gpu_arch, formats) ORDER BY {RUN_ORDER})
         FROM runs WHERE {IS_CURRENT} AND NOT wrong_result GROUP BY ALL ORDER BY ALL"""
     )
     yield gauge(*LAST_RUN, GROUP, [row[:4] for row in rows])
