@@ -14,6 +14,7 @@ from kernelwatch.monitors.evidence import facts
 from kernelwatch.monitors.evidence.context import compare_url, explain_context, explain_nodes
 from kernelwatch.monitors.evidence.subjects import Subjects
 from kernelwatch.monitors.evidence.wording import sentence, sentences
+from kernelwatch.monitors.findings.agreement import Leeway, Start
 from kernelwatch.monitors.findings.anchors import aspect
 from kernelwatch.monitors.findings.conclusions import Conclusion
 from kernelwatch.monitors.findings.course import Stage
@@ -31,6 +32,7 @@ class Unworded(msgspec.Struct):
     finding: Finding
     evidence: list[facts.Fact]
     impact: Impact | None = None
+    leeway: Leeway | None = None
 
     def worded(self, conclusion: Conclusion | None) -> Finding:
         """The diagnosis comes first, then a bisection's conclusion. What that says is not said again."""
@@ -147,7 +149,19 @@ def _build(state: FindingState, runs: Sequence[RunInfo], repositories: Repositor
     if len(stages) > 1:
         _add_stages(finding, stages, runs)
         summary.insert(0, _explain_stages(state, stages, runs))
-    return Unworded(finding, [*summary, *state.notes, *state.evidence], state.impact)
+    evidence = [*summary, *state.notes, *state.evidence]
+    return Unworded(finding, evidence, state.impact, _leeway(state, runs, repositories))
+
+
+def _leeway(state: FindingState, runs: Sequence[RunInfo], repositories: Repositories) -> Leeway | None:
+    if not state.other_onsets:
+        return None
+    starts = [
+        Start.between(runs[own.last_good], runs[own.first_bad], own.misfit, repositories)
+        for own in state.other_onsets
+    ]
+    good, bad = runs[state.last_good], runs[telling(state.change, state.first_bad, state.raised)]
+    return Leeway(starts, sentences([*explain_context(good, bad), facts.Drift(good.name, bad.name)]))
 
 
 def _stages(state: FindingState, runs: Sequence[RunInfo]) -> list[Stage]:

@@ -34,6 +34,14 @@ class Portion(msgspec.Struct):
         return self.members[0].part is not None or self.members[0].by_speed
 
 
+class Onset(NamedTuple):
+    """Another place at which a slowdown may have begun."""
+
+    last_good: int
+    first_bad: int
+    misfit: float  # how much worse its values fit a step there, in squared sigmas
+
+
 class FindingState(msgspec.Struct, kw_only=True, eq=False):
     """Runs are known by their position in the group's history."""
 
@@ -44,6 +52,7 @@ class FindingState(msgspec.Struct, kw_only=True, eq=False):
     last_good: int  # -1 for a gap that was always there
     first_bad: int
     raised: int
+    other_onsets: list[Onset] = []
     grew: int = 0  # the latest run that added to a drift
     closed: int | None = None
     accepted: bool = False

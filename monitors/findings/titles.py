@@ -55,11 +55,19 @@ def subjects(findings: Sequence[Finding]) -> str:
     first, *others = dict.fromkeys(own.subject for own in findings)
     if len(others) == 1 and len(first + others[0]) <= _SUBJECT_LENGTH:
         return f"{first} and {others[0]}"
-    return shortened(first, _SUBJECT_LENGTH) + (f" and {counted(len(others), 'other')}" if others else "")
+    return _short_subject(findings[0]) + (f" and {counted(len(others), 'other')}" if others else "")
+
+
+def _short_subject(finding: Finding) -> str:
+    """A figure loses its middle, since the last axes of a sweep and what was measured are at its end."""
+    name, half = finding.subject, _SUBJECT_LENGTH // 2
+    if KINDS[finding.kind].printed and len(name) > _SUBJECT_LENGTH:
+        return shortened(name, half) + name[-half:]
+    return shortened(name, _SUBJECT_LENGTH)
 
 
 def what_slowed(finding: Finding) -> str:
-    return f"{shortened(finding.subject, _SUBJECT_LENGTH)} {finding.summary}{_remarks([finding])}"
+    return f"{_short_subject(finding)} {finding.summary}{_remarks([finding])}"
 
 
 def run_summary(lead: Unworded, findings: Sequence[Finding]) -> str:

@@ -40,7 +40,6 @@ def judge_acceptances(state: GroupState, acceptances: Sequence[Acceptance], at: 
 
 def _fits(finding: FindingState, acceptance: Acceptance) -> bool:
     is_same = (finding.kind, finding.subject, aspect(finding.change)) == acceptance[:3]
-    spans = finding.last_good < acceptance.bad and (
-        finding.closed is None or finding.closed >= acceptance.bad
-    )
+    last_good = min([finding.last_good, *(own.last_good for own in finding.other_onsets)])
+    spans = last_good < acceptance.bad and (finding.closed is None or finding.closed >= acceptance.bad)
     return is_same and spans and finding.first_bad <= acceptance.decided

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.evidence import facts
 from kernelwatch.monitors.findings.course import Course
-from kernelwatch.monitors.findings.state import FindingState, GainState, Portion
+from kernelwatch.monitors.findings.state import FindingState, GainState, Onset, Portion
 from kernelwatch.monitors.judging.state import Cohort, GroupState, Holder, LaunchSeries, Series
 from kernelwatch.monitors.measuring.size import Size
 
@@ -22,6 +22,11 @@ class Resized(NamedTuple):
     size: Size
     as_drift: bool = False
     course: Course | None = None
+
+
+class Refitted(NamedTuple):
+    finding: FindingState
+    other_onsets: list[Onset]
 
 
 class Noted(NamedTuple):
@@ -82,7 +87,20 @@ class Disturbed(NamedTuple):
     harmless: dict[str, int] | None = None  # the cohort's next `neighbours`, if they slowed no kernel
 
 
-Event = Opened | Resized | Noted | Moved | Followed | Folded | Closed | Accepted | Gained | Held | Disturbed
+Event = (
+    Opened
+    | Resized
+    | Refitted
+    | Noted
+    | Moved
+    | Followed
+    | Folded
+    | Closed
+    | Accepted
+    | Gained
+    | Held
+    | Disturbed
+)
 
 
 def apply(events: Iterable[Event], state: GroupState, at: int) -> None:
@@ -93,7 +111,9 @@ def apply(events: Iterable[Event], state: GroupState, at: int) -> None:
             case Resized(finding, size, as_drift, course):
                 finding.size, finding.course = size, course or finding.course
                 if as_drift:
-                    finding.change, finding.grew = "drift", at
+                    finding.change, finding.grew, finding.other_onsets = "drift", at, []
+            case Refitted(finding, other_onsets):
+                finding.other_onsets = other_onsets
             case Noted(finding, fact, is_note):
                 finding.notes.append(fact)
                 finding.is_note |= is_note

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from kernelwatch.monitors.detector import Change
 from kernelwatch.monitors.evidence.facts import Remark
 from kernelwatch.monitors.judging.disturbance import is_absorbed
-from kernelwatch.monitors.judging.events import Event, Held, Opened
+from kernelwatch.monitors.judging.events import Event, Held, Opened, Refitted, Resized
+from kernelwatch.monitors.judging.leeway import is_settling, possible_onsets
 from kernelwatch.monitors.judging.lifecycle import follow
 from kernelwatch.monitors.judging.step import ESTABLISHED_RUNS, Step
 from kernelwatch.monitors.measuring.criteria import is_more_iterations, is_side_effect, needs_a_second_run
-from kernelwatch.monitors.measuring.kinds import key_of
+from kernelwatch.monitors.measuring.kinds import KINDS, key_of
 from kernelwatch.monitors.measuring.observation import RATIO_OF_ZERO
 
 
@@ -51,8 +52,12 @@ def judge_figures(step: Step) -> Iterator[Event]:
         earlier = [pace for at, pace in series.recent if change and at <= change.last_good]
         if change and earlier and is_side_effect(figure, change.ratio, earlier[-1], step.run, gauge.limits):
             yield from follow(signal, step, None)
-        else:
-            yield from follow(signal, step)
+            continue
+        for event in follow(signal, step):
+            yield event
+            is_fitted = KINDS[gauge.kind].printed and not gauge.is_zero
+            if is_fitted and isinstance(event, Opened | Resized) and is_settling(event.finding, series):
+                yield Refitted(event.finding, possible_onsets(event.finding, series, gauge.inverted))
 
 
 def judge_new_transfers(step: Step) -> Iterator[Opened]:

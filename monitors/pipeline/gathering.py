@@ -9,6 +9,7 @@ import msgspec
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed, table
 from kernelwatch.ingest.store.record import Record
+from kernelwatch.monitors.findings.agreement import Leeway, agree_on_starts
 from kernelwatch.monitors.findings.anchors import locate
 from kernelwatch.monitors.findings.builder import Unworded
 from kernelwatch.monitors.findings.conclusions import standing_conclusions
@@ -42,7 +43,14 @@ _FROM_THE_INCIDENT = table(
     decision VARCHAR -
     owner VARCHAR -
     issue VARCHAR -
-    acknowledged_until TIMESTAMP -""",
+    acknowledged_until TIMESTAMP -
+    last_good_run VARCHAR -
+    last_good_revision VARCHAR -
+    first_bad_run VARCHAR -
+    first_bad_revision VARCHAR -
+    change VARCHAR -
+    compare_url VARCHAR -
+    evidence VARCHAR[] -""",
 )
 
 
@@ -50,6 +58,7 @@ class _Member(msgspec.Struct):
     finding: Finding
     summary: str
     impact: Impact | None
+    leeway: Leeway | None = None
 
 
 def save_members(db: Database, benchmark: str, built: Sequence[Unworded]) -> None:
@@ -58,10 +67,11 @@ def save_members(db: Database, benchmark: str, built: Sequence[Unworded]) -> Non
     by_run: dict[str, list[Finding]] = {}
     for own in serious:
         by_run.setdefault(own.finding.first_bad_run, []).append(own.finding)
-    members = [
-        _Member(own.finding, run_summary(own, by_run[own.finding.first_bad_run]), own.impact)
-        for own in serious
-    ]
+    members = []
+    for own in serious:
+        # One that may yet turn from a drift into a step is summed up once that is known.
+        summary = "" if own.leeway else run_summary(own, by_run[own.finding.first_bad_run])
+        members.append(_Member(own.finding, summary, own.impact, own.leeway))
     db.rows(f"DELETE FROM {MEMBERS.name} WHERE benchmark = ?", benchmark)
     if members:
         db.rows(f"INSERT INTO {MEMBERS.name} VALUES (?, ?)", benchmark, msgspec.msgpack.encode(members))
@@ -80,10 +90,18 @@ def gather_incidents(db: Database, record: Record) -> None:
         return
     findings = [member.finding for member in members.values()]
     ends = ((own.last_good_run, own.first_bad_run, own.raised_run, own.resolved_run) for own in findings)
-    named = f"run_id IN {listed({run_id for own in ends for run_id in own if run_id})}"
+    leeways = {name: member.leeway for name, member in members.items() if member.leeway}
+    others = ((start.last_good_run, start.first_bad_run) for own in leeways.values() for start in own.starts)
+    named = f"run_id IN {listed({run_id for own in (*ends, *others) for run_id in own if run_id})}"
     runs = {run.run_id: run for run in load_runs(db, named)}
     arrived: dict[str, datetime] = dict(db.rows(f"SELECT run_id, ingested_at FROM runs WHERE {named}"))
     findings.sort(key=lambda own: (arrived[own.raised_run], own.raised_at, own.id))
+
+    culprits = list(_culprits(db, record, findings))
+    unexplained = {
+        name for own in culprits for name, is_explained in own.explains.items() if not is_explained
+    }
+    agree_on_starts(findings, {name: own for name, own in leeways.items() if name not in unexplained}, runs)
 
     grouping, decisions = Grouping(RevisionOrder(db), runs), Decisions(record).latest_on_findings()
     causes = grouping.causes(findings)
@@ -93,7 +111,7 @@ def gather_incidents(db: Database, record: Record) -> None:
         share_acknowledgement(cause.findings, decisions)
         groups = {own.group for own in cause.findings} | _looking_slow(cause.findings, slow)
         slowed_with |= {own.id: groups for own in cause.findings}
-    causes = told_apart(causes, list(_culprits(db, record, findings)))
+    causes = told_apart(causes, culprits)
     db.insert(INCIDENTS, [_incident(cause, members, grouping, slowed_with) for cause in causes])
 
     columns = _FROM_THE_INCIDENT.column_names
