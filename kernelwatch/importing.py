@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from kernelwatch.admission import TracedGroups
 from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.history.figures import GROUP, read_history
 from kernelwatch.ingest.history.options import SheetOptions
@@ -16,7 +17,6 @@ from kernelwatch.ingest.store.batches import OF_THE_FIGURE, OF_THE_RUN, imported
 from kernelwatch.ingest.store.dates import doubt_about
 from kernelwatch.ingest.store.repairs import Repaired, Repairs
 from kernelwatch.monitors.evidence.formatting import counted
-from kernelwatch.monitors.measuring.runs import IS_CURRENT
 from kernelwatch.workspace import Workspace, log
 
 _FIGURE = ["run_id", "name"]
@@ -120,18 +120,11 @@ def _require_no_lost_kernels(workspace: Workspace, path: Path, new_runs: pl.Data
     if new_runs.is_empty() or not workspace.record.run_ids():
         return
     with workspace.open() as db:
-        traced = db.rows(
-            f"""SELECT benchmark, runner, variant, min(started_at) FROM runs
-            WHERE timing <> 'none' AND {IS_CURRENT} AND NOT excluded GROUP BY ALL"""
-        )
-    schema = new_runs.select(*GROUP, since="started_at").schema
-    runs = new_runs.join(pl.DataFrame(traced, schema, orient="row"), GROUP, maintain_order="left")
-    for run in runs.filter(pl.col("started_at") >= pl.col("since")).head(1).iter_rows(named=True):
-        raise InputError(
-            path,
-            f"""line {run["line"]}: {Group.of(run)} has runs with kernels from {run["since"]:%Y-%m-%d %H:%M} on,
-            so a later one would have lost its kernels; import only older rows, or give these another variant""",
-        )
+        traced = TracedGroups.load(db)
+    for line, time, *names in new_runs.select("line", "started_at", *GROUP).iter_rows():
+        if objection := traced.objection(Group(*names), time):
+            remedy = "import only older rows, or give these another variant"
+            raise InputError(path, f"line {line}: {objection}; {remedy}")
 
 
 def _corrections(corrected: pl.DataFrame) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """Deciding what a channel has yet to hear about incidents."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import timedelta
 from functools import cached_property, partial
 
-from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.record import Record
@@ -13,6 +14,7 @@ from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.monitors.findings.incidents import is_incident_id, load_incidents
 from kernelwatch.monitors.findings.titles import place
 from kernelwatch.monitors.health.counters import origin_of_pass
+from kernelwatch.monitors.measuring.size import Severity
 from kernelwatch.monitors.notifiers import incident_messages as messages
 from kernelwatch.monitors.notifiers.audience import Audience
 from kernelwatch.monitors.notifiers.incident_messages import Part
@@ -21,6 +23,10 @@ from kernelwatch.monitors.notifiers.nights import Nights
 from kernelwatch.monitors.notifiers.outbox import Envelope
 from kernelwatch.monitors.pipeline.gathering import load_summaries
 from kernelwatch.monitors.pipeline.tables import JOINED
+
+_OLD = timedelta(
+    days=30
+)  # longer than a holiday or an outage, after which each incident still gets its message
 
 
 class IncidentAlerts:
@@ -59,8 +65,13 @@ class IncidentAlerts:
                 by_incident.setdefault(incident, []).append(finding)
         unannounced: set[str] = set()
         # What is over comes first, so that a channel's last word is what still needs attention.
-        for incident, findings in sorted(by_incident.items(), key=lambda own: any(f.is_open for f in own[1])):
-            thread = _Thread(audience, findings, last_words, partial(self._part, audience, incident))
+        threads = [
+            _Thread(audience, own, last_words, partial(self._part, audience, incident))
+            for incident, own in sorted(by_incident.items(), key=lambda own: any(f.is_open for f in own[1]))
+        ]
+        summed_up = self._sum_up_history(audience, threads)
+        for thread in (own for own in threads if own not in summed_up):
+            findings = thread.findings
             if not any(finding.is_open for finding in findings):
                 thread.tell_end()
             elif not self._tell_regression(thread):
@@ -71,13 +82,31 @@ class IncidentAlerts:
         for conclusion in self._conclusions:
             self._tell_conclusion(audience, conclusion, unannounced)
 
+    def _sum_up_history(self, audience: Audience, threads: Sequence["_Thread"]) -> list["_Thread"]:
+        """Old incidents that come to light together, as when history is loaded, share one message."""
+        untold = {
+            thread: [own for own in thread.findings if own.needs_attention]
+            for thread in threads
+            if not (thread.is_announced or thread.has_heard_end)
+        }
+        [newest] = self._db.column("SELECT least(max(started_at), ?) FROM runs", in_utc(self._nights.now))
+        old = {thread: own for thread, own in untold.items() if own and newest - own[-1].raised_at > _OLD}
+        if len(old) < 2:
+            return []
+        parts = [thread.part(own) for thread, own in reversed(old.items())]
+        findings = [own for part in parts for own in part.findings]
+        keys = filter(None, (key_of(own) for own in findings for key_of in (_easing, _lapse)))
+        name = digest(["history", *sorted(own.id for own in findings)])
+        audience.tell(messages.about_old_incidents(parts), [name, *sorted(set(keys))], findings)
+        return list(old)
+
     def _tell_regression(self, thread: "_Thread") -> bool:
         """The first message, or an update once findings of other runs have joined or it has become critical."""
         # Even if it is acknowledged, the last word on what is open must not be that it has ended.
         unattended = [own for own in thread.findings if own.needs_attention or own in thread.returned]
         urgent = {own.raised_run for own in unattended if own.severity == "critical"}
-        told_runs = {own.first_bad_run for own in thread.known if own.is_open}
-        joined = [own for own in unattended if own.first_bad_run not in told_runs]
+        told_runs = {thread.told_starts.get(own.id, own.first_bad_run) for own in thread.known if own.is_open}
+        joined = [own for own in unattended if own.first_bad_run not in told_runs and own not in thread.known]
         is_first = not thread.known
         if urgent and (is_first or not thread.has_heard_critical):
             due = [own for own in unattended if own.group not in self._awaiting or own.raised_run in urgent]
@@ -210,9 +239,11 @@ class _Thread:
         self.known = [own for own in findings if own.id in begun]
         self.returned = [own for own in findings if own.is_open and own.id in said and own.id not in begun]
         self.as_told = [own for message in begun.values() for own in message.findings]
+        envelopes = {own.id: own for own in said.values()}.values()
+        self.told_starts = {anchor.finding_id: anchor.run_id for own in envelopes for anchor in own.anchors}
         self.is_announced = bool(begun)
         self.has_heard_end = len(begun) < len(said)
-        self.has_heard_critical = any(message.severity == "critical" for message in begun.values())
+        self.has_heard_critical = any(_severity_told(own, begun[own.id]) == "critical" for own in self.known)
         self._earlier = sorted({own.id for own in said.values()})
 
     def untold(self, findings: Iterable[Finding], key_of: Callable[[Finding], str | None]) -> list[Finding]:
@@ -227,6 +258,13 @@ class _Thread:
         name = digest([message.event, *self._earlier, *sorted(own.id for own in findings), *told])
         self.audience.tell(message, [name, *told], findings)
         self.is_announced = True
+
+
+def _severity_told(finding: Finding, message: Message) -> Severity:
+    """A message about several incidents has the severity of the worst, which may be another."""
+    if not message.title.startswith(messages.HISTORY_TAG):
+        return message.severity
+    return next((own.severity for own in message.findings if own.id == finding.id), finding.severity)
 
 
 def _corrects(finding: Finding, audience: Audience) -> bool:

@@ -22,6 +22,8 @@ from kernelwatch.monitors.notifiers.message import (
     short_title,
 )
 
+HISTORY_TAG = "[history]"
+
 _MOST_FINDINGS = 8  # of a group: a screenful, and well within Slack's 50 blocks
 _MOST_EXAMPLES = 2  # of findings in full where many groups slowed, each on another subject
 
@@ -69,6 +71,21 @@ def about_reopening(part: Part, reason: str) -> Message:
 def about_correction(part: Part) -> Message:
     news = f"Incident {part.id} was reported as a regression. That is withdrawn: it follows the node."
     return _regression(part, f"correction, {_severity(part.findings)}", [section(news, [])])
+
+
+def about_old_incidents(parts: Sequence[Part]) -> Message:
+    """Takes them newest first."""
+    lines = []
+    for part in parts:
+        first = min(part.findings, key=lambda own: own.raised_at)
+        began = revision_name(first.first_bad_revision, first.first_bad_run)
+        lines.append(f"{part.id}, seen on {first.raised_at:%Y-%m-%d}, first bad {began}: {part.title}")
+    findings = [own for part in parts for own in part.findings]
+    heading = "They began long ago, and the time has not come back. `kernelwatch accept ID` closes one."
+    count = counted(len(parts), "old incident")
+    text = f"{HISTORY_TAG} {count} in {place({own.group for own in findings})}"
+    sections = [section(heading, at_most(lines), command="kernelwatch incidents")]
+    return replace(_about("regression", text, None, findings, sections), footer=None)
 
 
 def about_easing(part: Part, eased: Sequence[Finding]) -> Message:

@@ -140,7 +140,7 @@ def test_history_may_come_before_runs_with_kernels_but_not_after_them(cli):
     History().levels(10, 10)
     rows = nights(10, 10, 10, first=datetime(2025, 12, 30, 12))
     said = load(cli, rows, expect=2).err
-    assert "line 4: bench on gpu has runs with kernels from 2026-01-01" in said and not batches()
+    assert "line 4: " in said and "bench on gpu had kernels at" in said and not batches()
     load(cli, rows[:2])
     assert cli.sql("SELECT list(timing ORDER BY started_at) FROM runs") == [(["none"] * 2 + ["trace"] * 2,)]
     assert cli.sql("SELECT count(*) FROM launches") == [(16,)]
