@@ -30,7 +30,8 @@ def as_inputs(given: Mapping[str, object]) -> tuple[list[Path], Inputs]:
     fields |= {"time": as_time(given.get("time"))}
     if not (paths := as_paths("paths", given.get("paths"))):
         raise KernelwatchError("paths is empty, so there is nothing to read")
-    return paths, Inputs(**fields, **{name: as_paths(name, given.get(name) or None) for name in _FILES})
+    fields |= {name: as_paths(name, given.get(name) or None) for name in _FILES}
+    return paths, Inputs(**fields)
 
 
 def as_runs(value: object) -> Iterator[dict[str, Any]]:

@@ -36,18 +36,24 @@ def log_lines(path: Path) -> Iterator[str]:
 
 def log_text(path: Path, length: int) -> str:
     """Up to a number of characters. Stray bytes stay marked, or a µs in another encoding would read as s."""
-    with _opened(path) as text:
+    with as_a_log(path), _opened(path) as text:
         return text.read(length).removeprefix("\ufeff")
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[TextIO]:
+    with path.open("rb") as file:
+        data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        _, encoding = webencodings.decode(data.peek(3), "utf-8")
+        with io.TextIOWrapper(data, encoding.name, errors="replace") as text:
+            yield text
+
+
+@contextmanager
+def as_a_log(path: Path) -> Iterator[None]:
+    """Words a failure to read it. Code and samples are read by lines too, and have words of their own."""
     try:
-        with path.open("rb") as file:
-            data = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            _, encoding = webencodings.decode(data.peek(3), "utf-8")
-            with io.TextIOWrapper(data, encoding.name, errors="replace") as text:
-                yield text
+        yield
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(path, f"the log's gzip data is truncated or corrupt ({error})") from error
     except OSError as error:

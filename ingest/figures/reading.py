@@ -11,7 +11,7 @@ from kernelwatch.ingest import limits
 from kernelwatch.ingest.figures.babelstream import BabelStream
 from kernelwatch.ingest.figures.figure import Figure, LogFormat, Printed
 from kernelwatch.ingest.figures.google_benchmark import GoogleBenchmark
-from kernelwatch.ingest.figures.lines import log_lines, split_rank
+from kernelwatch.ingest.figures.lines import as_a_log, log_lines, split_rank
 from kernelwatch.ingest.figures.offload_transfers import OffloadTransfers
 from kernelwatch.ingest.figures.openmc import OpenMc
 from kernelwatch.ingest.figures.primbench import Primbench
@@ -108,14 +108,15 @@ def read_figures(
     built_in.add(decoded)
     matchers = [RuleMatcher(rule) for rule in rules if matches(rule.benchmark, benchmark)]
     ranks = {"": _BuiltInFormats(google_benchmark())}
-    for line in log_lines(path) if matchers or not only_rules else ():
-        rank, text = split_rank(line)
-        if rank not in ranks and len(ranks) < _MOST_RANKS:
-            ranks[rank] = _BuiltInFormats(google_benchmark())
-        if not only_rules:
-            built_in.add(ranks.get(rank, ranks[""]).feed(text))
-        for matcher in matchers:
-            configured.add(matcher.find(text, line))
+    with as_a_log(path):
+        for line in log_lines(path) if matchers or not only_rules else ():
+            rank, text = split_rank(line)
+            if rank not in ranks and len(ranks) < _MOST_RANKS:
+                ranks[rank] = _BuiltInFormats(google_benchmark())
+            if not only_rules:
+                built_in.add(ranks.get(rank, ranks[""]).feed(text))
+            for matcher in matchers:
+                configured.add(matcher.find(text, line))
     sentences = list(warnings.values())
     if any(formats.google_benchmark.unfinished for formats in ranks.values()):
         sentences.append(CUT_SHORT)

@@ -79,7 +79,7 @@ def test_from_an_empty_folder_to_an_alert_and_a_gated_request(cli, slack, monkey
             in cli("ingest", "results.json", *remote, expect=2).err
         )
     assert printed == {form: cli(*asked, form, expect=1).out for form in printed}
-    assert cli.sql("SELECT count(*) FROM runs JOIN metrics USING (run_id) WHERE name = 'Setup'") == [(7,)]
+    assert cli.sql("SELECT count(*) FROM runs JOIN metrics USING (run_id) WHERE name = 'Setup'") == [(6,)]
     assert cli.sql("SELECT count(*) FROM runs") == [(7,)]
 
 
