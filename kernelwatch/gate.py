@@ -1,10 +1,11 @@
 """Judging a request's runs by the stored history, without storing them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import msgspec
@@ -13,10 +14,12 @@ from kernelwatch.admission import require_kernels
 from kernelwatch.base import Base, is_before, runs_up_to
 from kernelwatch.compare import warn_if_not_judged
 from kernelwatch.ingest.bundle.manifest import NamedRun, is_bundle
-from kernelwatch.ingest.errors import KernelwatchError
+from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.readers.source import Progress, no_progress
+from kernelwatch.ingest.readers.tables.totals import UNTERMINATED
 from kernelwatch.ingest.run import DEFAULT_NAME, UNNAMED_REVISION, Group, Provenance, Run, in_utc
-from kernelwatch.ingest.store.database import listed
+from kernelwatch.ingest.store.checkpoints import IN_GROUP
+from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.inputs import Inputs
 from kernelwatch.lookup import choices
@@ -31,9 +34,8 @@ HISTORY_RUNS = 60  # two months of nights: more would not sharpen the noise, and
 
 _MOST_REPEATS = 100
 _FOLLOWING_RUNS = 2  # after a base without a run: one alone could be a spike
-_WHOLE = 0.9  # of the usual launches: a trace with torn rows and fewer than that was cut short
-_CUT_SHORT = f"""SELECT run_id FROM runs WHERE {IS_CURRENT} QUALIFY rejected_rows > 0 AND launch_count < {_WHOLE}
-    * median(launch_count) OVER (PARTITION BY benchmark, runner, variant ORDER BY {RUN_ORDER} ROWS 8 PRECEDING)"""
+_WHOLE = 0.9  # of the usual launches and kernel time: a torn trace with less was cut short
+_USUAL_RUNS = 8  # that say what is usual
 
 
 class Question(msgspec.Struct):
@@ -47,6 +49,20 @@ class Question(msgspec.Struct):
 class Request(NamedTuple):
     repeats: Sequence[Run]
     question: Question
+
+
+class _Extent(NamedTuple):
+    launches: int
+    kernel_ns: int
+    rejected_rows: int
+    warnings: list[str]
+
+    def falls_short_of(self, others: Sequence["_Extent"]) -> bool:
+        """Whether its trace is torn, and lacks enough of what they have to mislead."""
+        if not (others and (self.rejected_rows or any(UNTERMINATED in text for text in self.warnings))):
+            return False
+        launches, kernel_ns = median(own.launches for own in others), median(own.kernel_ns for own in others)
+        return self.launches < launches * (1 if self.kernel_ns < kernel_ns * _WHOLE else _WHOLE)
 
 
 def read_request(
@@ -64,7 +80,10 @@ def read_request(
     for path in paths:
         own = replace(inputs, benchmark=None, runner=None, variant=None) if is_bundle(path) else inputs
         runs = own.read(workspace, [path], progress)
-        named += [run for run in runs if _fits(run.provenance.group, given)] or runs
+        runs = [run for run in runs if _fits(run.provenance.group, given)] or runs
+        if len(runs) > 1 and not all(run.provenance.revisions for run in runs):
+            raise InputError(path, "has several runs without a revision, which may be of earlier requests")
+        named += runs
     first = named[0].provenance
     if any((own.group, own.revisions) != (first.group, first.revisions) for _, own in named):
         raise KernelwatchError(
@@ -93,16 +112,17 @@ def judge_request(workspace: Workspace, request: Request) -> Standing:
     question = request.question
     # Without the configuration, which may be the request's own, and which the store would remember.
     with Workspace(None, workspace.record.root).open() as db:
-        runs, cut_short = load_runs(db, IS_CURRENT), set(db.column(_CUT_SHORT))
+        runs = load_runs(db, IS_CURRENT)
         group = _group_of(question, runs)
         for run in request.repeats:
             require_kernels(db, group, run)
-        history = _history_of(request, group, runs, cut_short)
-        [usual_launches] = db.column(
-            "SELECT launch_count FROM runs WHERE run_id = ?", history.runs[-1].run_id
-        )
+        extents = _extents(db, group)
+    history = _history_of(request, group, runs, _cut_short(extents))
+    usual = [extents[run.run_id] for run in history.runs[-_USUAL_RUNS:]]
     whole = [
-        run for run in request.repeats if not (run.rejected_rows and run.calls < usual_launches * _WHOLE)
+        run
+        for run in request.repeats
+        if not _Extent(run.calls, run.total_ns, run.rejected_rows, run.warnings).falls_short_of(usual)
     ]
     if not whole:
         raise KernelwatchError(f"{question.name}: its trace is cut short, so it is not judged; measure again")
@@ -125,6 +145,22 @@ def judge_request(workspace: Workspace, request: Request) -> Standing:
             )
     warn_if_not_judged(comparison, question.name)
     return Standing.of(comparison)
+
+
+def _extents(db: Database, group: Group) -> dict[str, _Extent]:
+    """By id, in order."""
+    query = f"""SELECT run_id, launch_count, kernel_ns, rejected_rows, coalesce(warnings, []) FROM runs
+        WHERE {IN_GROUP} AND {IS_CURRENT} ORDER BY {RUN_ORDER}"""
+    return {run_id: _Extent(*row) for run_id, *row in db.rows(query, *group)}
+
+
+def _cut_short(extents: Mapping[str, _Extent]) -> set[str]:
+    ordered = list(extents.values())
+    return {
+        run_id
+        for at, run_id in enumerate(extents)
+        if ordered[at].falls_short_of(ordered[max(at - _USUAL_RUNS, 0) : at])
+    }
 
 
 def _group_of(question: Question, runs: Sequence[RunInfo]) -> Group:

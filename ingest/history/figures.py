@@ -93,15 +93,16 @@ def _units(sheet: Sheet) -> pl.Series:
 
 
 def _unit_in_heading(sheet: Sheet) -> str:
-    """Brackets hold other remarks too, as in `value (median)`, so only a unit that is known counts."""
+    """Brackets hold other remarks too, as in `value (median)`, so only a known unit that stands alone counts."""
     remark = sheet.remark("value")
     if remark.lower() == "min":
         cause = (
             f"the heading {sheet.headings['value']!r} could mean minutes or a minimum; write either in full"
         )
         raise InputError(sheet.path, cause)
-    words = re.findall(r"[^\s,;()\[\]]+", re.sub(r"\s*/\s*|\s+per\s+", "/", remark))
-    units = [word for word in words if word == "%" or better_for(word)]
+    parts = re.split(r"[,;()\[\]]", re.sub(r"\s*/\s*|\s+per\s+", "/", remark))
+    words = [re.sub(r"(?i)^(?:.*\bin|mean|median|average|avg)\s+", "", part.strip()) for part in parts]
+    units = [word for word in words if word == "%" or (" " not in word and better_for(word))]
     return min(units, key=lambda unit: unit.lower() == "min", default="")
 
 

@@ -1,14 +1,15 @@
 """Which rows are one run, where each row has the time at which its own metric was measured."""
 
+from collections.abc import Sequence
 from datetime import timedelta
+from itertools import accumulate
 
 import polars as pl
 
 from kernelwatch.ingest.run import Group
 
-LONGEST_PAUSE = timedelta(
-    hours=6
-)  # between rows of a run: more than a slow case takes, and less than a night
+LONGEST_PAUSE = timedelta(hours=6)  # within a run: more than a slow case takes, and less than a night
+_CLEARLY_LONGER = 2  # times another pause
 
 _SOURCE = [*Group._fields, "revision"]
 
@@ -25,13 +26,8 @@ def with_run_times(rows: pl.DataFrame) -> pl.DataFrame:
         .agg("name")
         .sort(*_SOURCE, "started_at")
     )
-    follows = moments.select((time.diff().over(_SOURCE) <= LONGEST_PAUSE).fill_null(False)).to_series()
-    numbers, number, measured = [], 0, set[str]()
-    for is_soon_after, names in zip(follows.to_list(), moments["name"].to_list(), strict=True):
-        if not (is_soon_after and measured.isdisjoint(names)):
-            number, measured = number + 1, set()
-        measured.update(names)
-        numbers.append(number)
+    pauses = moments.select(time.diff().over(_SOURCE)).to_series()
+    numbers = list(accumulate(_starts(pauses.to_list(), moments["name"].to_list())))
     spans = moments.with_columns(run=pl.Series(numbers, dtype=pl.Int64)).select(
         *_SOURCE, time, first=time.min().over("run"), last=time.max().over("run")
     )
@@ -39,3 +35,18 @@ def with_run_times(rows: pl.DataFrame) -> pl.DataFrame:
     return placed.with_columns(
         started_at=pl.coalesce("first", time), ended_at=pl.coalesce("last", time)
     ).drop("first", "last")
+
+
+def _starts(pauses: Sequence[timedelta | None], names: Sequence[Sequence[str]]) -> list[int]:
+    """1 for each moment that starts a run. An export can begin in the middle of one, so a long pause tells best."""
+    starts = [0] * len(pauses)
+    measured: dict[str, int] = {}
+    for at, pause in enumerate(pauses):
+        if pause is None or pause > LONGEST_PAUSE:
+            starts[at], measured = 1, {}
+        elif earlier := [measured[name] for name in names[at] if name in measured]:
+            longest = max(range(max(earlier) + 1, at + 1), key=lambda own: pauses[own] or pause)
+            start = longest if (pauses[longest] or pause) > _CLEARLY_LONGER * pause else at
+            starts[start], measured = 1, {name: own for name, own in measured.items() if own >= start}
+        measured |= dict.fromkeys(names[at], at)
+    return starts

@@ -11,11 +11,9 @@ from kernelwatch.ingest.readers import NOT_A_TRACE
 
 _ANYONES_NAME = re.compile(r"(?i)results\.(csv|json)(\.gz)?$")  # rocprof's, and many a harness's
 _LONGEST_JSON = 1 << 24  # characters; a longer file is more likely a trace
-_ROCPROF = re.compile(
-    r"(?i)kernel_?name|(?:begin|end|duration)ns|(?:start|end)_timestamp|traceEvents|rocprof"
-)
+_ROCPROF = re.compile(r"Kernel_?Name|(?:Begin|End|Duration)Ns|(?:Start|End)_Timestamp|traceEvents|rocprof")
 _HEADER_AND_ROW = re.compile(r"(?=.{0,999}[,;\t])([^\0\ufffd\n{]+)\n\s*[^\s\0]")
-_NUMERIC_CELL = re.compile(r'(?:^|[,;\t])"?\d+"?(?:$|[,;\t])')
+_NUMBERED_ROW = re.compile(r'"?\d+"?[,;\t]')  # as rocprof's are, once their header is lost
 
 
 def may_be_a_damaged_trace(fault: UnrecognisedFileError) -> bool:
@@ -27,7 +25,9 @@ def may_be_a_damaged_trace(fault: UnrecognisedFileError) -> bool:
     with suppress(InputError, ValueError, RecursionError):
         text = log_text(path, _LONGEST_JSON)
         if name[1].lower() == "json":
-            return not json.loads(text) or _ROCPROF.search(text[:200]) is not None
+            return (
+                not json.JSONDecoder().raw_decode(text.lstrip())[0] or _ROCPROF.search(text[:200]) is not None
+            )
         table = _HEADER_AND_ROW.match(text)
-        return not table or bool(_ROCPROF.search(table[1]) or _NUMERIC_CELL.search(table[1]))
+        return not table or bool(_ROCPROF.search(table[1]) or _NUMBERED_ROW.match(table[1]))
     return True

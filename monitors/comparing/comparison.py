@@ -68,9 +68,10 @@ def explained(
 ) -> Comparison:
     """The rows in order, with their evidence, which is taken from the last run of each side."""
     old, new = before[-1], after[-1]
-    is_judged = not (reason_not_to_judge(old, new, rows) or all(run.disturbed for run in after))
     if new.timing == "none":
+        _keep_zeros(rows, db, new)
         _fail_lost_figures(rows, contrast)
+    is_judged = not (reason_not_to_judge(old, new, rows) or all(run.disturbed for run in after))
     subjects = Subjects(db, record, (old, new), [row.subject for row in rows])
     diagnoser = Diagnoser(db, record, subjects, (old, new))
     for row in rows:
@@ -106,6 +107,14 @@ def reason_not_to_judge(old: RunInfo, new: RunInfo, rows: Sequence[Difference]) 
     if rows and all(row.before is None or row.after is None for row in rows):
         return "has no kernel or figure in common with the earlier side"
     return None
+
+
+def _keep_zeros(rows: Sequence[Difference], db: Database, run: RunInfo) -> None:
+    """A count that has fallen to nothing is not judged, but is no less there. A time of 0 was not measured."""
+    zeros = db.column("SELECT name FROM metrics WHERE run_id = ? AND value = 0 AND unit <> 's'", run.run_id)
+    for row in rows:
+        if row.verdict == "gone" and row.subject in zeros:
+            row.verdict, row.after = "faster", 0
 
 
 def _fail_lost_figures(rows: Sequence[Difference], contrast: Contrast) -> None:

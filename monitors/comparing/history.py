@@ -61,6 +61,9 @@ def compare_with_history(
     else:
         _note_what_noise_excuses(rows, contrast)
     comparison = explained(db, record, [base], request, contrast, rows)
+    later = {own.subject for run in history.following for own in observed[run.run_id].figures}
+    for row in comparison.regressions if history.following else ():
+        row.regression = row.verdict != "gone" or row.subject in later  # else the branch has dropped it too
     learned = LearnedFrom(len(history.runs), base.name, history.unmeasured_base)
     return comparison._replace(context=[learned, *comparison.context, *explain_nodes(base, request[-1])])
 

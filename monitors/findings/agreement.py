@@ -79,12 +79,20 @@ def _moves(
         fits = [misfits[own.id] for own in crowd]
         for other in fits[0]:
             if other != place and other in crowds and all(other in own for own in fits):
+                if _was_over(crowd, crowds[other]) or _was_over(crowds[other], crowd):
+                    continue
                 moving, staying = len(crowd), len(crowds[other])
                 # The odds of one crowd against two, if a cause draws findings in proportion to those it has.
                 odds = lgamma(moving + staying) - lgamma(moving) - lgamma(staying)
                 margin = _SECOND_CAUSE + _AGREEMENT * odds - sum(own[other] - own[place] for own in fits)
                 if margin > 0:
                     yield margin, place, other
+
+
+def _was_over(crowd: Collection[Finding], other: Collection[Finding]) -> bool:
+    """Whether it had ended before the other was raised, as a spike does that comes just before a step."""
+    raised = min(own.raised_at for own in other)
+    return all(own.resolved_at and own.resolved_at <= raised for own in crowd)
 
 
 def _move(finding: Finding, leeway: Leeway, place: Hashable) -> None:

@@ -109,8 +109,13 @@ def apply_decisions(db: Database, decisions: Sequence[Decision], findings: Seque
             _apply(decision, finding)
 
 
-def share_acknowledgement(findings: Sequence[Finding], decisions: Mapping[str, Decision]) -> None:
-    """An incident's acknowledgement covers a finding that joins it later, if that is more of the same."""
+def share_acknowledgement(
+    findings: Sequence[Finding], decisions: Mapping[str, Decision], starts: Mapping[str, str | None]
+) -> None:
+    """An incident's acknowledgement covers a finding that joins it later, if that is more of the same.
+
+    `starts` are the findings' own first bad revisions, by id. One that only may share a start must be heard of.
+    """
     covered = [
         (decision, own)
         for own in findings
@@ -120,12 +125,12 @@ def share_acknowledgement(findings: Sequence[Finding], decisions: Mapping[str, D
         return
     latest = max((decision for decision, _ in covered), key=lambda decision: decision.at)
     for finding in findings:
-        if finding.id not in decisions and any(_is_more_of(known, finding) for _, known in covered):
+        if finding.id not in decisions and any(_is_more_of(known, finding, starts) for _, known in covered):
             _apply(latest, finding)
 
 
-def _is_more_of(known: Finding, finding: Finding) -> bool:
-    is_alike = finding.subject == known.subject or finding.first_bad_revision == known.first_bad_revision
+def _is_more_of(known: Finding, finding: Finding, starts: Mapping[str, str | None]) -> bool:
+    is_alike = finding.subject == known.subject or starts[finding.id] == starts[known.id]
     is_worse = SEVERITIES.index(finding.severity) > SEVERITIES.index(known.severity)
     is_worse |= finding.first_ratio - 1 > _FAR_WORSE * (known.first_ratio - 1)
     was_over = known.resolved_at is not None and known.resolved_at <= finding.raised_at

@@ -101,6 +101,7 @@ def gather_incidents(db: Database, record: Record) -> None:
     unexplained = {
         name for own in culprits for name, is_explained in own.explains.items() if not is_explained
     }
+    own_starts = {own.id: own.first_bad_revision for own in findings}
     agree_on_starts(findings, {name: own for name, own in leeways.items() if name not in unexplained}, runs)
 
     grouping, decisions = Grouping(RevisionOrder(db), runs), Decisions(record).latest_on_findings()
@@ -108,7 +109,7 @@ def gather_incidents(db: Database, record: Record) -> None:
     slow = db.records("FROM series WHERE ratio > ?", 1 + _LEAST_SLOWDOWN)
     slowed_with: dict[str, set[Group]] = {}
     for cause in causes:
-        share_acknowledgement(cause.findings, decisions)
+        share_acknowledgement(cause.findings, decisions, own_starts)
         groups = {own.group for own in cause.findings} | _looking_slow(cause.findings, slow)
         slowed_with |= {own.id: groups for own in cause.findings}
     causes = told_apart(causes, culprits)

@@ -240,6 +240,36 @@ def test_a_figure_that_goes_missing_fails_unless_it_was_renamed(cli):
     assert "scan</code> is **gone**" in said.partition("<details>")[0]
 
 
+def test_a_figure_is_not_lost_if_it_is_zero_or_main_has_dropped_it(cli):
+    def counts(**values):
+        listed = [{"name": name, "value": own, "unit": "allocations"} for name, own in values.items()]
+        Path("results.json").write_text(json.dumps(listed))
+        return "results.json"
+
+    hashes, store = commits(9), kernelwatch.Store()
+    for commit in hashes[:6]:
+        store.ingest(counts(new=9, old=5), benchmark="bench", revision=commit)
+    assert gate(cli, counts(new=9, old=0), expect=0)["old"]["verdict"] == "faster"
+    store.ingest(counts(new=9), benchmark="bench", revision=hashes[7])
+    gate(cli, counts(new=9), "--base", hashes[5], expect=1)
+    gate(cli, counts(new=9), "--base", hashes[6], expect=0)
+
+
+@pytest.mark.parametrize("lost_bytes", [len(",25600,1,1\n"), 1])
+def test_a_trace_that_loses_few_launches_but_much_time_is_cut_short(cli, lost_bytes):
+    def trace(name, is_torn=False):
+        launches = [Launch("k", MS)] * 96 + [Launch("z", 20 * MS)] * (1 if is_torn else 4)
+        path = write_trace(f"{name}.csv", launches)
+        path.write_bytes(path.read_bytes()[: -lost_bytes if is_torn else None])
+        return path
+
+    history = History()
+    for number in range(7):
+        history.add_paths([trace(number, is_torn=number == 6)])
+    gate(cli, trace("request"), expect=0)
+    assert "cut short, so it is not judged" in refusal(cli, trace("request", is_torn=True))
+
+
 def test_programs_that_are_stored_in_turns(cli):
     store = kernelwatch.Store()
     for number in range(6):

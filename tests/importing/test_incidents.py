@@ -45,6 +45,30 @@ def test_a_start_that_is_in_doubt_joins_the_others(cli):
     assert cli.sql("SELECT count(*) FROM findings WHERE resolved_run IS NOT NULL") == [(0,)]
 
 
+def test_an_acknowledgement_does_not_cover_a_finding_that_only_may_share_its_start(cli, slack):
+    Path("kernelwatch.toml").write_text("[notify.slack]")
+    levels = {"a": step(1.5), "b": step(1.09, since=21, v20=10.35)}
+
+    def load_nights(count):
+        rows = [
+            row for name, own in levels.items() for row in nights(*own[:count], benchmark=name, metric=name)
+        ]
+        cli("import", write(rows))
+
+    load_nights(21)
+    cli("check", "--notify", expect=1)
+    cli("ack", cli.findings()[0]["incident"])
+    load_nights(30)
+    cli("check", "--notify", expect=1)
+    assert {own["benchmark"]: own["status"] for own in cli.findings()} == {"a": "acknowledged", "b": "open"}
+    assert len(slack.bodies) == 2
+
+
+def test_a_spike_that_is_over_draws_no_later_step(cli):
+    load(cli, a=step(1, v20=15), b=step(1.09, since=21, v20=10.35))
+    assert incidents(cli) == [("v20", "v21", 1)]
+
+
 def test_clear_steps_on_consecutive_nights_stay_two(cli):
     load(cli, a=step(1.15), b=step(1.15), c=step(1.15), later=step(1.15, since=21))
     assert incidents(cli) == [("v19", "v20", 3), ("v20", "v21", 1)]

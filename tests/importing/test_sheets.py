@@ -246,7 +246,9 @@ def test_a_heading_gives_the_zone_of_times_that_have_none(zone, cell, hour):
     [
         *((own, (0.012, "s")) for own in ("value [ms]", "Values (median, ms)", "value (min) [ms]")),
         ("value (mean tokens per s)", (12, "tokens/s")),
-        ("value (median)", (12, "")),
+        ("value (score in ms)", (0.012, "s")),
+        ("value (mean of 3 x, ms)", (0.012, "s")),
+        *((own, (12, "")) for own in ("value (median)", "value (min of 5)", "value (x 1000 ms)")),
     ],
 )
 def test_a_heading_gives_a_unit_only_if_it_has_one(heading, figure):

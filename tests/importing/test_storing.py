@@ -193,3 +193,16 @@ def test_an_export_may_begin_and_end_within_a_run(cli):
     load(cli, nights(9, metric="m3", first=datetime(2025, 3, 1, 3)))
     assert cli.sql("SELECT count(*) FROM runs") == [(4,)], "another value at a later time is a repeat"
     assert_as_if_rebuilt(cli)
+
+
+@pytest.mark.parametrize("first_rows", [(0, 1), (1, 0)])
+def test_hourly_runs_of_one_revision_keep_their_bounds_wherever_an_export_begins(cli, first_rows):
+    rows = [
+        f"2025-03-01 0{hour}:0{minute},v1,b,{name},{10 * minute + hour + 1},s"
+        for hour in range(4)
+        for minute, name in enumerate("abc")
+    ]
+    for first in first_rows:
+        Path("sheet.csv").write_text("\n".join(["time,revision,benchmark,metric,value,unit", *rows[first:]]))
+        assert "corrected" not in cli("import", "sheet.csv").out
+    assert cli.sql("SELECT count(DISTINCT run_id), count(*) FROM metrics") == [(4, 12)]

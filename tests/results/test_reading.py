@@ -347,3 +347,19 @@ def test_google_benchmarks_date_is_read_or_warned_of(date):
 )
 def test_a_counters_name_says_which_way_is_better(better, names):
     assert [better_for_name(name) for name in names] == [better] * len(names)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("results.csv", "kernel_name,time_ms\ngemm,1\n"),
+        ("results.csv", "name,1,2,4\ngemm,9,5,3\n"),
+        ("results.json", '{"case": 1}\n{"case": 2}\n'),
+        ("results.json", '[{"kernel_name": "gemm"}]'),
+    ],
+)
+def test_a_harnesss_own_table_is_not_taken_for_a_damaged_trace(cli, name, content):
+    Path("out").mkdir()
+    Path("out/list.json").write_text('[{"name": "sort", "value": 1, "unit": "ms"}]')
+    Path("out", name).write_text(content)
+    assert "1 figure" in cli("ingest", "out", "--benchmark", "b").out

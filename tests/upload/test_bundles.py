@@ -120,6 +120,8 @@ def test_a_bundle_can_be_gated(cli):
     history.add(history.kernel("k", 1))
     cli("ingest", write_trace("t.csv", history.kernel("k", 2)), "--benchmark", "bench", "--bundle", "pr.kw")
     cli("gate", "pr.kw", "--benchmark", "bench", expect=1)
+    cli("ingest", write_trace("t.csv", history.kernel("k", 1)), "--benchmark", "bench", "--bundle", "pr.kw")
+    assert "earlier requests" in cli("gate", "pr.kw", "--benchmark", "bench", expect=2).err
 
 
 def test_a_bundle_grows_and_its_runs_keep_their_names(cli):
