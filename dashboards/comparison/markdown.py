@@ -158,7 +158,7 @@ def _item(row: Difference) -> str:
     size: str = row.verdict
     if row.ratio:
         size = slower_by(row.ratio) if row.ratio > 1 else f"{factor(1 / row.ratio)} faster"
-        if KINDS[row.kind].printed and row.unit != "s":
+        if KINDS[row.kind].printed and row.unit.rpartition("/")[2] != "s":  # neither a time nor a rate
             size = size.replace("slower", "worse").replace("faster", "better")
     said = f"{name}{where} is **{size}**: {_ends(row.before, row.after, row.unit)}."
     return said if row.verdict == "faster" and not row.regression else f"{said} {_reasons(row)}".rstrip()
