@@ -16,6 +16,7 @@ from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.figures import FigureRule
 from kernelwatch.ingest.identity import Alias
 from kernelwatch.ingest.settings import Settings, UserPath, as_list
+from kernelwatch.ingest.store.location import DEFAULT_STORE
 from kernelwatch.monitors.exporter.settings import PrometheusSettings
 from kernelwatch.monitors.notifiers.settings import NotifySettings
 from kernelwatch.monitors.settings import DetectionSettings, Pair, Repositories
@@ -35,7 +36,7 @@ class StoreSettings(Settings):
 
 
 class Config(CollectionSettings, StoreSettings):
-    store: UserPath = Field(Path(".kernelwatch"), validate_default=True)
+    store: UserPath = Field(DEFAULT_STORE, validate_default=True)
     notify: NotifySettings = Field(default_factory=NotifySettings)
     prometheus: PrometheusSettings = Field(default_factory=PrometheusSettings)
     grafana: GrafanaSettings = Field(default_factory=GrafanaSettings)

@@ -1,17 +1,28 @@
-"""Telling a URL from a local path, once `Path` has made "s3://bucket" into "s3:/bucket"."""
+"""Where a store may be, and how a command names it."""
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 from kernelwatch.ingest.errors import KernelwatchError
 
+DEFAULT_STORE = Path(".kernelwatch")
 _SCHEME = re.compile(r"[A-Za-z][\w+.@:-]*:")  # or a host, as scp writes it
 
 
-def url_scheme(path: Path) -> str | None:
-    """Any part counts, since a path from the configuration has that file's folder before it.
+def store_option(store: Path) -> str:
+    """What to append to a command that someone will paste, so that it finds this store from any folder."""
+    path = os.path.abspath(store)  # noqa: PTH100  (a link keeps its name, which may hold on more machines)
+    if path == str(DEFAULT_STORE.absolute()):
+        return ""
+    return f" --store {shlex.quote(path.encode(errors='replace').decode())}"
 
+
+def url_scheme(path: Path) -> str | None:
+    """The scheme of a URL that `Path` has mangled, as "s3://bucket" into "s3:/bucket".
+
+    Any part counts, since a path from the configuration has that file's folder before it.
     A folder with such a name is taken for what it is by whoever works in it.
     """
     for folder in reversed([path, *path.parents]):
