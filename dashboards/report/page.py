@@ -22,7 +22,7 @@ from kernelwatch.monitors.health.blind_spots import BlindSpot
 from kernelwatch.monitors.measuring.kinds import KINDS
 
 _SCRIPTS = ("vendor/uPlot.iife.min.js", "base.js", "plot.js", "findings.js", "kernels.js")
-_STYLES = ("vendor/uPlot.min.css", "report.css")
+_STYLES = ("vendor/uPlot.min.css", "report.css", "plots.css")
 _WEB_URL = re.compile("https?://", re.IGNORECASE)
 
 
@@ -42,11 +42,15 @@ def html_report(
     script, style = "\n".join([licence, *map(_asset, _SCRIPTS)]), "\n".join(map(_asset, _STYLES))
 
     environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {own.__name__: own for own in (counted, quantity, short_revision, shortened)}
     environment.tests["web_url"] = lambda url: bool(url and _WEB_URL.match(url))
-    return environment.from_string(_asset("report.html")).render(
+    return environment.get_template("report.html").render(
         now=now,
         findings=findings,
         benchmarks=benchmarks,
