@@ -117,7 +117,9 @@ class Reader:
                 )
             self._process_groups.append(shell.pid)
             self.status = shell.wait()
-            if not command.endswith("&"):
+            try:
+                os.killpg(shell.pid, 0)
+            except ProcessLookupError:  # It left nothing running, so its id may be used again.
                 self._process_groups.pop()
             self.env = dict(entry.split("=", 1) for entry in state.read_text().split("\0") if entry)
             self.folder = Path(self.env["PWD"])
