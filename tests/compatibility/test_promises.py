@@ -150,3 +150,18 @@ def test_imported_batches_open_whole_and_keep_their_ids(cli):
         ("7dbd6cd", "solve", 0.011, "s"),
     ]
     cli("doctor")
+
+
+def test_owners_repairs_trials_and_attachments_open_whole_and_no_alert_repeats(cli, slack, monkeypatch):
+    unpack("triaged-format-1.tar.xz")
+    for query, rows in json.loads(Path("expected.json").read_text()).items():
+        assert list(map(list, cli.sql(query))) == rows, query
+    assert [run["benchmark"] for run in cli("runs", "--removed", "--format", "json").json()] == ["cuases"]
+    [(damp,)] = cli.sql("SELECT id FROM findings WHERE subject = 'damp'")
+    assert "DFMA" in cli("diff", damp).out
+    [(arrived,)] = cli.sql("SELECT max(ingested_at) + INTERVAL 1 MINUTE FROM runs")
+    set_clock(monkeypatch, "kernelwatch.notify", datetime.fromisoformat(arrived).replace(tzinfo=UTC))
+    cli("check", "--notify", expect=1)
+    assert slack.bodies == []
+    cli("report")
+    cli("doctor")
