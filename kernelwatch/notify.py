@@ -79,7 +79,7 @@ def _post(workspace: Workspace, state: State, *, is_repeated: bool) -> None:
 
     envelopes = outbox.envelopes()
     for channel in settings.channels:
-        audience = Audience(channel, outbox, envelopes, settings.url)
+        audience = Audience(channel, outbox, envelopes, settings.url, workspace.complete_command)
         incidents.post(audience)
         alerts.post_alerts(others, audience, now, wait, is_repeated=is_repeated)
         _post_digest(workspace.config, db, audience, now)

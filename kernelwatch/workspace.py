@@ -20,6 +20,7 @@ from kernelwatch.ingest.store.catalog import Catalog
 from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.dates import doubt_about
+from kernelwatch.ingest.store.location import path_option, store_option
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.repairs import Repairs
 from kernelwatch.monitors.health.arrivals import (
@@ -41,7 +42,9 @@ log = logging.getLogger("kernelwatch")
 
 
 class Workspace:
-    def __init__(self, config: Config | None, store: Path | None = None) -> None:
+    def __init__(
+        self, config: Config | None, store: Path | None = None, config_file: Path | None = None
+    ) -> None:
         """Without a configuration, the settings that the store was last given apply."""
         self.config = config or Config.model_validate({})
         self.record = Record(store or self.config.store)
@@ -49,10 +52,22 @@ class Workspace:
         self._given = StoreSettings(**own) if config else None
         self._remembered = self.record.journal("settings", dict[str, Any])
         self._arrivals: dict[str, datetime] = {}
+        self._config_file = config_file
 
     @classmethod
     def load(cls, store: Path | None, config_file: Path | None) -> "Workspace":
-        return cls(load_config(config_file) if config_file or DEFAULT_FILE.exists() else None, store)
+        return cls(
+            load_config(config_file) if config_file or DEFAULT_FILE.exists() else None, store, config_file
+        )
+
+    def complete_command(self, command: str) -> str:
+        """With the options that it needs when it is pasted in another folder.
+
+        Only `doctor` needs the configuration, which those who read an alert may not be allowed to open.
+        """
+        if self._config_file and command == "kernelwatch doctor":
+            command += path_option("--config", self._config_file)
+        return command + store_option(self.record.root)
 
     @property
     def settings(self) -> StoreSettings:

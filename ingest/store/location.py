@@ -13,10 +13,12 @@ _SCHEME = re.compile(r"[A-Za-z][\w+.@:-]*:")  # or a host, as scp writes it
 
 def store_option(store: Path) -> str:
     """What to append to a command that someone will paste, so that it finds this store from any folder."""
-    path = os.path.abspath(store)  # noqa: PTH100  (a link keeps its name, which may hold on more machines)
-    if path == str(DEFAULT_STORE.absolute()):
-        return ""
-    return f" --store {shlex.quote(path.encode(errors='replace').decode())}"
+    return "" if store.absolute() == DEFAULT_STORE.absolute() else path_option("--store", store)
+
+
+def path_option(flag: str, path: Path) -> str:
+    """Links are not followed, since a link's name may hold on more machines than its target's."""
+    return f" {flag} {shlex.quote(str(path.absolute()).encode(errors='replace').decode())}"
 
 
 def url_scheme(path: Path) -> str | None:

@@ -26,19 +26,23 @@ _ABOUT = """\
 The data: {runs} consecutive runs of a small CUDA program written for Kernelwatch, recorded with Nsight Systems
 on one NVIDIA H100. The timings are real. The program borrows kernel names from OpenMC, rocRAND and XFluids but
 is none of them, and the slowdown was planted: from run030 one kernel is built with more registers."""
+_INTRODUCTION = """\
+The {findings} findings that it causes are one incident, and one message in Slack or by email. That gives the breakdown
+of the lost time, and then each finding with its diagnosis or evidence:"""
 _NEXT = (
-    "check",
+    "incidents",
+    "report {incident}",
     "history process_calculate_xs_events_fuel",
     "compare run029 run030",
     'sql "SELECT revision, total_ns / 1e6 AS ms, registers FROM kernel_stats JOIN runs USING (run_id) '
     "WHERE kernel LIKE '%_fuel' ORDER BY started_at\"",
-    "metrics",
 )
 
 
 def run_demo(store: Path | None, config_file: Path | None) -> Workspace:
     # The user's own store and settings are used only when asked for by name.
-    workspace = Workspace(load_config(config_file) if config_file else None, store or DEFAULT_STORE)
+    root = store or DEFAULT_STORE
+    workspace = Workspace(load_config(config_file) if config_file else None, root)
     runs = _ingest_history(workspace)
     with workspace.open() as db:
         findings = [f for f in load_findings(db) if f.group == _GROUP and f.is_open and f.incident]
@@ -48,15 +52,16 @@ def run_demo(store: Path | None, config_file: Path | None) -> Workspace:
             f"{workspace.record.root}: the demo's finding is closed; give the demo a new --store"
         )
     print(_ABOUT.format(runs=runs), end="\n\n")
-    print("The alert, as it arrives by email or in Slack:", end="\n\n")
+    print(_INTRODUCTION.format(findings=len(findings)), end="\n\n")
     part = Part.of(incidents[findings[0].incident or ""], findings, [], summaries)
-    print(textwrap.indent(about_regression(part).as_text(), "    "))
-    report = (store or DEFAULT_STORE) / "report.html"
+    alert = about_regression(part).with_commands(workspace.complete_command)
+    print(textwrap.indent(alert.as_text(), "    "))
+    report = root / "report.html"
     write_whole(report, [report_page(workspace)])
-    print(f"The report, with plots: {report}", end="\n\n")
+    print(f"Open the incident in a browser: {report.absolute().as_uri()}#{part.id}", end="\n\n")
     print("Try next:", end="\n\n")
     for command in _NEXT:
-        print(f"    kernelwatch {command} --store {shlex.quote(str(store or DEFAULT_STORE))}")
+        print(f"    kernelwatch {command.format(incident=part.id)} --store {shlex.quote(str(root))}")
     return workspace
 
 

@@ -1,6 +1,6 @@
 """One channel, with what it has been told."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from kernelwatch.ingest.store.checkpoints import digest
@@ -13,9 +13,14 @@ from kernelwatch.monitors.notifiers.outbox import Envelope, Outbox
 
 class Audience:
     def __init__(
-        self, channel: Channel, outbox: Outbox, envelopes: Iterable[Envelope], url: str | None
+        self,
+        channel: Channel,
+        outbox: Outbox,
+        envelopes: Iterable[Envelope],
+        url: str | None,
+        complete_command: Callable[[str], str],
     ) -> None:
-        self.channel, self._outbox, self._url = channel, outbox, url
+        self.channel, self._outbox, self._url, self._complete_command = channel, outbox, url, complete_command
         own = (envelope for envelope in envelopes if envelope.channel == channel.label)
         self.envelopes = sorted(own, key=lambda envelope: (envelope.created_at, envelope.id))
         self._ids = {envelope.id for envelope in self.envelopes}
@@ -38,7 +43,8 @@ class Audience:
     def tell(self, message: Message, keys: Sequence[str], findings: Sequence[Finding] = ()) -> None:
         """`keys` name what the message tells, so that nothing is told twice. The first gives it its id."""
         anchors = [Anchor.of(finding) for finding in findings]
-        self._outbox.post(self._id(keys[0]), self.channel.label, message.linked(self._url), anchors, keys)
+        message = message.linked(self._url).with_commands(self._complete_command)
+        self._outbox.post(self._id(keys[0]), self.channel.label, message, anchors, keys)
         self._keys.update(keys)
 
     def _id(self, key: str) -> str:

@@ -1,6 +1,7 @@
 """What is said, apart from how any one channel shows it."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 
 import msgspec
 
@@ -12,6 +13,7 @@ _MOST_EVIDENCE = 14  # lines: more than a finding has unless it was bisected too
 _MOST_LISTED = 11  # lines, which leaves a section room for a few more
 _LINE_LENGTH = 400  # cuts only sentences that hold a very long symbol
 _TITLE_LENGTH = 150  # Slack's limit for a header
+_QUOTED_COMMAND = re.compile(r"(?<=`)kernelwatch [^`]+(?=`)")
 
 
 class Link(msgspec.Struct, frozen=True):
@@ -43,6 +45,15 @@ class Message(msgspec.Struct, frozen=True, kw_only=True):
         if url and self.findings:
             url = f"{url.partition('#')[0]}#{self.incident or self.findings[0].id}"
         return msgspec.structs.replace(self, link=Link("Open the report", url) if url else None)
+
+    def with_commands(self, complete: Callable[[str], str]) -> "Message":
+        """With each command that it offers passed through `complete`."""
+        sections = [
+            msgspec.structs.replace(own, command=own.command and complete(own.command))
+            for own in self.sections
+        ]
+        footer = self.footer and _QUOTED_COMMAND.sub(lambda found: complete(found[0]), self.footer)
+        return msgspec.structs.replace(self, sections=sections, footer=footer)
 
     def as_text(self) -> str:
         paragraphs = [self.title]
