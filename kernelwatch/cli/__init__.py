@@ -5,30 +5,33 @@ import os
 import sys
 import traceback
 from importlib import import_module
+from itertools import chain
+from keyword import iskeyword
 
 import typer
 
-from kernelwatch.cli import grafana, notify
 from kernelwatch.cli.options import EXIT_BAD_INPUT
+from kernelwatch.cli.overview import COMMANDS_BY_TASK, GroupedByTask
 from kernelwatch.cli.terminal import TerminalLog
 from kernelwatch.ingest.errors import KernelwatchError
 
-# In the order of `--help`. Each is the function of that name in the module of that name. A keyword ends in _.
-_COMMANDS = """demo ingest import_ check incidents digest compare gate diff history ack accept exclude remove
-    amend runs sql init doctor collect try_ serve tick bisect report metrics backfill prune"""
-
 app = typer.Typer(
+    cls=GroupedByTask,
     help="Watch GPU kernel timings from rocprof and nsys. Start with: kernelwatch demo",
-    epilog="Exit status: 0 fine, 1 a regression, 2 bad input or usage.",
+    epilog="kernelwatch COMMAND --help gives its options. Exit status: 0 fine, 1 a regression, 2 an error.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for name in _COMMANDS.split():
-    app.command(name.removesuffix("_"))(getattr(import_module(f"{__name__}.{name}"), name))
-app.add_typer(notify.app, name="notify")
-app.add_typer(grafana.app, name="grafana")
+# A command is the function of its name in the module of its name, or that module's own `app`.
+for command in chain(*COMMANDS_BY_TASK.values()):
+    name = f"{command}_" if iskeyword(command) else command
+    module = import_module(f"{__name__}.{name}")
+    if hasattr(module, "app"):
+        app.add_typer(module.app, name=command)
+    else:
+        app.command(command)(getattr(module, name))
 
 
 def _print_version(wanted: bool) -> None:

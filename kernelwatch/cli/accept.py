@@ -25,7 +25,7 @@ def accept(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Say that the new level of an incident or a finding is intended. It becomes the baseline.
+    """Say that a slowdown is intended. Its level becomes the baseline.
 
     kernelwatch accept --revision rocm=7.1 --note "the upgrade"
     """

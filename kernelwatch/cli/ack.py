@@ -29,7 +29,7 @@ def ack(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Say that an incident or a finding is known. It stays listed, but no longer fails check.
+    """Say that an incident is known, and who owns it. It stays listed, but no longer fails check.
 
     kernelwatch ack i3f9c2ab --owner ana --issue https://example.org/issues/12 --until 14d
     """

@@ -42,7 +42,7 @@ def amend(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Correct the benchmark, runner, variant, revision or time of runs. Their ids stay.
+    """Correct a run's benchmark, runner, variant, revision or time. Their ids stay.
 
     kernelwatch amend --from-benchmark opnemc --benchmark openmc
     """

@@ -28,7 +28,7 @@ def backfill(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Print past runs as OpenMetrics, for promtool tsdb create-blocks-from openmetrics.
+    """Print past runs for Prometheus to import. Use promtool tsdb create-blocks-from openmetrics.
 
     The last three hours are left out: importing them would delete every job's recent samples.
     """

@@ -26,7 +26,7 @@ _MOST_LINES = 5  # of one kind: more would push the findings off the screen
 def check(
     closed: Annotated[bool, typer.Option("--all", help="Also list closed findings, and gains.")] = False,
     notify: Annotated[
-        bool, typer.Option("--notify", help="Send what the channels have yet to hear.")
+        bool, typer.Option("--notify", help="Send the alerts that have not been sent yet.")
     ] = False,
     strict: Annotated[
         bool,
@@ -39,7 +39,7 @@ def check(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """List open incidents and their findings, and exit 1 if one needs attention.
+    """Show open incidents with their evidence. Exits 1 if one needs attention.
 
     kernelwatch check --notify
     """

@@ -24,7 +24,7 @@ def collect(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Run jobs now, and wait for their runs. Exits 2 if one fails.
+    """Build and run the configured jobs now, and store their runs. Exits 2 if one fails.
 
     kernelwatch collect openmc --runner mi250 --dry-run
     """

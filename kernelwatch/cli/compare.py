@@ -22,7 +22,7 @@ def compare(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Set two runs or revisions side by side, and exit 1 on a regression or a missing benchmark.
+    """Compare two traces, runs or revisions. Exits 1 on a regression or a missing benchmark.
 
     kernelwatch compare main/ branch/ --format markdown
     """

@@ -19,7 +19,7 @@ def digest(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Sum up a period: its losses and gains, and the open incidents with their owners.
+    """Sum up a period's losses, gains and open incidents.
 
     kernelwatch digest --since 7d
     """

@@ -8,7 +8,7 @@ from kernelwatch.cli.output import say
 
 
 def doctor(store: options.Store = None, config: options.Config = None) -> None:
-    """Check the configuration, store, runners, profilers and channels. Exits 2 on a problem."""
+    """Check the configuration, store, runners and channels. Exits 2 on a problem."""
     from kernelwatch.doctor import examine
 
     healthy = True

@@ -37,7 +37,7 @@ def gate(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Judge a run by the stored history, without storing it, and exit 1 on a regression.
+    """Check a pull request's run against the stored history. Stores nothing, and exits 1 on a regression.
 
     kernelwatch gate out/ --benchmark gemm --runner h100 --base HEAD^1
     """

@@ -44,7 +44,7 @@ def history(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Plot a kernel's time over the runs, or that of a range, an operator or all kernels.
+    """Plot the time of a kernel, operator, range or whole run.
 
     kernelwatch history process_calculate_xs_events_fuel
     """

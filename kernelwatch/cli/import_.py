@@ -30,7 +30,7 @@ def import_(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Store earlier results from a CSV file, as runs without a trace.
+    """Store old results from a CSV file. They become runs without a trace.
 
     It needs the columns time, revision, benchmark, metric and value, and may have runner, variant, unit and better.
 

@@ -8,7 +8,7 @@ from kernelwatch.cli.output import emit
 def metrics(
     output: options.OutputFile = None, store: options.Store = None, config: options.Config = None
 ) -> None:
-    """Print the Prometheus exposition.
+    """Print the metrics for Prometheus.
 
     kernelwatch metrics --output /var/lib/node_exporter/kernelwatch.prom
     """

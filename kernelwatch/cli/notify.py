@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Only these messages.")]
 
 app = typer.Typer(
-    help="Work with the channels that alerts go to.", no_args_is_help=True, rich_markup_mode=None
+    help="Test the alert channels, and manage undelivered messages.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
 )
 
 

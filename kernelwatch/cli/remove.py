@@ -16,7 +16,7 @@ def remove(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Take runs, or all that the filters match, out of everything. `runs --removed` lists them.
+    """Remove runs or a whole benchmark. `runs --removed` lists them.
 
     kernelwatch remove --benchmark opnemc
     """

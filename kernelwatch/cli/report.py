@@ -32,7 +32,7 @@ def report(
     store: options.Store = None,
     config: options.Config = None,
 ) -> None:
-    """Write the report, one HTML file that works offline; or print a bug report.
+    """Write the HTML report, or print an incident's bug report.
 
     kernelwatch report i3f9c2ab
     """

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def serve(listen: options.Listen = None, store: options.Store = None, config: options.Config = None) -> None:
-    """Run the schedules, alert after every run, and serve metrics and findings."""
+    """Run the schedules, alert, and serve the report and metrics."""
     run_service(open_workspace(store, config), listen)
 
 

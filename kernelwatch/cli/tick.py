@@ -9,7 +9,7 @@ from kernelwatch.cli.options import EXIT_BAD_INPUT, open_workspace
 
 
 def tick(store: options.Store = None, config: options.Config = None) -> None:
-    """Submit what is due, gather what has finished, alert, and exit. For cron.
+    """Do one round of serve's work, for cron. Starts due jobs, stores finished ones and sends alerts.
 
     */5 * * * * kernelwatch tick --config ~/kernelwatch.toml
     """

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import kernelwatch
+from tests.support.cli import commands
 from tests.support.traces import Launch, write_csv, write_nsys, write_stats, write_trace
 
 
@@ -139,3 +140,12 @@ def test_the_python_interface():
     assert [(finding["subject"], finding["ratio"]) for finding in store.findings()] == [("axpy", 2)]
     with pytest.raises(kernelwatch.KernelwatchError, match="nonsense"):
         store.sql("SELECT nonsense")
+
+
+def test_help_lists_each_command_once_under_a_task_and_in_one_line(cli):
+    _, _, listing = cli("--help").out.partition("\n\nGet started:\n")
+    lines = listing.rpartition("\n\n")[0].splitlines()
+    listed = [line.split()[0] for line in lines if line.startswith(" ")]
+    assert sorted(listed) == sorted({name.split()[0] for name in commands()})
+    assert lines[lines.index("Act on an incident:") + 1].startswith("  ack ")
+    assert [line for line in lines if line.endswith("...")] == []
