@@ -21,7 +21,7 @@ from kernelwatch.workspace import Workspace
 _NEWEST_RUNS = 200  # whose files are verified in passing, which takes a tenth of a second
 _SMALL_BYTES = 1 << 20  # of launches, which judging does not read, and which can be gigabytes
 _STILL_RUNS = (
-    "See that `serve`, `tick` or whatever ingests it still runs. "
+    "Check that `serve`, `tick` or whatever ingests it still runs. "
     "If it was renamed or stopped on purpose, `kernelwatch amend` or `remove` its runs."
 )
 
@@ -49,7 +49,7 @@ def in_arrivals(workspace: Workspace, db: Database, now: datetime) -> Iterator[B
     }
     for group, latest in failing.items():
         log = (
-            f"Read {workspace.record.root / latest['log']}, then" if latest["log"] else "Once that is mended,"
+            f"Read {workspace.record.root / latest['log']}, then" if latest["log"] else "Once that is fixed,"
         )
         remedy = f"{log} try `kernelwatch collect {latest['name']}`."
         yield BlindSpot(group, "failing", f"the last collection failed: {latest['cause']}", remedy)

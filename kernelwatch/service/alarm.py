@@ -62,7 +62,7 @@ def _lack_of_room(record: Record) -> str | None:
 
 
 def _details(fault: str) -> Section:
-    heading = "It cannot work on its store, so no regression is reported until that is mended."
+    heading = "It cannot work on its store, so no regression is reported until that is fixed."
     return section(heading, [fault, f"Host: {socket.gethostname()}"])
 
 

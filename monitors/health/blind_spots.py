@@ -73,7 +73,7 @@ def stored_by_a_wrong_clock(db: Database, now: datetime) -> Iterator[BlindSpot]:
         EARLIEST,
     ):
         found = f"run {run_id} was stored while a clock said {date:%Y-%m-%d %H:%M} UTC, so it is judged out of turn"
-        remedy = f"See to the clock, then give the right time to `kernelwatch amend {run_id} --time`."
+        remedy = f"Fix the clock, then give the right time to `kernelwatch amend {run_id} --time`."
         yield BlindSpot(Group(*group), "clock", found, remedy, run_id)
 
 
@@ -146,7 +146,7 @@ def _lost_ranks(group: Group, runs: Sequence[_Run]) -> Iterator[BlindSpot]:
         if missed := _missed_runs(runs, {run.run_id for run in runs if run.ranks >= usual}):
             which, onset = _since(runs, missed)
             found = f"{which} has too few ranks: {runs[0].ranks} now, and {usual} before"
-            remedy = "See that every rank leaves a trace. Runs of another size need a variant of their own."
+            remedy = "Check that every rank leaves a trace. Runs of another size need a variant of their own."
             yield BlindSpot(group, "ranks", found, remedy, onset)
             return
 
@@ -165,7 +165,7 @@ def _lost_figures(group: Group, runs: Sequence[_Run], figures: dict[str, list[st
             more = f" and {len(lost) - _MOST_NAMED} more" if lost[_MOST_NAMED:] else ""
             named = ", ".join(f"'{name}'" for name in lost[:_MOST_NAMED]) + more
             found = f"{which} lacks {counted(len(lost), 'watched figure')}: {named}"
-            remedy = "See that they are still measured and stored, or set `watch = false` in an override."
+            remedy = "Check that they are still measured and stored, or set `watch = false` in an override."
             yield BlindSpot(group, "figures", found, remedy, onset)
 
 
@@ -177,7 +177,7 @@ def _copies(group: Group, alike: Sequence[_Run], record: Record) -> Iterator[Bli
     latest, *earlier = alike
     # A short trace can have the same totals by chance, but not the same launches at the same instants.
     if same := [run for run in earlier if timings(run) == timings(latest)]:
-        remedy = "See that the profiler still runs, and that old traces are deleted before it does."
+        remedy = "Check that the profiler still runs, and that old traces are deleted before it does."
         yield _copy_of(group, latest, same, "trace", remedy)
 
 
@@ -194,7 +194,7 @@ def _copied_results(db: Database, recent: dict[Group, list[_Run]]) -> Iterator[B
     for group, (latest, *earlier) in recent.items():
         if latest.run_id in digests:
             same = [run for run in earlier if digests.get(run.run_id) == digests[latest.run_id]]
-            remedy = "See that the benchmark still runs, and that old results are deleted before it does."
+            remedy = "Check that the benchmark still runs, and that old results are deleted before it does."
             yield from [_copy_of(group, latest, same, "results", remedy)] if same else []
 
 

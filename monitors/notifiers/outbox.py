@@ -53,7 +53,7 @@ class _Attempt(msgspec.Struct, frozen=True):
             return (
                 f"{error}; refused for good, and set aside for `kernelwatch notify list`, `retry` or `drop`"
             )
-        return f"{error}; this lasts until the channel is mended" if self.for_good else error
+        return f"{error}; this lasts until the channel is fixed" if self.for_good else error
 
 
 class _Receipt(msgspec.Struct, frozen=True):

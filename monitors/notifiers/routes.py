@@ -33,4 +33,4 @@ def route_faults(channels: Sequence[Channel], groups: Collection[Group]) -> Iter
             yield f"channel {channel.label}", fault
     if channels and (unheard := {own for own in groups if not any(each.covers(own) for each in channels)}):
         others = f" and {len(unheard) - 1} more" if len(unheard) > 1 else ""
-        yield "routes", f"no channel hears of {min(unheard)}{others}"
+        yield "routes", f"no channel gets alerts for {min(unheard)}{others}"

@@ -116,7 +116,7 @@ def test_a_broken_webhook_fails_every_check_and_loses_nothing(cli, slack, status
     post("second")
     slack.replies = [(status, {}, word)] * 2
     for _ in range(2):
-        assert ("until the channel is mended" in cli("check", "--notify", expect=2).err) == lasts
+        assert ("until the channel is fixed" in cli("check", "--notify", expect=2).err) == lasts
     cli("check", "--notify")
     assert heard(slack) == ["first", "second"]
 

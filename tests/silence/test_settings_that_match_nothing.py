@@ -24,7 +24,7 @@ def warnings(cli, text):
     ("text", "said"),
     [
         (SLACK + 'benchmarks = ["*", "bnech*"]', "channel slack: no benchmark matches 'bnech*'"),
-        (SLACK + 'runners = "gpu"', "routes: no channel hears of other"),
+        (SLACK + 'runners = "gpu"', "routes: no channel gets alerts for other"),
         (SLACK + 'benchmarks = "bench"\nrunners = "h100"', "channel slack: none of its benchmarks runs on"),
         ('[[alias]]\nkernel = "x"\nmatch = ["k", "fule*"]', "alias[1]: match 'fule*' matches nothing"),
         ('[[alias]]\nkernel = "x"\nmatch = "k"\nbenchmark = "b"', "alias[1]: no benchmark matches 'b'"),
