@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from kernelwatch.dashboards.losses import Loss, losses_of
+from kernelwatch.dashboards.losses import Loss, loss_with
 from kernelwatch.dashboards.naming import with_kind
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.record import Record
@@ -63,7 +63,7 @@ def bug_report(db: Database, record: Record, finding: Finding) -> str:
         parts.append(f"**Diagnosis:** {markdown_text(evidence.pop(0))}")
     if finding.since_then:
         parts.append(_since_then(finding))
-    for loss in losses_of(load_incidents(db), [finding], load_findings(db)).values():
+    if loss := loss_with(finding, load_incidents(db), load_findings(db)):
         parts += _cost(loss)
     measured = name + _MEASURED.get(finding.change, "")
     if runs[-1].run_id != finding.telling_run:

@@ -61,15 +61,9 @@ def findings_called(db: Database, record: Record, text: str) -> list[Finding]:
     if not is_incident_id(text):
         return [finding_called(db, record, text)]
     findings = sorted(load_findings(db), key=leading_first)
-    if members := [own for own in findings if own.incident == text]:
-        return members
-    anchors = [
-        a for sent in Outbox(record).envelopes() if sent.message.incident == text for a in sent.anchors
-    ]
-    located = locate(db, anchors, findings)
-    for anchor in anchors:
-        if anchor in located and located[anchor].incident:
-            return [own for own in findings if own.incident == located[anchor].incident]
+    today = text if any(own.incident == text for own in findings) else former_ids(db, record).get(text)
+    if today:
+        return [own for own in findings if own.incident == today]
     raise KernelwatchError(f"no incident has the id {text}; `kernelwatch incidents --all` lists them")
 
 
@@ -93,13 +87,30 @@ def groups_matching(db: Database, filters: Filters) -> set[Group]:
 
 def finding_called(db: Database, record: Record, text: str) -> Finding:
     """Also by an id from an old alert, which a late or excluded run has changed since."""
-    findings = load_findings(db)
-    if found := next((finding for finding in findings if finding.id == text), None):
+    findings = {finding.id: finding for finding in load_findings(db)}
+    if found := findings.get(text) or findings.get(former_ids(db, record).get(text, "")):
         return found
-    anchors = [a for envelope in Outbox(record).envelopes() for a in envelope.anchors if a.finding_id == text]
-    for finding in locate(db, anchors, findings).values():
-        return finding
     raise KernelwatchError(f"no finding has the id {text}; `kernelwatch check --all` lists them")
+
+
+def former_ids(db: Database, record: Record) -> dict[str, str]:
+    """The ids that alerts gave findings and incidents and that are gone, each with today's id."""
+    findings, sent = load_findings(db), Outbox(record).envelopes()
+    current = {name for own in findings for name in (own.id, own.incident)}
+    meant = [
+        (name, anchor)
+        for envelope in sent
+        for anchor in envelope.anchors
+        for name in (anchor.finding_id, envelope.message.incident)
+        if name and name not in current
+    ]
+    located = locate(db, list(dict.fromkeys(anchor for _, anchor in meant)), findings)
+    former: dict[str, str] = {}
+    for name, anchor in meant:
+        found = located.get(anchor)
+        if found and (today := found.incident if is_incident_id(name) else found.id):
+            former.setdefault(name, today)
+    return former
 
 
 def subject_called(db: Database, text: str, subjects: Sequence[str], filters: Filters) -> str:

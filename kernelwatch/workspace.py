@@ -29,6 +29,7 @@ from kernelwatch.monitors.health.arrivals import (
     Streak,
     expectations,
     failure_streaks,
+    last_collected,
 )
 from kernelwatch.monitors.measuring.runs import IS_TRIAL
 from kernelwatch.monitors.pipeline.update import Pipeline
@@ -67,7 +68,7 @@ class Workspace:
         """
         if self._config_file and command == "kernelwatch doctor":
             command += path_option("--config", self._config_file)
-        return command + store_option(self.record.root)
+        return f"{self.config.notify.command_prefix} {command}{store_option(self.record.root)}".lstrip()
 
     @property
     def settings(self) -> StoreSettings:
@@ -116,7 +117,15 @@ class Workspace:
 
     def expectations(self, db: Database, now: datetime) -> list[Expectation]:
         timetable, repaired = Timetable(self.record, self.config), Repairs(self.record).groups()
-        return list(expectations(db, self.config, timetable, self.config.notify.stale_after, now, repaired))
+        expected = expectations(db, self.config, timetable, self.config.notify.stale_after, now, repaired)
+        dropped = self.dropped_groups(db)
+        return [own for own in expected if own.group not in dropped]
+
+    def dropped_groups(self, db: Database) -> set[Group]:
+        """Those whose job has left the configuration. One that names no runner and no job says nothing of that."""
+        if not (self.config.runners or self.config.jobs):
+            return set()
+        return last_collected(db) - self.collected_groups().keys()
 
     def failure_streaks(self, db: Database) -> list[Streak]:
         """Of the jobs that are still live, since a retired one would seem to fail for ever."""

@@ -1,17 +1,31 @@
 """How each benchmark stands on each runner."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
+from kernelwatch.monitors.evidence.formatting import revision_name
 from kernelwatch.monitors.findings.finding import Finding
-from kernelwatch.monitors.health.arrivals import Expectation, failure_streaks
+from kernelwatch.monitors.health.arrivals import RETIRED_AFTER, Expectation, Streak
 from kernelwatch.monitors.health.blind_spots import BlindSpot
 from kernelwatch.monitors.measuring.runs import IS_CURRENT
+
+_SILENT_AFTER = timedelta(days=8)  # so that a weekly benchmark is not called silent
+_RECENT_RUNS = 30  # a month of nights: an older disturbance says little of the machine today
+
+
+class Health(NamedTuple):
+    """What only the configuration can tell of a store."""
+
+    expectations: Sequence[Expectation]
+    blind_spots: Sequence[BlindSpot]
+    streaks: Sequence[Streak]
+    dropped: Collection[Group]
 
 
 @dataclass
@@ -20,50 +34,91 @@ class Benchmark:
     runs: int = 0
     gpu: str | None = None
     last_run: datetime | None = None
+    last_arrival: datetime | None = None
     revision: str | None = None
     disturbed: bool = False
     wrong_result: bool = False
+    total: float | None = None
+    ratio: float | None = None
+    disturbed_runs: list[str] = field(default_factory=list)  # the recent ones, newest first
     stale_since: datetime | None = None
+    silent_days: int = 0
+    is_retired: bool = False
     failures: int = 0
     failure: str = ""
+    failed_at: datetime | None = None
     judging_error: str | None = None
     blind_spots: list[BlindSpot] = field(default_factory=list)
     open_findings: list[Finding] = field(default_factory=list)
 
+    @property
+    def is_failing(self) -> bool:
+        return bool(self.failures or self.judging_error)
+
+    @property
+    def is_well(self) -> bool:
+        """Whether it is watched, and nothing was found."""
+        troubles = self.open_findings, self.blind_spots, self.is_failing, self.wrong_result, self.disturbed
+        return bool(self.runs) and not any([*troubles, self.stale_since, self.silent_days, self.is_retired])
+
 
 def load_benchmarks(
-    db: Database,
-    findings: Sequence[Finding],
-    expectations: Sequence[Expectation],
-    now: datetime,
-    blind_spots: Sequence[BlindSpot],
+    db: Database, findings: Sequence[Finding], health: Health, now: datetime
 ) -> list[Benchmark]:
     """By runner. One that has never given a run is there too, if it is expected or its collections fail."""
-    benchmarks = {
-        Group(*row[:3]): Benchmark(Group(*row[:3]), *row[3:])
-        for row in db.rows(
-            f"""SELECT benchmark, runner, variant, count(*) OVER own, gpu, started_at, revision,
-                coalesce(disturbed, false), wrong_result
-            FROM runs WHERE {IS_CURRENT} WINDOW own AS (PARTITION BY benchmark, runner, variant)
-            QUALIFY row_number() OVER (own ORDER BY {RUN_ORDER}) = count(*) OVER own"""
-        )
-    }
+    benchmarks = _with_runs(db)
 
     def of(group: Group) -> Benchmark:
         return benchmarks.setdefault(group, Benchmark(group))
 
-    for expectation in expectations:
+    for expectation in health.expectations:
         of(expectation.group).stale_since = expectation.stale_at if expectation.stale_at <= now else None
-    for streak in failure_streaks(db):
+    for streak in health.streaks:
         if streak.failures:
-            latest = streak.failures[-1]
-            of(streak.group).failures = len(streak.failures)
-            of(streak.group).failure = ": ".join(filter(None, [latest["status"], latest["cause"]]))
+            own, latest = of(streak.group), streak.failures[-1]
+            own.failures, own.failed_at = len(streak.failures), latest["finished_at"]
+            own.failure = ": ".join(filter(None, [latest["status"], latest["cause"]]))
     for group, cause in failures(db).items():
         of(group).judging_error = cause
-    for spot in blind_spots:
+    for spot in health.blind_spots:
         of(spot.group).blind_spots.append(spot)
     for finding in findings:
         if finding.is_open:
             of(finding.group).open_findings.append(finding)
+    _note_silence(benchmarks.values(), health, in_utc(now))
     return sorted(benchmarks.values(), key=lambda benchmark: (benchmark.group.runner, benchmark.group))
+
+
+def _with_runs(db: Database) -> dict[Group, Benchmark]:
+    benchmarks = {
+        Group(*row[:3]): Benchmark(Group(*row[:3]), *row[3:])
+        for row in db.rows(
+            f"""SELECT benchmark, runner, variant, count(*) OVER own, gpu, started_at, max(ingested_at) OVER own,
+                revision, coalesce(disturbed, false), wrong_result, value, ratio
+            FROM runs LEFT JOIN (SELECT benchmark, runner, variant, value, ratio FROM series WHERE kind = 'total')
+                USING (benchmark, runner, variant)
+            WHERE {IS_CURRENT} WINDOW own AS (PARTITION BY benchmark, runner, variant)
+            QUALIFY row_number() OVER (own ORDER BY {RUN_ORDER}) = count(*) OVER own"""
+        )
+    }
+    for *group, revision, run_id in db.rows(
+        f"""SELECT benchmark, runner, variant, revision, run_id FROM runs WHERE {IS_CURRENT}
+        QUALIFY row_number() OVER (PARTITION BY benchmark, runner, variant ORDER BY ({RUN_ORDER}) DESC)
+            <= {_RECENT_RUNS} AND disturbed ORDER BY ({RUN_ORDER}) DESC"""
+    ):
+        benchmarks[Group(*group)].disturbed_runs.append(revision_name(revision, run_id))
+    return benchmarks
+
+
+def _note_silence(benchmarks: Collection[Benchmark], health: Health, now: datetime) -> None:
+    """In history that was loaded today, a benchmark is retired if the others went on without it."""
+    expected = {own.group for own in health.expectations}
+    newest = min(now, max((own.last_run for own in benchmarks if own.last_run), default=now))
+    for own in benchmarks:
+        if not (own.last_run and own.last_arrival):
+            continue
+        if now - own.last_run >= _SILENT_AFTER:
+            own.silent_days = (now - own.last_run).days
+        has_stopped = max(now - own.last_arrival, newest - own.last_run) > RETIRED_AFTER
+        is_awaited = own.group in expected or own.failures
+        own.is_retired = not is_awaited and (has_stopped or own.group in health.dropped)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kernelwatch.dashboards.losses import Loss, losses_of
 from kernelwatch.dashboards.report.bounds import Bounds
+from kernelwatch.dashboards.report.breakdowns import Picture, load_pictures
 from kernelwatch.dashboards.report.incidents import Listing, choose_listings
 from kernelwatch.dashboards.report.subjects import Data, load_data
 from kernelwatch.ingest.store.database import Database
@@ -19,7 +19,7 @@ class Content:
     all_incidents: list[Incident]
     incidents: list[Listing]
     findings: list[Finding]  # theirs, and then the notes
-    losses: dict[str, Loss]
+    pictures: dict[str, Picture]  # by incident
     gains: list[Gain]
     gains_left_out: int
     data: Data
@@ -37,5 +37,5 @@ def load_content(
     all_gains = sorted(load_gains(db), key=lambda gain: gain.raised_at, reverse=True)
     gains = all_gains[: bounds.gains]
     data, left_out = load_data(db, record, shown, gains, bounds)
-    losses = losses_of(incidents, shown, findings)
-    return Content(incidents, listings, shown, losses, gains, len(all_gains) - len(gains), data, left_out)
+    pictures = load_pictures(db, record, listings, bounds)
+    return Content(incidents, listings, shown, pictures, gains, len(all_gains) - len(gains), data, left_out)

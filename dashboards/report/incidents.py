@@ -12,21 +12,26 @@ from kernelwatch.monitors.findings.incidents import Incident, by_incident, leadi
 class Listing(NamedTuple):
     incident: Incident
     findings: list[Finding]  # those that the page has room for, with a group's together
+    members: list[Finding]  # all of them, the leading one first
+
+    @property
+    def diagnosed(self) -> Finding | None:
+        """The first finding that names a cause, or else the first that says whether the code changed."""
+        known = (own for own in self.members if own.diagnosis or own.code)
+        return min(known, key=lambda own: not own.diagnosis, default=None)
 
 
 def choose_listings(
     incidents: Sequence[Incident], findings: Sequence[Finding], most_incidents: int, most_findings: int
 ) -> tuple[list[Listing], list[Finding]]:
-    """Open incidents and then the latest closed ones, and the findings that are in none.
+    """Incidents that need attention, acknowledged ones and closed ones, each newest first; and then the notes.
 
     Open incidents take turns for room, so that a wide one leaves the others their findings.
     """
     members = by_incident(sorted(findings, key=leading_first))
     notes = [finding for finding in findings if finding.incident is None]
-    closed = sorted(
-        (own for own in incidents if not own.is_open), key=lambda own: own.raised_at, reverse=True
-    )
-    listed = [*(own for own in incidents if own.is_open), *closed][:most_incidents]
+    newest = sorted(incidents, key=lambda own: own.raised_at, reverse=True)
+    listed = sorted(newest, key=lambda own: (own.status != "open", not own.is_open))[:most_incidents]
 
     in_turns = filter(None, chain(*zip_longest(*(members[own.id] for own in listed if own.is_open))))
     ended = [finding for own in listed if not own.is_open for finding in members[own.id]]
@@ -41,5 +46,5 @@ def choose_listings(
         for finding in members[incident.id]:
             if finding.id in shown:
                 by_group.setdefault(finding.group, []).append(finding)
-        listings.append(Listing(incident, list(chain(*by_group.values()))))
+        listings.append(Listing(incident, list(chain(*by_group.values())), members[incident.id]))
     return listings, [note for note in notes if note.id in shown]

@@ -53,6 +53,17 @@ def failure_streaks(db: Database) -> list[Streak]:
     return list(streaks.values())
 
 
+def last_collected(db: Database) -> set[Group]:
+    """The groups that have had no run from elsewhere since their last collection."""
+    rows = db.rows(
+        f"""SELECT DISTINCT benchmark, runner, variant FROM collections LEFT JOIN (
+            SELECT benchmark, runner, variant, max(ingested_at) AS ingested_at FROM runs
+            WHERE {IS_REGULAR} AND collection_id IS NULL GROUP BY ALL) USING (benchmark, runner, variant)
+        WHERE kind = 'collection' AND {IS_REGULAR} AND coalesce(finished_at > ingested_at, true)"""
+    )
+    return {Group(*row) for row in rows}
+
+
 def expectations(
     db: Database,
     settings: CollectionSettings,

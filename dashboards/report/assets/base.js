@@ -1,5 +1,4 @@
 const data = JSON.parse(document.getElementById("data").textContent);
-const runs = data.runs.map(([position, revision, seconds, disturbed]) => ({ position, revision, seconds, disturbed }));
 
 const TIME_UNITS = [["s", 1], ["ms", 1e-3], ["µs", 1e-6], ["ns", 1e-9]];
 const plainNumber = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });

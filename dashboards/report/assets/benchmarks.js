@@ -1,0 +1,26 @@
+const MOST_CALM_ROWS = 12;
+const GROUP_KEYS = ["benchmark", "runner", "variant"];
+const benchmarkRows = [...document.querySelectorAll("#states tbody tr")];
+
+// Narrows the grid and the table to the names given. Of a large suite, the table leaves out those that are well.
+function showBenchmarks(params) {
+  const isChosen = (names) => GROUP_KEYS.every((key, at) => !params[key] || params[key] === names[at]);
+  const name = [params.benchmark, params.variant && `[${params.variant}]`, params.runner && `on ${params.runner}`].filter(Boolean).join(" ");
+  const chosen = new Set(benchmarkRows.filter((row) => isChosen(GROUP_KEYS.map((key) => row.dataset[key]))));
+  if (!chosen.size) {
+    showBenchmarks({});
+    return `This page has no benchmark ${name}. It may have been renamed or removed.`;
+  }
+  const calm = benchmarkRows.filter((row) => row.matches(".calm")).length;
+  const hidesCalm = !name && !params.all && calm > MOST_CALM_ROWS;
+  for (const row of benchmarkRows) row.hidden = !chosen.has(row) || (hidesCalm && row.matches(".calm"));
+  const others = calm < benchmarkRows.length ? " others" : "";
+  Object.assign(document.getElementById("calm"), { hidden: !hidesCalm, textContent: `Show the ${calm}${others} that have no findings` });
+  const heading = document.getElementById("chosen");
+  heading.hidden = !name;
+  heading.firstChild.textContent = name;
+  drawGrid(isChosen);
+}
+
+for (const place of ["", "benchmarks", "states"]) onAddress(place, showBenchmarks);
+showBenchmarks({});
