@@ -21,7 +21,7 @@ from kernelwatch.monitors.measuring.kinds import KINDS
 from kernelwatch.monitors.measuring.loading import load_observations
 from kernelwatch.monitors.measuring.meter import Measured, Meter
 from kernelwatch.monitors.measuring.node_factor import FigureHabit, figure_factors, without_node
-from kernelwatch.monitors.measuring.observation import Observation
+from kernelwatch.monitors.measuring.observation import Figure, Observation
 from kernelwatch.monitors.measuring.runs import RunInfo
 from kernelwatch.monitors.settings import DetectionSettings
 
@@ -92,9 +92,7 @@ def _at_present(runs: Sequence[Measured], asked: Collection[str]) -> Measured:
 
     indexes = levels([{name: speed.index for name, speed in run.speeds.items()} for run in runs])
     seconds = levels([{name: speed.seconds for name, speed in run.speeds.items()} for run in runs])
-    values = {
-        key: present_level([run.figures[key].value for run in runs if key in run.figures]) for key in figures
-    }
+    values = {key: _figure_level([run.figures[key] for run in runs if key in run.figures]) for key in figures}
     return last._replace(
         speeds={
             name: replace(speed, index=indexes[name], seconds=seconds[name])
@@ -105,6 +103,14 @@ def _at_present(runs: Sequence[Measured], asked: Collection[str]) -> Measured:
         parents=levels([run.parents for run in runs]),
         span=present_level([run.span for run in runs]),
     )
+
+
+def _figure_level(series: Sequence[Figure]) -> float:
+    """A rate is turned into a cost and back, since a loss moves the level sooner than a gain does."""
+    if not series[-1].higher_is_better:
+        return present_level([figure.value for figure in series])
+    cost = present_level([figure.value and 1 / figure.value for figure in series])
+    return cost and 1 / cost
 
 
 def _without_nodes(db: Database, record: Record, runs: Sequence[RunInfo]) -> dict[str, Observation]:

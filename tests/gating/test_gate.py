@@ -240,6 +240,20 @@ def test_a_figure_that_goes_missing_fails_unless_it_was_renamed(cli):
     assert "scan</code> is **gone**" in said.partition("<details>")[0]
 
 
+@pytest.mark.parametrize(("last", "level"), [(860, 860), (930, 902)])
+def test_a_rate_is_shown_against_the_level_that_it_is_judged_by(cli, last, level):
+    def rate(value):
+        Path("results.json").write_text(json.dumps([{"name": "copy", "value": value, "unit": "GB/s"}]))
+        return "results.json"
+
+    store = kernelwatch.Store()
+    for number, value in enumerate([911, 905, 898, 889, 910, 904, 910, 902, last]):
+        store.ingest(rate(value), benchmark="bench", revision=number)
+    row = gate(cli, rate(899), expect=0)["copy"]
+    assert row["before"] == pytest.approx(level, rel=0.005)
+    assert row["ratio"] == pytest.approx(row["before"] / row["after"])
+
+
 def test_a_figure_is_not_lost_if_it_is_zero_or_main_has_dropped_it(cli):
     def counts(**values):
         listed = [{"name": name, "value": own, "unit": "allocations"} for name, own in values.items()]
