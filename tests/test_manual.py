@@ -2,20 +2,22 @@
 
 import re
 import shlex
+import shutil
+import subprocess
 import tomllib
-from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
 
 from kernelwatch.config import Config, keys_of, load_config, models_in
-from tests.support.cli import commands
+from tests.support.cli import COMMAND, commands
 from tests.support.histories import History
+from tests.support.manual import follow_demo_blocks
 from tests.support.needs import REPOSITORY
 from tests.support.traces import Launch, write_trace
 
 DOCS = REPOSITORY / "docs"
-PAGES = [REPOSITORY / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -36,6 +38,21 @@ def test_the_cookbooks_queries_and_the_demos_suggestions_work(cli):
     assert [name for (name,) in tables if f"| `{name}` |" not in (DOCS / "sql.md").read_text()] == []
 
 
+@pytest.fixture(scope="module")
+def demo_store(tmp_path_factory):
+    store = tmp_path_factory.mktemp("demo") / "store"
+    subprocess.run([*COMMAND, "demo", "--store", store], check=True, capture_output=True)
+    return store
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "<!-- demo -->\n```" in page.read_text()], ids=lambda page: page.stem
+)
+def test_the_output_shown_for_the_demos_store_is_what_is_printed(page, demo_store, tmp_path):
+    shutil.copytree(demo_store, tmp_path / ".kernelwatch")
+    assert follow_demo_blocks(page, tmp_path) == page.read_text().count("<!-- demo -->\n")
+
+
 def test_the_readme_shows_the_demos_real_alert(cli):
     (alert,) = blocks(REPOSITORY / "README.md", "text")
     printed = {line.strip() for line in cli("demo").out.splitlines()}
@@ -44,7 +61,7 @@ def test_the_readme_shows_the_demos_real_alert(cli):
 
 def test_the_python_example_runs(capsys):
     write_trace("out/kernel_trace.csv", [Launch("axpy", 1000)])
-    (example,) = blocks(DOCS / "cli.md", "python")
+    (example,) = blocks(DOCS / "python.md", "python")
     exec(example, {})
     assert capsys.readouterr().out.splitlines()[-1].startswith("5 5 1.88")
 
@@ -103,6 +120,7 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
             if not target.exists() or (heading and heading not in anchors):
                 broken.append(f"{page.name}: {path}#{heading}")
     assert broken == []
-    assert [
-        page.name for page in PAGES[1:] if f"]({Path('docs', page.name)})" not in PAGES[0].read_text()
-    ] == []
+    unlisted = [
+        page for page in PAGES[1:] if f"]({page.relative_to(REPOSITORY)})" not in PAGES[0].read_text()
+    ]
+    assert unlisted == []
