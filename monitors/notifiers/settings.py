@@ -25,6 +25,7 @@ class DigestSettings(Settings):
 
 class NotifySettings(Settings):
     url: WebAddress | None = None
+    command_prefix: str = ""
     failures: int = Field(default=2, ge=1)
     stale_after: Seconds | None = None
     wait_for_runs: Seconds = 6 * 3600
@@ -35,7 +36,7 @@ class NotifySettings(Settings):
 
     @property
     def channels(self) -> list[Channel]:
-        return [*self.slack, *self.email, *self.webhook]
+        return [*(own for own in self.slack if not own.is_off), *self.email, *self.webhook]
 
     def require_a_channel(self) -> None:
         if not self.channels:
@@ -45,7 +46,7 @@ class NotifySettings(Settings):
 
     @model_validator(mode="after")
     def _names_fit(self) -> Self:
-        labels = [channel.label for channel in self.channels]
+        labels = [channel.label for channel in (*self.slack, *self.email, *self.webhook)]
         if repeated := [label for label in labels if labels.count(label) > 1]:
             raise ValueError(f"two channels are called '{repeated[0]}'; give each a name of its own")
         for name in (self.digest.channels or ()) if self.digest else ():
