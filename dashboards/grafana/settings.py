@@ -1,5 +1,7 @@
 """The `[grafana]` table."""
 
+import os
+
 from pydantic import Field
 
 from kernelwatch.ingest.settings import Settings, UserPath, VariableName, WebAddress
@@ -11,3 +13,10 @@ class GrafanaSettings(Settings):
     token_file: UserPath | None = None
     folder: str = Field(default="Kernelwatch", pattern=r"\S")
     ca_file: UserPath | None = None
+    optional: bool = False
+
+    @property
+    def is_annotated(self) -> bool:
+        """Whether `serve` is to keep the annotations current."""
+        has_token = self.token_file or os.environ.get(self.token_env, "").strip()
+        return bool(self.url and (has_token or not self.optional))

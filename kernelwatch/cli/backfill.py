@@ -44,7 +44,8 @@ def backfill(
         if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", name):
             raise KernelwatchError(f"--label {name}: not a Prometheus label name")
     with workspace.open() as db:
-        emit(open_metrics(db, workspace.config.prometheus.max_kernels, labels, end), output)
+        most = workspace.config.prometheus.max_kernels
+        emit(open_metrics(db, workspace.record, most, labels, end), output)
         [later] = db.column("SELECT count(*) FROM runs WHERE started_at >= ?", end)
     if later:
         why = "a block that recent can make Prometheus delete other samples"

@@ -51,11 +51,12 @@ class Service:
         self._annotated = b""
         self._report_lock = threading.Lock()
         self._evaluation = Part("evaluation", self._evaluate, _WATCH_SECONDS)
+        annotating = Part("grafana", self._annotate, _GRAFANA_SECONDS)
         self._parts = [
             self._evaluation,
             Part("schedule", lambda: self._collector.submit_due(datetime.now(UTC)), _WATCH_SECONDS),
             Part("bisection", lambda: advance_bisections(self._collector), _WATCH_SECONDS),
-            *([Part("grafana", self._annotate, _GRAFANA_SECONDS)] if workspace.config.grafana.url else []),
+            *([annotating] if workspace.config.grafana.is_annotated else []),
             Part("delivery", self._deliver, _WATCH_SECONDS),
             Part("alarm", Alarm(workspace, lambda: self._evaluation.fault).watch, _REVIEW_SECONDS),
         ]

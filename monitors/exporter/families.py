@@ -1,6 +1,7 @@
 """Names, labels and units that the exposition and the backfill share."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -65,6 +66,11 @@ def label(value: object, length: int = _LABEL_LENGTH) -> str:
     if len(text) <= length and text == one_line(text):
         return text
     return f"{one_line(text)[: length - 8]}…~{digest([text])[:6]}"
+
+
+def seconds(time: datetime) -> float:
+    """Since the epoch, of a time from the catalog."""
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def _family(

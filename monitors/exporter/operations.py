@@ -1,13 +1,14 @@
 """Metrics of the measuring itself: runs, collections and notifications."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import get_args
 
 from prometheus_client import Metric
 
 from kernelwatch.ingest.collecting.table import OUTCOMES
 from kernelwatch.ingest.collecting.tasks import Status, Task
+from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.ingest.store.schema import RUN_ORDER
@@ -15,7 +16,11 @@ from kernelwatch.monitors.exporter.families import GROUP, LAST_RUN, counter, gau
 from kernelwatch.monitors.health.arrivals import Expectation, Streak
 from kernelwatch.monitors.health.blind_spots import BlindSpot
 from kernelwatch.monitors.measuring.runs import IS_CURRENT
+from kernelwatch.monitors.notifiers.channels.channel import Channel
 from kernelwatch.monitors.notifiers.outbox import ChannelState
+
+GPU_INFO, GPU_LABELS = ("gpu_info", "The GPU of the latest run that names one."), (*GROUP, "gpu", "vendor")
+_COMMAND_LENGTH = 500  # a path that is cut leads nowhere
 
 
 def run_families(db: Database, expectations: Sequence[Expectation]) -> Iterator[Metric]:
@@ -32,8 +37,7 @@ def run_families(db: Database, expectations: Sequence[Expectation]) -> Iterator[
     unjudged = failures(db)
     failed = [(*row[:3], row[:3] in unjudged) for row in rows]
     yield gauge("judging_failed", "1 if an error keeps its runs from being judged.", GROUP, failed)
-    gpus = [(*row[:3], row[6] or "unknown", _vendor(f"{row[6]} {row[7]}"), 1) for row in rows]
-    yield gauge("gpu_info", "The GPU of the latest run that names one.", (*GROUP, "gpu", "vendor"), gpus)
+    yield gauge(*GPU_INFO, GPU_LABELS, [(*row[:3], *gpu_labels(*row[6:]), 1) for row in rows])
     deadlines = [(*expectation.group, expectation.stale_at.timestamp()) for expectation in expectations]
     yield gauge("stale_timestamp_seconds", "When it counts as stale, unless a run arrives.", GROUP, deadlines)
 
@@ -69,7 +73,22 @@ def notification_families(states: Mapping[str, ChannelState]) -> Iterator[Metric
     yield gauge("notifications_waiting", "Messages not yet delivered.", ("channel",), samples("waiting"))
 
 
-def _vendor(description: str) -> str:
+def alerting_families(
+    channels: Sequence[Channel], groups: Collection[Group], complete_command: Callable[[str], str]
+) -> Iterator[Metric]:
+    """What the alerting rules need to know of Kernelwatch's own alerts."""
+    is_covered = all(any(own.carries(group, "warning") for own in channels) for group in groups)
+    help = "1 if Kernelwatch's own channels carry the warnings of every benchmark, runner and variant."
+    yield gauge("sends_alerts", help, (), [(bool(channels) and is_covered,)])
+    pattern = complete_command("kernelwatch \0").replace("%", "%%").replace("\0", "%s")
+    help = "How to run a command on this store, with %s for its arguments, and how to run doctor."
+    commands = [(pattern, complete_command("kernelwatch doctor"), 1)]
+    yield gauge("command_info", help, ("pattern", "doctor"), commands, _COMMAND_LENGTH)
+
+
+def gpu_labels(gpu: str | None, hints: str) -> tuple[str, str]:
+    """The GPU and its vendor. `hints` has the run's architecture and formats."""
+    description = f"{gpu} {hints}"
     words = {"amd": ("amd", "gfx", "roc", "rpd"), "nvidia": ("nvidia", "tesla", "sm_", "nsys", "nsight")}
     named = (vendor for vendor, own in words.items() if any(word in description.lower() for word in own))
-    return next(named, "unknown")
+    return gpu or "unknown", next(named, "unknown")

@@ -21,6 +21,13 @@ from kernelwatch.monitors.measuring.size import SEVERITIES
 
 Row = dict[str, Any]
 HEAVIEST_FIRST = f"if({IS_PRINTED}, 0, baseline) DESC, subject"
+KERNEL, PAIR = (*GROUP, "kernel"), (*GROUP, "reference", "kind", "subject")
+REGISTERS = "kernel_registers", "Registers per thread in the latest undisturbed run."
+OCCUPANCY = "kernel_occupancy_ratio", "Theoretical occupancy in that run, up to 1."
+VARIANT_RATIO = (
+    "variant_ratio",
+    "A subject in one variant against the same in its reference. Above 1 is worse.",
+)
 _CLEARLY_SLOWER = 1.05  # what a kernel of a widespread finding loses, unless the finding itself is slight
 _NOT_OF_SPEED = ("launches", "new", "vanished")  # their ratios say nothing of the time for the same launches
 
@@ -56,9 +63,8 @@ def timing_families(db: Database, record: Record, most: int) -> Iterator[Metric]
     yield from _kernel_families(db, record, [row for row in rows if KINDS[row["kind"]].has_code], findings)
     yield from _finding_families(sorted({Group(*row[:3]) for row in totals}), findings)
     yield gauge(
-        "variant_ratio",
-        "A subject in one variant against the same in its reference. Above 1 is worse.",
-        (*GROUP, "reference", "kind", "subject"),
+        *VARIANT_RATIO,
+        PAIR,
         db.rows(
             f"""SELECT * EXCLUDE (weight) FROM (
                 SELECT v.benchmark, v.runner, v.variant, reference, kind, subject, last(ratio ORDER BY {RUN_ORDER}),
@@ -72,28 +78,35 @@ def timing_families(db: Database, record: Record, most: int) -> Iterator[Metric]
     )
 
 
+def kernel_resources(
+    db: Database, record: Record, rows: Sequence[Row]
+) -> Iterator[tuple[Row, int | None, float | None]]:
+    """Each row of a kernel in a run, with its registers and its occupancy."""
+    runs = {run.run_id: run for run in load_runs(db, f"run_id IN {listed({row['run_id'] for row in rows})}")}
+    subjects = Subjects(db, record, runs.values(), [row["subject"] for row in rows])
+    for row in rows:
+        if facts := subjects.kernel(runs[row["run_id"]], row["subject"]):
+            occupancy = facts.footprint.occupancy
+            yield row, facts.footprint.total_registers, occupancy.share if occupancy else None
+
+
 def _kernel_families(
     db: Database, record: Record, rows: Sequence[Row], findings: Sequence[Finding]
 ) -> Iterator[Metric]:
-    runs = {run.run_id: run for run in load_runs(db, f"run_id IN {listed({row['run_id'] for row in rows})}")}
-    subjects = Subjects(db, record, runs.values(), [row["subject"] for row in rows])
     registers, occupancy = [], []
-    for row in rows:
-        group, name = Group.of(row), row["subject"]
-        if facts := subjects.kernel(runs[row["run_id"]], name):
-            registers.append((*group, name, facts.footprint.total_registers))
-            occupancy.append((*group, name, facts.footprint.occupancy and facts.footprint.occupancy.share))
-    labels = (*GROUP, "kernel")
-    yield gauge("kernel_registers", "Registers per thread in the latest undisturbed run.", labels, registers)
-    yield gauge("kernel_occupancy_ratio", "Theoretical occupancy in that run, up to 1.", labels, occupancy)
+    for row, count, share in kernel_resources(db, record, rows):
+        registers.append((*Group.of(row), row["subject"], count))
+        occupancy.append((*Group.of(row), row["subject"], share))
+    yield gauge(*REGISTERS, KERNEL, registers)
+    yield gauge(*OCCUPANCY, KERNEL, occupancy)
     found = list(_findings_by_kernel(db, rows, findings))
     help = "1 if it has a finding that needs attention."
-    yield gauge("kernel_regression_open", help, labels, [(*key, _is_unattended(own)) for key, own in found])
+    yield gauge("kernel_regression_open", help, KERNEL, [(*key, _is_unattended(own)) for key, own in found])
     help = (
         "How much slower its open findings say that it is. One slow run that waits for another is not in it."
     )
     ratios = [(*key, prod(f.ratio for f in own if f.change not in _NOT_OF_SPEED)) for key, own in found]
-    yield gauge("kernel_finding_ratio", help, labels, ratios)
+    yield gauge("kernel_finding_ratio", help, KERNEL, ratios)
 
 
 def _findings_by_kernel(

@@ -88,3 +88,19 @@ def test_a_renamed_kernel_leaves_the_sum_level_and_the_labels_bounded(cli):
         by_run.setdefault(float(sample.timestamp), []).append(sample.value)
     assert [len(values) for values in by_run.values()] == [2] * 8
     assert [sum(values) for values in by_run.values()] == pytest.approx([0.06] * 8)
+
+
+def test_runs_that_share_a_time_give_one_revision_and_its_timing(cli):
+    history = History(noise=0)
+    for ms in (10, 11):
+        history.add(history.kernel("k", ms), day=0)
+    assert [sample.labels["revision"] for sample in samples(cli, "run_info")] == ["r1"]
+    assert [sample.value for sample in samples(cli, "run_kernel_seconds")] == pytest.approx([0.044])
+
+
+def test_registers_and_occupancy_are_those_of_each_run(cli):
+    history = History()
+    for registers in (64, 128):
+        history.add(history.kernel("k", 10, registers=registers))
+    assert [sample.value for sample in samples(cli, "kernel_registers")] == [64, 128]
+    assert [sample.value for sample in samples(cli, "kernel_occupancy")] == [1, 0.5]

@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -6,7 +7,7 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families 
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.report.models import slower_operator
-from tests.support.histories import MS, History, alerts
+from tests.support.histories import MS, History, alerts, five_kernels
 from tests.support.needs import program
 from tests.support.service import get, serving
 from tests.support.suites import Suite
@@ -64,6 +65,14 @@ def test_a_whole_scrape(cli, slack):
             ("", "r1", incident, "", "r0", "", "bench on gpu", "bench on gpu: k 2.00× slower"): 1
         },
         "incident_member_ratio": {(incident, "k"): 2},
+        "incident_raised_timestamp_seconds": {(incident,): 1767312000},
+        "finding_raised_timestamp_seconds": {
+            ("", "r1", finding["id"], "kernel", "r0", "critical", "open", "k", "2.00× slower"): 1767312000
+        },
+        "run_info": {("r1",): 1},
+        "run_started_timestamp_seconds": {("r1",): 1767312000},
+        "sends_alerts": {(): 1},
+        "command_info": {("kernelwatch doctor", "kernelwatch %s"): 1},
         "last_run_timestamp_seconds": {(): 1767312000},
         "last_run_disturbed": {(): 0},
         "judging_failed": {(): 0},
@@ -78,6 +87,49 @@ def test_a_whole_scrape(cli, slack):
     }
     cli("ack", finding["id"])
     assert samples(cli("metrics").out)["kernel_regression_open"] == {("k",): 0}
+
+
+def test_the_revision_is_that_of_the_run_which_the_timings_are_from(cli):
+    history = History()
+    for _ in range(8):
+        five_kernels(history)
+    five_kernels(history, shared=1.5)
+    found = samples(cli("metrics").out)
+    assert (found["last_run_disturbed"], found["run_info"]) == ({(): 1}, {("r7",): 1})
+    past = {family.name: family.samples for family in open_metrics(cli("backfill").out)}
+    assert [own.labels["revision"] for own in past["kernelwatch_run_info"]] == [f"r{n}" for n in range(8)]
+    five_kernels(history, revisions={})
+    assert samples(cli("metrics").out)["run_info"] == {("",): 1}
+
+
+@pytest.mark.parametrize(
+    ("channel", "url", "sends"),
+    [
+        ("", "", 1),
+        ("optional = true", "http://127.0.0.1/hook", 1),
+        ("optional = true", " ", 0),
+        ("benchmarks = 'other'", "", 0),
+        ("min_severity = 'critical'", "", 0),
+    ],
+)
+def test_alertmanager_is_spared_only_if_the_channels_carry_everything(cli, monkeypatch, channel, url, sends):
+    monkeypatch.setenv("SLACK_WEBHOOK_URL", url)
+    Path("kernelwatch.toml").write_text(f"[notify.slack]\n{channel}")
+    History().levels(10)
+    assert samples(cli("metrics").out)["sends_alerts"] == {(): sends}
+
+
+def test_the_pattern_of_commands_names_the_store(cli):
+    Path("kernelwatch.toml").write_text("store = '100% full'\n[notify]\ncommand_prefix = 'nice'")
+    History().levels(10)
+    ((_, pattern),) = samples(cli("metrics").out)["command_info"]
+    assert shlex.split(pattern % "check") == [
+        "nice",
+        "kernelwatch",
+        "check",
+        "--store",
+        str(Path.cwd() / "100% full"),
+    ]
 
 
 def test_an_incident_keeps_its_size_and_place_until_all_of_it_has_resolved(cli):

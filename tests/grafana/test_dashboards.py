@@ -10,6 +10,7 @@ from jsonschema import Draft7Validator
 
 from kernelwatch.dashboards.grafana.builders.__main__ import rendered
 from kernelwatch.dashboards.grafana.files import packaged
+from tests.support.prometheus import DEPLOY
 
 
 @pytest.fixture
@@ -30,7 +31,8 @@ def faults(shared):
     def of(dashboard):
         found = check(dashboard, "dashboard", "Dashboard")
         for annotation in dashboard["annotations"]["list"]:
-            found += check(annotation["target"], "dashboard", "AnnotationTarget")
+            if "expr" not in annotation:
+                found += check(annotation["target"], "dashboard", "AnnotationTarget")
         for panel in dashboard["panels"]:
             found += check(panel, "dashboard", "Panel") + check(panel["options"], panel["type"], "Options")
             for target in panel["targets"]:
@@ -82,6 +84,27 @@ def test_panels_are_described_fit_the_grid_and_use_the_chosen_data_source(dashbo
             x, y, w, h = (panel["gridPos"][key] for key in "xywh")
             cells += [(column, row) for column in range(x, x + w) for row in range(y, y + h)]
         assert len(cells) == len(set(cells)) == 24 * (max(row for _, row in cells) + 1)
+
+
+def test_the_dashboards_suit_the_pinned_grafana_and_hide_nothing_in_a_newer_one(dashboards):
+    # 41 is the default in Grafana's package @grafana/schema 12.1.1. Look there when the image changes.
+    image = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["grafana"]["image"]
+    assert {(image, own["schemaVersion"]) for own in dashboards.values()} == {("grafana/grafana:12.1.1", 41)}
+    assert "inControlsMenu" not in json.dumps(dashboards)
+
+
+def test_the_overview_leads_with_incidents(dashboards):
+    first = dashboards["overview"]["panels"][0]
+    assert (first["title"], first["gridPos"]["y"], first["gridPos"]["w"]) == ("Incidents", 0, 24)
+    assert [own["displayName"] for own in first["options"]["sortBy"]] == ["status", "Raised"]
+
+
+def test_no_name_goes_where_grafana_reads_html(dashboards):
+    layers = [layer for own in dashboards.values() for layer in own["annotations"]["list"] if "expr" in layer]
+    used = {
+        name for own in layers for name in re.findall(r"{{(\w+)}}", own["titleFormat"] + own["textFormat"])
+    }
+    assert used == {"id", "summary", "severity", "status"}
 
 
 def test_links_name_the_historys_variables_and_their_rows_fields(dashboards):

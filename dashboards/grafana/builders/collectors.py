@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from kernelwatch.dashboards.grafana.builders.frame import findings, frame, group_variables
+from kernelwatch.dashboards.grafana.builders.frame import frame, group_variables, marks
 from kernelwatch.dashboards.grafana.builders.panels import Column, Panel, graph, history_link, listing, number
 from kernelwatch.dashboards.grafana.builders.queries import GROUP, GROUPS, Series, chosen
 from kernelwatch.dashboards.grafana.builders.style import AGO, ANY_IS_BAD, ANY_IS_ODD, Colours
@@ -89,7 +89,7 @@ def dashboard() -> Dashboard:
         "Whether runs come in and alerts go out.",
         days=14,
         variables=group_variables(several=True),
-        annotations=[findings("All findings").enable(False)],
+        annotations=[marks("Findings", GROUPS).enable(False)],
         descriptions=_DESCRIPTIONS,
         panels=panels,
     )

@@ -8,7 +8,16 @@ from kernelwatch.dashboards.grafana.builders.frame import (
     subject_variables,
     subjects_findings,
 )
-from kernelwatch.dashboards.grafana.builders.panels import Column, Panel, figure_link, graph, listing, number
+from kernelwatch.dashboards.grafana.builders.panels import (
+    Column,
+    Panel,
+    commit_row,
+    commits_table,
+    figure_link,
+    graph,
+    listing,
+    number,
+)
 from kernelwatch.dashboards.grafana.builders.queries import FIGURE, GROUPS, Series, chosen
 from kernelwatch.dashboards.grafana.builders.style import AGO, ANY_UNIT, RATIO, SLOWDOWN
 
@@ -17,9 +26,10 @@ _DESCRIPTIONS = {
     "Baseline": "What the latest run is judged against.",
     "Slowdown": "The latest run against the baseline. Above 1 is worse, for a rate too.",
     "Last run": "When the latest run started.",
-    "Value against baseline": "Each level lasts until the next run. Marks are findings.",
+    "Value against baseline": "Each level lasts until the next run. Point at it for its commit. Marks are findings.",
     "Slowdown over time": "Above 1 is worse than the baseline.",
     "Figures of this benchmark": "The latest run's exported figures, worst first. Click one to see its history.",
+    "Commits": "The revisions that were measured in the time range, each with its latest run.",
 }
 
 
@@ -28,18 +38,27 @@ def dashboard() -> Dashboard:
     value, baseline, slowdown = "figure_value", "figure_baseline", "figure_slowdown_ratio"
     lines = {"{{unit}}": figure.history(value), "baseline": figure.history(baseline)}
     columns = [
-        Column("Slowdown", figures.now(slowdown), RATIO, SLOWDOWN),
-        Column("Latest", figures.now(value), ANY_UNIT),
-        Column("Baseline", figures.now(baseline), ANY_UNIT),
+        Column("Slowdown", figures.latest(slowdown), RATIO, SLOWDOWN),
+        Column("Latest", figures.latest(value), ANY_UNIT),
+        Column("Baseline", figures.latest(baseline), ANY_UNIT),
     ]
     panels: list[Panel] = [
-        number("Value", figure.now(value), ANY_UNIT).span(6),
-        number("Baseline", figure.now(baseline), ANY_UNIT).span(6),
-        number("Slowdown", figure.now(slowdown), RATIO, SLOWDOWN).span(6),
-        number("Last run", f"1000 * {Series(GROUPS).now('last_run_timestamp_seconds')}", AGO).span(6),
-        graph("Value against baseline", ANY_UNIT, lines, 16),
-        graph("Slowdown over time", RATIO, {"slowdown": figure.history(slowdown)}, 8),
-        listing("Figures of this benchmark", FIGURE, columns, links={"figure": [figure_link("figure")]}),
+        number("Value", figure.latest(value), ANY_UNIT).span(6),
+        number("Baseline", figure.latest(baseline), ANY_UNIT).span(6),
+        number("Slowdown", figure.latest(slowdown), RATIO, SLOWDOWN).span(6),
+        number("Last run", f"1000 * {Series(GROUPS).latest('last_run_timestamp_seconds')}", AGO).span(6),
+        graph("Value against baseline", ANY_UNIT, lines, 16, commits=commit_row(figures)),
+        graph(
+            "Slowdown over time",
+            RATIO,
+            {"slowdown": figure.history(slowdown)},
+            8,
+            commits=commit_row(figures),
+        ),
+        listing(
+            "Figures of this benchmark", FIGURE, columns, width=16, links={"figure": [figure_link("figure")]}
+        ),
+        commits_table(figures),
     ]
     return frame(
         "figures",
@@ -47,7 +66,7 @@ def dashboard() -> Dashboard:
         "One of a harness's results, or a figure that a benchmark prints, with its findings marked.",
         days=90,
         variables=[*group_variables(several=False), *subject_variables("figure", value)],
-        annotations=subjects_findings("figure"),
+        annotations=subjects_findings("figure", "metric"),
         descriptions=_DESCRIPTIONS,
         panels=panels,
     )

@@ -11,6 +11,7 @@ from kernelwatch.dashboards.grafana.builders.queries import GROUP, GROUPS, Serie
 from kernelwatch.dashboards.grafana.tags import SUBJECT_PATTERN, SUBJECT_REPLACEMENT, TAG
 
 GROUP_TAGS = [f"{label}:${{{label}}}" for label in GROUP.split(", ")]
+_ROLES = {"last_good_revision": "last good", "first_bad_revision": "first bad", "culprit": "culprit"}
 
 
 def frame(
@@ -82,14 +83,45 @@ def subject_variables(label: str, metric: str) -> list[build.QueryVariable]:
     ]
 
 
-def subjects_findings(label: str) -> list[build.AnnotationQuery]:
+def subjects_findings(label: str, kind: str, *others: str) -> list[build.AnnotationQuery]:
+    """The marks of a dashboard about one subject. `others` are matchers for more that are always shown."""
+    own = f'{GROUPS}, kind="{kind}", {chosen(subject=label)}'
     return [
-        findings(f"This {label}'s findings", *GROUP_TAGS, "subject:${subject}"),
-        findings("All of the benchmark's findings", *GROUP_TAGS, colour="orange").enable(False),
+        marks("Findings", own, *(f"{GROUPS}, {matchers}" for matchers in others)),
+        evidence("Evidence", *GROUP_TAGS, "subject:${subject}"),
+        marks("All of the benchmark's findings", GROUPS, colour="orange").enable(False),
+        evidence("Their evidence", *GROUP_TAGS, colour="orange").enable(False),
     ]
 
 
-def findings(name: str, *tags: str, colour: str = "red") -> build.AnnotationQuery:
+def marks(name: str, *selections: str, colour: str = "red") -> build.AnnotationQuery:
+    """Findings from Prometheus, which need no token. Each of `selections` is a list of matchers."""
+    # Only the scrape at the end of the range is read: it has each finding once, and as it now stands.
+    metric, end = "finding_raised_timestamp_seconds", "@ ${__to:date:seconds}"
+    scraped = [f"{Series(own).selector(metric)} {end}" for own in selections]
+    older = [Series(own).selector(metric, 'backfilled="true"') for own in selections]
+    found = " or on (id) ".join([*scraped, *(f"last_over_time({own}[$__range] {end})" for own in older)])
+    query = f"topk by (id) (1, {found})"
+    for label, role in _ROLES.items():
+        query = f'label_replace({query}, "{label}", "{role} $1", "{label}", "(.+)")'
+    # Grafana reads an annotation's title and text as HTML, and its tags as text, so names go in the tags.
+    return (
+        build.AnnotationQuery()
+        .name(name)
+        .datasource(PROMETHEUS)
+        .icon_color(colour)
+        .enable(True)
+        .expr(f"1000 * {query}")
+        .step("1d")
+        .use_value_for_time(True)
+        .title_format("Finding {{id}}")
+        .text_format("{{summary}} ({{severity}}, {{status}})")
+        .tag_keys(",".join([*GROUP.split(", "), "subject", *_ROLES]))
+    )
+
+
+def evidence(name: str, *tags: str, colour: str = "red") -> build.AnnotationQuery:
+    """The annotations that `grafana push` and `serve` keep in Grafana."""
     target = build.AnnotationTarget().type("tags").tags([TAG, *tags]).match_any(False).limit(500)
     return (
         build.AnnotationQuery()

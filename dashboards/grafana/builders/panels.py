@@ -10,10 +10,23 @@ from grafana_foundation_sdk.models import common as style
 from grafana_foundation_sdk.models import dashboard as model
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 
-from kernelwatch.dashboards.grafana.builders.style import PLAIN, RATIO, Colours
+from kernelwatch.dashboards.grafana.builders.queries import Series
+from kernelwatch.dashboards.grafana.builders.style import PLAIN, RATIO, WHEN, Colours
 
 Panel = stat.Panel | table.Panel | timeseries.Panel
 PROMETHEUS = style.DataSourceRef(type_val="prometheus", uid="${datasource}")
+
+# A series that is in the tooltip alone. Grafana leaves one that is hidden from the plot out of the tooltip
+# too, and shows one that spans its gaps wherever the pointer is.
+_TOOLTIP_ONLY = {
+    "unit": WHEN,
+    "color": {"mode": "fixed", "fixedColor": "transparent"},
+    "custom.lineWidth": 0,
+    "custom.showPoints": "never",
+    "custom.spanNulls": False,
+    "custom.axisPlacement": "hidden",
+    "custom.hideFrom": {"legend": True, "tooltip": False, "viz": False},
+}
 
 
 @dataclass(frozen=True)
@@ -40,8 +53,18 @@ def number(title: str, query: str, unit: str = "none", colours: Colours = PLAIN)
     return panel.decimals(2) if unit == RATIO else panel
 
 
-def graph(title: str, unit: str, lines: Mapping[str, str], width: int = 12) -> timeseries.Panel:
-    """`lines` maps a legend to its query. A legend that ends in "baseline" is drawn dashed."""
+def graph(
+    title: str,
+    unit: str,
+    lines: Mapping[str, str],
+    width: int = 12,
+    *,
+    commits: Mapping[str, str] | None = None,
+) -> timeseries.Panel:
+    """`lines` maps a legend to its query, and `commits` a row of the tooltip to its query.
+
+    A legend that ends in "baseline" is drawn dashed.
+    """
     legend = common.VizLegendOptions().show_legend(True).placement(style.LegendPlacement.BOTTOM)
     tooltip = common.VizTooltipOptions().mode(style.TooltipDisplayMode.MULTI).sort(style.SortOrder.DESCENDING)
     panel = (
@@ -66,6 +89,9 @@ def graph(title: str, unit: str, lines: Mapping[str, str], width: int = 12) -> t
                 {"custom.lineStyle": {"fill": "dash", "dash": [8, 8]}, "custom.lineWidth": 1}
             )
             panel.override_by_query(ascii_uppercase[index], dashed)
+    for index, (name, query) in enumerate((commits or {}).items(), len(lines)):
+        panel.with_target(_query(index, query).range().legend_format(name))
+        panel.override_by_query(ascii_uppercase[index], _properties(_TOOLTIP_ONLY))
     return panel.axis_soft_max(1.1).decimals(2) if unit == RATIO else panel
 
 
@@ -77,8 +103,13 @@ def listing(
     width: int = 24,
     links: Mapping[str, Sequence[build.DashboardLink]] | None = None,
     descending: bool = True,
+    first_by: str | None = None,
 ) -> table.Panel:
-    """A row for each combination of `labels`, sorted by the first of `columns`. `links` are by label."""
+    """A row for each combination of `labels`. `links` are by label.
+
+    Rows are sorted by the label `first_by`, and then by the first of `columns`.
+    """
+    order = filter(None, [first_by, columns[0].title])
     values = (
         [f"Value #{ascii_uppercase[index]}" for index in range(len(columns))] if columns[1:] else ["Value"]
     )
@@ -97,11 +128,11 @@ def listing(
         .min_width(90)
         .with_transformation(model.DataTransformerConfig(id_val="merge", options={}))
         .with_transformation(model.DataTransformerConfig(id_val="organize", options=layout))
-        .sort_by([common.TableSortByFieldState().display_name(columns[0].title).desc(descending)])
+        .sort_by([common.TableSortByFieldState().display_name(name).desc(descending) for name in order])
     )
     for index, column in enumerate(columns):
         panel.with_target(_query(index, column.query).instant().format(PromQueryFormat.TABLE))
-        look: dict[str, object] = {"unit": column.unit, "custom.width": 130}
+        look: dict[str, object] = {"unit": column.unit, "custom.width": 180 if column.unit == WHEN else 130}
         if column.unit == RATIO:
             look["decimals"] = 2
         if column.colours:
@@ -111,6 +142,18 @@ def listing(
     for label, targets in (links or {}).items():
         panel.override_by_name(label, _properties({"links": [link.build() for link in targets]}))
     return panel
+
+
+def commit_row(series: Series) -> dict[str, str]:
+    """For `graph`."""
+    return {"commit {{revision}}": Series(series.matchers, "").commits()}
+
+
+def commits_table(series: Series) -> table.Panel:
+    started = f"max_over_time({series.selector('run_started_timestamp_seconds')}[$__range])"
+    return listing(
+        "Commits", "revision", [Column("Run", f"1000 * max by (revision) ({started})", WHEN)], width=8
+    )
 
 
 def history_link(title: str = "History", dashboard: str = "history", **values: str) -> build.DashboardLink:
