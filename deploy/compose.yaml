@@ -4,8 +4,16 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
+    # The commands in alerts name it.
+    container_name: kernelwatch
     # With the same name, a new container can tell that the one that held the store is gone.
     hostname: kernelwatch
+    environment:
+      SLACK_WEBHOOK_URL: ${SLACK_WEBHOOK_URL:-}
+      SMTP_PASSWORD: ${SMTP_PASSWORD:-}
+      GRAFANA_TOKEN: ${GRAFANA_TOKEN:-}
+      KERNELWATCH_TOKEN: ${KERNELWATCH_TOKEN:-}
+      KERNELWATCH_READ_TOKEN: ${KERNELWATCH_READ_TOKEN:-}
     init: true
     restart: unless-stopped
     stop_grace_period: 2m
@@ -31,6 +39,19 @@ services:
 
   alertmanager:
     image: prom/alertmanager:v0.28.1
+    environment:
+      SLACK_WEBHOOK_URL: ${SLACK_WEBHOOK_URL:-}
+      SMTP_PASSWORD: ${SMTP_PASSWORD:-}
+    # Alertmanager reads secrets only from files, and Compose refuses to start without a secret's file.
+    tmpfs: ["/run/secrets:mode=1777"]
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        printf %s "$$SLACK_WEBHOOK_URL" > /run/secrets/slack_webhook_url
+        printf %s "$$SMTP_PASSWORD" > /run/secrets/smtp_password
+        exec alertmanager "$$@"
+      - alertmanager
     command:
       - --config.file=/etc/alertmanager/alertmanager.yml
       - --storage.path=/alertmanager
@@ -38,7 +59,6 @@ services:
       - --web.external-url=http://localhost:9093
     restart: unless-stopped
     ports: ["127.0.0.1:9093:9093"]
-    secrets: [slack_webhook_url, smtp_password]
     volumes:
       - alertmanager:/alertmanager
       - ./alertmanager:/etc/alertmanager:ro
@@ -54,12 +74,6 @@ services:
       - ./grafana/datasources:/etc/grafana/provisioning/datasources:ro
       - ./grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
       - ../dashboards/grafana/json:/etc/grafana/kernelwatch:ro
-
-secrets:
-  slack_webhook_url:
-    file: ./secrets/slack_webhook_url
-  smtp_password:
-    file: ./secrets/smtp_password
 
 volumes:
   kernelwatch:

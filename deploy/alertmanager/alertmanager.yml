@@ -18,6 +18,10 @@ route:
   group_interval: 5m
   repeat_interval: 3d
   routes:
+    # Kernelwatch's own channels have sent these, with their evidence. Delete this route to get them from here too.
+    - matchers: ['sent_by="kernelwatch"']
+      receiver: nobody
+
     - matchers: ['alertname=~"IncidentOpen|IncidentGrown"']
       group_by: [instance, incident]
 
@@ -60,6 +64,7 @@ inhibit_rules:
     target_matchers: ['incident!=""']
 
 receivers:
+  - name: nobody
   - name: team
     slack_configs:
       - send_resolved: true

@@ -1,5 +1,8 @@
 # keep_firing_for bridges a restart of Kernelwatch, during which its series are missing. It is longer
 # than KernelwatchDown's `for`, so that Alertmanager knows of an outage before anything seems resolved.
+#
+# The label sent_by is "kernelwatch" while its own channels send the same alert. The commands are looked up, since
+# only Kernelwatch knows the --store or the prefix that they need.
 groups:
   - name: kernelwatch-performance
     rules:
@@ -10,10 +13,13 @@ groups:
         keep_firing_for: 11m
         labels:
           severity: "{{ $labels.severity }}"
+          sent_by: &sent_by >-
+            {{ if printf "kernelwatch_sends_alerts{instance=%q} == 1" $labels.instance | query }}kernelwatch{{ else }}alertmanager{{ end }}
         annotations: &incident
           summary: >-
             {{ range printf "kernelwatch_incident_info{instance=%q,incident=%q}" $labels.instance $labels.incident | query }}{{ .Labels.title }}{{ end }}
           description: |-
+            {{ $run := "kernelwatch %s" }}{{ range printf "kernelwatch_command_info{instance=%q}" $labels.instance | query }}{{ $run = .Labels.pattern }}{{ end -}}
             {{ $own := printf "{instance=%q,incident=%q}" $labels.instance $labels.incident -}}
             {{ range printf "kernelwatch_incident_info%s" $own | query -}}
             {{ with .Labels.last_good_revision }}Last good: {{ . }}
@@ -26,8 +32,8 @@ groups:
             {{ range printf "sort_desc(topk(5, kernelwatch_incident_member_ratio%s))" $own | query -}}
             - {{ .Labels.benchmark }}{{ if ne .Labels.variant "default" }} [{{ .Labels.variant }}]{{ end }} on {{ .Labels.runner }}: {{ .Labels.subject }} {{ printf "%.2f" .Value }}×
             {{ end }}{{ end -}}
-            The evidence: kernelwatch report {{ $labels.incident }}
-            To acknowledge: kernelwatch ack {{ $labels.incident }}
+            The evidence: {{ print "report " $labels.incident | printf $run }}
+            To acknowledge: {{ print "ack " $labels.incident | printf $run }}
           ended: >-
             The incident {{ $labels.incident }} in
             {{ range printf "kernelwatch_incident_info{instance=%q,incident=%q}" $labels.instance $labels.incident | query }}{{ .Labels.place }}{{ end }}
@@ -36,7 +42,7 @@ groups:
       # It then holds itself until the incident ends, so that both end in one message.
       - alert: IncidentGrown
         expr: |
-          kernelwatch_incident_groups{status="open"} and ignoring (alertname, alertstate) (
+          kernelwatch_incident_groups{status="open"} and ignoring (alertname, alertstate, sent_by) (
             kernelwatch_incident_groups > min_over_time(kernelwatch_incident_groups[1d])
             and changes(kernelwatch_incident_groups[1h]) == 0
             or ALERTS{alertname="IncidentGrown"}
@@ -44,6 +50,7 @@ groups:
         keep_firing_for: 11m
         labels:
           severity: "{{ $labels.severity }}"
+          sent_by: *sent_by
         annotations: *incident
 
       # 1.5 rather than 2, since what people call doubled is often a little less.
@@ -56,10 +63,13 @@ groups:
         keep_firing_for: 10m
         labels:
           severity: critical
+          sent_by: *sent_by
           subject: "{{ $labels.kernel }}"
         annotations:
           summary: '{{ $labels.kernel }} takes {{ printf "%.2f" $value }}× its usual time'
-          description: "`kernelwatch check` gives the evidence, the revisions and the id to acknowledge."
+          description: |-
+            {{ $run := "kernelwatch %s" }}{{ range printf "kernelwatch_command_info{instance=%q}" $labels.instance | query }}{{ $run = .Labels.pattern }}{{ end -}}
+            `{{ printf $run "check" }}` gives the evidence, the revisions and the id to acknowledge.
 
       # Findings of every kind. The kernels that only follow from a total, range or operator have none.
       - alert: RegressionOpen
@@ -67,11 +77,14 @@ groups:
         keep_firing_for: 10m
         labels:
           severity: "{{ $labels.severity }}"
+          sent_by: *sent_by
         annotations:
           summary: >-
             {{ if eq $labels.kind "range" "operator" }}{{ $labels.kind }} {{ end }}{{ $labels.subject }}
             is {{ if eq $labels.change "new" }}new{{ else }}{{ printf "%.2f" $value }}× worse ({{ $labels.change }}){{ end }}
-          description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack {{ $labels.id }}"
+          description: |-
+            {{ $run := "kernelwatch %s" }}{{ range printf "kernelwatch_command_info{instance=%q}" $labels.instance | query }}{{ $run = .Labels.pattern }}{{ end -}}
+            `{{ printf $run "check" }}` gives the evidence. To acknowledge: {{ print "ack " $labels.id | printf $run }}
 
   - name: kernelwatch-measuring
     rules:
@@ -90,33 +103,43 @@ groups:
         keep_firing_for: 10m
         labels:
           severity: warning
+          sent_by: *sent_by
         annotations:
           summary: No new run has arrived
-          description: A regression would go unseen. `kernelwatch runs` shows the latest run.
+          description: |-
+            {{ $run := "kernelwatch %s" }}{{ range printf "kernelwatch_command_info{instance=%q}" $labels.instance | query }}{{ $run = .Labels.pattern }}{{ end -}}
+            A regression would go unseen. `{{ printf $run "runs" }}` shows the latest run.
 
       - alert: CollectorFailing
         expr: kernelwatch_collection_consecutive_failures >= 2
         keep_firing_for: 10m
         labels:
           severity: warning
+          sent_by: *sent_by
         annotations:
           summary: The last {{ $value }} collections gave no usable run
-          description: The table `collections` in `kernelwatch sql` has the causes.
+          description: |-
+            {{ $run := "kernelwatch %s" }}{{ range printf "kernelwatch_command_info{instance=%q}" $labels.instance | query }}{{ $run = .Labels.pattern }}{{ end -}}
+            `{{ printf $run "sql 'FROM collections ORDER BY finished_at DESC LIMIT 10'" }}` gives the causes.
 
       - alert: BenchmarkBlindSpot
         expr: kernelwatch_blind_spot == 1
         keep_firing_for: 10m
         labels:
           severity: warning
+          sent_by: *sent_by
         annotations:
           summary: Not all of it is watched ({{ $labels.cause }})
-          description: A regression could go unseen. `kernelwatch check` says what is missing.
+          description: |-
+            {{ $run := "kernelwatch %s" }}{{ range printf "kernelwatch_command_info{instance=%q}" $labels.instance | query }}{{ $run = .Labels.pattern }}{{ end -}}
+            A regression could go unseen. `{{ printf $run "check" }}` says what is missing.
 
       # These two do not wait for a second time. 26 hours keep them firing from one nightly run to the next.
       - alert: BenchmarkResultWrong
         expr: increase(kernelwatch_collections_total{status="wrong result"}[26h]) > 0
         labels:
           severity: critical
+          sent_by: *sent_by
         annotations:
           summary: "{{ $labels.name }} gave a wrong result in the last 26 hours"
           description: The job's `validate` command failed, so the run's times are not used.
@@ -125,9 +148,12 @@ groups:
         expr: increase(kernelwatch_collections_total{kind="build", status=~"failed|timeout"}[26h]) > 0
         labels:
           severity: warning
+          sent_by: *sent_by
         annotations:
           summary: The build {{ $labels.name }} failed in the last 26 hours
-          description: The jobs that need it did not run. The table `collections` in `kernelwatch sql` has the cause.
+          description: |-
+            {{ $run := "kernelwatch %s" }}{{ range printf "kernelwatch_command_info{instance=%q}" $labels.instance | query }}{{ $run = .Labels.pattern }}{{ end -}}
+            The jobs that need it did not run. `{{ printf $run "sql 'FROM collections ORDER BY finished_at DESC LIMIT 10'" }}` gives the cause.
 
   - name: kernelwatch-itself
     rules:
@@ -138,16 +164,21 @@ groups:
           severity: critical
         annotations:
           summary: Messages for {{ $labels.channel }} have been waiting for 30 minutes
-          description: They are kept and retried. `kernelwatch doctor` checks the channel.
+          description: |-
+            {{ $run := "kernelwatch doctor" }}{{ range printf "kernelwatch_command_info{instance=%q}" $labels.instance | query }}{{ $run = .Labels.doctor }}{{ end -}}
+            They are kept and retried. `{{ $run }}` checks the channel.
 
       - alert: JudgingFailed
         expr: kernelwatch_judging_failed == 1
         keep_firing_for: 10m
         labels:
           severity: critical
+          sent_by: *sent_by
         annotations:
           summary: Kernelwatch failed to judge the latest runs
-          description: A regression would go unseen. `kernelwatch doctor` gives the cause.
+          description: |-
+            {{ $run := "kernelwatch doctor" }}{{ range printf "kernelwatch_command_info{instance=%q}" $labels.instance | query }}{{ $run = .Labels.doctor }}{{ end -}}
+            A regression would go unseen. `{{ $run }}` gives the cause.
 
       # The second half leaves in peace a site that uses a textfile or another job name.
       - alert: KernelwatchDown

@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from tests.support.needs import program
-from tests.support.prometheus import DEPLOY, prometheus, running
+from tests.support.prometheus import DEPLOY, configure_alertmanager, prometheus, running
 from tests.support.receivers import notify_tables, wait_until
 from tests.support.service import get, serving
 from tests.support.suites import Suite
@@ -28,15 +28,9 @@ RULES = [
 @pytest.fixture
 def alertmanager(deploy, slack, mailbox):
     folder = deploy / "alertmanager"
-    file = folder / "alertmanager.yml"
     (folder / "slack_webhook_url").write_text(f"{slack.url}\n")
     (folder / "smtp_password").write_text("unused")
-    config = yaml.safe_load(file.read_text().replace("/run/secrets", str(folder)))
-    config["global"] |= {"smtp_smarthost": f"127.0.0.1:{mailbox.port}", "smtp_require_tls": False}
-    for route in (config["route"], *config["route"]["routes"]):
-        route |= {"group_wait": "5s", "group_interval": "1s"}
-    file.write_text(yaml.safe_dump(config))
-    options = f"--config.file={file}", f"--storage.path={folder / 'data'}", "--cluster.listen-address="
+    options = configure_alertmanager(folder, mailbox.port)
     with running("prometheus-alertmanager", folder, *options) as address:
         yield address
 
@@ -234,6 +228,32 @@ def test_names_stay_text_and_a_slack_message_is_bounded(alertmanager, slack, mai
     assert (opened["title"], opened["text"]) == (f"[warning] {escaped}", escaped)
     assert ended["title"] == f"[resolved] {escaped}"
     assert "<" not in json.dumps(slack.bodies)
+
+
+@pytest.mark.slow
+def test_huge_names_leave_a_slack_message_within_its_limit(alertmanager, slack):
+    def many(name, count, **more):
+        labels = dict.fromkeys(("benchmark", "runner", "variant"), name)
+        texts = [{"summary": name, "description": f"kernelwatch ack {n} {name}"} for n in range(count)]
+        return [
+            alert("RegressionOpen", id=str(n), **labels) | {"annotations": own, **more}
+            for n, own in enumerate(texts)
+        ]
+
+    huge, commands = "&" * 5000, "The evidence: kernelwatch report i1\nTo acknowledge: kernelwatch ack i1"
+    incident = alert("IncidentOpen", incident="i1", severity="warning", instance="another")
+    incident["annotations"] = {"summary": huge, "description": f"{huge}\n" * 11 + commands}
+    post(alertmanager, incident, *many(huge, 60))
+    wait_until(lambda: len(slack.bodies) == 2, what="both messages")
+    post(alertmanager, *many(huge, 30, endsAt="2020-01-01T00:00:00Z"))
+    wait_until(lambda: any("resolved alerts" in own["text"] for own in attachments(slack)), what="the update")
+    assert max(len(json.dumps(body, ensure_ascii=False)) for body in slack.bodies) < 12_000
+    texts = [own["text"] for own in attachments(slack)]
+    assert all(own["title_link"] for own in attachments(slack))
+    assert not re.search("&(?!amp;)", "".join(texts))
+    assert sum(text.endswith(f"&amp;…\n{commands}") for text in texts) == 1
+    shown = texts[-1].count("[firing]")
+    assert f"These are {shown} of 30 firing alerts." in texts[-1] and texts[-1].startswith("kernelwatch ack ")
 
 
 @pytest.mark.slow

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from kernelwatch.config import load_config
 from tests.support.needs import REPOSITORY, program
 from tests.support.prometheus import DEPLOY
 from tests.support.receivers import free_port
@@ -38,10 +37,6 @@ def test_a_service_is_pinned_on_loopback_and_mounts_what_exists(service):
         assert (DEPLOY / source).exists()
 
 
-def test_the_stack_leaves_the_alerts_to_alertmanager():
-    assert load_config(DEPLOY / "kernelwatch/kernelwatch.toml").notify.channels == []
-
-
 @pytest.mark.slow
 def test_what_the_image_copies_builds_the_whole_package(run, tmp_path):
     copied = " ".join(re.findall(r"^COPY (?!--)(.+) \S+$", DOCKERFILE, re.MULTILINE)).split()
@@ -60,7 +55,9 @@ def test_what_the_image_copies_builds_the_whole_package(run, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_health_check_follows_the_service(run):
+def test_the_health_check_follows_the_service(run, monkeypatch):
+    for name in ("GRAFANA_TOKEN", "SLACK_WEBHOOK_URL"):
+        monkeypatch.delenv(name, raising=False)
     port = free_port()
     check = re.search(r'CMD \["python", "-c", "(.+)"\]', DOCKERFILE)[1].replace("9469", str(port))
     shutil.copy(DEPLOY / "kernelwatch/kernelwatch.toml", Path())
