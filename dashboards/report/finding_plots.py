@@ -29,7 +29,9 @@ class FindingPlots:
         ask = partial(self._plots.ask, timeline, finding.kind, finding.subject, finding.unit)
         match finding.change:
             case "widespread":
-                return ask(source="all kernels", label="all kernels")
+                return self._plots.ask(
+                    timeline, "total", KERNEL_TIME, "s", source="all kernels", label="all kernels"
+                )
             case "node":
                 return self._plots.ask(timeline, "total", KERNEL_TIME, "s", label=KERNEL_TIME)
             case "launches":
@@ -94,4 +96,4 @@ class FindingPlots:
 
         values, baselines = [time(run_id) for run_id in run_ids], [time(finding.last_good_run)] * len(run_ids)
         label = f"the {_PART_NAMES[finding.change]} that slowed"
-        return Plot(timeline, 0, "s", values, baselines, label=label)
+        return Plot(timeline, 0, "s", values, baselines, label=label, kind="parts")

@@ -1,13 +1,14 @@
 """The data of the table of kernels and of every plot, within the page's bounds."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import msgspec
 
 from kernelwatch.dashboards.naming import series_of
 from kernelwatch.dashboards.report.bounds import Bounds
 from kernelwatch.dashboards.report.finding_plots import FindingPlots
+from kernelwatch.dashboards.report.latest import choose_subjects
 from kernelwatch.dashboards.report.plots import Plot, Plots
 from kernelwatch.dashboards.run_files import kernel_operators
 from kernelwatch.ingest.run import Group
@@ -15,7 +16,7 @@ from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.schema import RUN_ORDER
 from kernelwatch.monitors.evidence.formatting import counted, short_revision, shortened
-from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.findings.finding import Finding, Status
 from kernelwatch.monitors.findings.gains import Gain
 from kernelwatch.monitors.measuring.kinds import Kind
 
@@ -23,7 +24,8 @@ _RUNS_BEFORE = 30  # of a finding: a month of nights shows the usual noise
 _RUNS_AFTER = 15  # enough to see that a level holds
 _RUNS_BETWEEN = 75  # a sample of a long finding, about as fine as a small plot can show
 _SHORTEST_NAME = 200  # characters that are kept however many kernels there are
-_LONGEST_REVISION = 60  # characters that fit a tooltip
+_RUNS_AFTER_STOPPING = 5  # enough to see that the line ends
+_LONGEST_REVISION = 120  # characters that fit a tooltip
 _MOST_OPERATORS = 5  # of a kernel: one that copies or fills runs in dozens
 _LONGEST_OPERATOR = 80  # characters, since every kernel repeats its operators' names
 
@@ -41,6 +43,7 @@ class Subject(msgspec.Struct, omit_defaults=True):
     line: int | None = None
     operators: list[str] = []
     gains: list[str] = []
+    has_stopped: bool = False  # its group's latest run lacks it, so `value` is from an earlier one
 
 
 class Mark(msgspec.Struct):
@@ -51,18 +54,28 @@ class Mark(msgspec.Struct):
     subject: int | None
     change: str
     severity: str
-    is_open: bool
+    status: Status
+    ratio: float
     start: int
     end: int | None
     plot: Plot
+
+
+class PlottedRun(NamedTuple):
+    position: int  # in its group's history
+    revision: str
+    seconds: int  # its start, in Unix time
+    disturbed: bool
+    ranks: int
+    revisions: dict[str, str] | None  # by name, if it has several
 
 
 class Data(msgspec.Struct):
     """What the scripts read. A timeline lists indices of `runs`."""
 
     groups: list[str]
-    runs: list[tuple[int, str, int, bool]]
-    """Each run's position in its group's history, revision, time in Unix seconds, and whether it was disturbed."""
+    group_names: list[Group]
+    runs: list[PlottedRun]
     timelines: list[list[int]]
     subjects: list[Subject]
     findings: list[Mark]
@@ -88,8 +101,14 @@ def load_data(
     plots = Plots()
     window = min(bounds.long_history, max(bounds.short_history, bounds.runs // max(len(groups), 1)))
     recent = {group: plots.timeline(run_ids[-window:]) for group, run_ids in histories.items()}
-    rows = _latest(db, bounds.subjects)
-    skips = list(_skips([len(plots.timelines[recent[row["group"]]]) for row in rows], bounds))
+    rows, unlisted, stopped = choose_subjects(db, bounds.subjects, bounds.stopped_subjects)
+    timelines = [
+        plots.timeline(_until(positions[row["run_id"]], histories[row["group"]], window, bounds))
+        if row["has_stopped"]
+        else recent[row["group"]]
+        for row in rows
+    ]
+    skips = list(_skips([len(plots.timelines[timeline]) for timeline in timelines], bounds))
     name_length = max(_SHORTEST_NAME, bounds.name_characters // max(len(rows), 1))
     operators = kernel_operators(db, record, (row["run_id"] for row in rows))
     subjects = [
@@ -102,12 +121,13 @@ def load_data(
             row["ratio"],
             row["share"],
             row["registers"],
-            plots.ask(recent[row["group"]], row["kind"], row["subject"], row["unit"], skip=skip),
+            plots.ask(timeline, row["kind"], row["subject"], row["unit"], skip=skip),
             row["line"],
             _few(operators.get((row["run_id"], row["subject"]), [])) if row["kind"] == "kernel" else [],
             gains_of.get((row["group"], row["kind"], row["subject"]), []),
+            row["has_stopped"],
         )
-        for row, skip in zip(rows, skips, strict=True)
+        for row, timeline, skip in zip(rows, timelines, skips, strict=True)
     ]
     subject_index = {(row["group"], row["kind"], row["subject"]): at for at, row in enumerate(rows)}
     finding_plots = FindingPlots(db, record, plots, bounds.findings_of_parts)
@@ -118,7 +138,8 @@ def load_data(
             subject_index.get((f.group, *series_of(f))),
             f.change,
             f.severity,
-            f.is_open,
+            f.status,
+            f.ratio,
             positions[f.first_bad_run],
             positions.get(f.resolved_run or ""),
             finding_plots.plot(f, _around(f, histories[f.group], positions)),
@@ -128,25 +149,21 @@ def load_data(
     ]
     plots.fill(db)
 
-    runs = db.rows(
-        f"""SELECT run_id, coalesce(revision, 'run ' || run_id), epoch(started_at)::BIGINT, disturbed IS TRUE
-        FROM runs WHERE run_id IN {listed({run_id for run_ids in plots.timelines for run_id in run_ids})}
-        ORDER BY {RUN_ORDER}"""
-    )
-    run_index = {run[0]: at for at, run in enumerate(runs)}
+    runs = _plotted_runs(db, {run_id for run_ids in plots.timelines for run_id in run_ids}, positions)
+    run_index = {run_id: at for at, run_id in enumerate(runs)}
     data = Data(
         [str(group) for group in groups],
-        [
-            (positions[run_id], shortened(short_revision(revision), _LONGEST_REVISION), time, disturbed)
-            for run_id, revision, time, disturbed in runs
-        ],
+        list(groups),
+        list(runs.values()),
         [[run_index[run_id] for run_id in run_ids] for run_ids in plots.timelines],
         subjects,
         marks,
     )
     left_out = []
-    if unlisted := db.column("SELECT count(*) FROM series")[0] - len(rows):
+    if unlisted:
         left_out.append(f"The table leaves out the {counted(unlisted, 'lightest subject')}.")
+    if stopped:
+        left_out.append(f"The table leaves out {counted(stopped, 'subject')} that stopped running.")
     if any(len(run_ids) > window for run_ids in histories.values()):
         left_out.append(f"Histories show the latest {window} runs.")
     if cut := sum(map(bool, skips)):
@@ -159,32 +176,30 @@ def _few(operators: Sequence[str]) -> list[str]:
     return [shortened(name, _LONGEST_OPERATOR) for name in operators[:_MOST_OPERATORS]]
 
 
-def _latest(db: Database, limit: int) -> list[dict[str, Any]]:
-    """Subjects with open findings, the totals, those with closed findings, and each group's heaviest in turn."""
-    rows = db.records(
-        """WITH code AS (
-            SELECT run_id, 'kernel' AS kind, kernel AS subject, arg_max(raw_name, total_ns) AS raw_name,
-                arg_max(registers, total_ns) AS registers, arg_max(line, total_ns) AS line
-            FROM kernel_stats WHERE run_id IN (SELECT run_id FROM series) GROUP BY ALL
-        ), found AS (
-            SELECT benchmark, runner, variant, kind, subject, bool_or(status IN ('open', 'acknowledged')) AS is_open
-            FROM findings GROUP BY ALL
+def _plotted_runs(db: Database, run_ids: set[str], positions: dict[str, int]) -> dict[str, PlottedRun]:
+    def brief(revision: str) -> str:
+        return shortened(short_revision(revision), _LONGEST_REVISION)
+
+    return {
+        run_id: PlottedRun(
+            positions[run_id],
+            brief(revision),
+            seconds,
+            disturbed,
+            ranks,
+            {brief(name): brief(own) for name, own in revisions.items()} if len(revisions) > 1 else None,
         )
-        SELECT benchmark, runner, variant, kind, subject, value, unit, round(ratio, 4) AS ratio, registers,
-            run_id, line, nullif(raw_name, subject) AS raw_name,
-            CASE WHEN kind = 'kernel' THEN value / nullif(sum(value) OVER (PARTITION BY run_id, kind), 0)
-                WHEN kind IN ('total', 'range', 'operator')
-                THEN value / max(value) FILTER (kind = 'total') OVER (PARTITION BY run_id)
-            END AS share
-        FROM series LEFT JOIN code USING (run_id, kind, subject)
-            LEFT JOIN found USING (benchmark, runner, variant, kind, subject)
-        ORDER BY is_open IS TRUE DESC, kind = 'total' DESC, is_open NULLS LAST,
-            row_number() OVER (PARTITION BY run_id, kind ORDER BY value DESC, subject),
-            benchmark, runner, variant, kind
-        LIMIT ?""",
-        limit,
-    )
-    return [row | {"group": Group.of(row)} for row in rows]
+        for run_id, revision, seconds, disturbed, ranks, revisions in db.rows(
+            f"""SELECT run_id, coalesce(revision, 'run ' || run_id), epoch(started_at)::BIGINT, disturbed IS TRUE,
+                ranks, revisions FROM runs WHERE run_id IN {listed(run_ids)} ORDER BY {RUN_ORDER}"""
+        )
+    }
+
+
+def _until(last: int, run_ids: Sequence[str], window: int, bounds: Bounds) -> Sequence[str]:
+    """The runs of a subject that stopped: those in the window, or a short history if it stopped before that."""
+    end = min(last + 1 + min(_RUNS_AFTER_STOPPING, bounds.short_history // 2), len(run_ids))
+    return run_ids[max(min(len(run_ids) - window, end - bounds.short_history), 0) : end]
 
 
 def _skips(lengths: Sequence[int], bounds: Bounds) -> Iterator[int]:

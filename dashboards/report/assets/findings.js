@@ -6,7 +6,7 @@ function drawFinding(container) {
   const finding = undrawn.get(container);
   if (!undrawn.delete(container)) return;
   approaching.unobserve(container);
-  drawPlot(container, finding.plot, [finding]);
+  drawPlot(container, finding.plot, [finding], `finding ${finding.id}`);
 }
 
 const approaching = new IntersectionObserver(
@@ -16,13 +16,3 @@ const approaching = new IntersectionObserver(
 for (const container of undrawn.keys()) approaching.observe(container);
 
 addEventListener("beforeprint", () => document.querySelectorAll(".finding[open] .plot").forEach(drawFinding));
-
-function revealLinkedCard() {
-  const card = document.getElementById(location.hash.slice(1));
-  if (!card?.matches(".incident, .finding")) return;
-  for (let node = card; node; node = node.parentElement.closest("details")) node.open = true;
-  card.scrollIntoView();
-}
-
-addEventListener("hashchange", revealLinkedCard);
-revealLinkedCard();

@@ -1,150 +1,151 @@
+// The table of kernels: searching, sorting and paging it, and the addresses that keep all that.
 const PAGE_ROWS = 50;
 const KIND_NAMES = {
   total: "Totals", range: "Ranges", operator: "Operators", kernel: "Kernels",
   transfer: "Transfers", idle: "Idle time", metric: "Printed figures",
 };
-// A ratio is of the subject's own time for the same launches, so it does not show these changes.
-const NOT_IN_RATIO = ["launches", "work", "shapes", "ranks", "replaced", "new"];
 const [search, kindChoice, groupChoice, rows, count, previous, next] = [
   "search", "kind", "group", "rows", "count", "previous", "next",
 ].map((id) => document.getElementById(id));
-const headings = [...document.querySelectorAll("th[data-sort]")];
-const hasTraces = data.subjects.some((subject) => subject.kind !== "metric");
-const view = { sort: hasTraces ? "share" : "ratio", descending: true, page: 0 };
+const headings = new Map([...document.querySelectorAll("th[data-sort]")].map((heading) => [heading.dataset.sort, heading]));
+const USUAL_SORT = hasTraces ? "share" : "ratio";
+const view = { sort: USUAL_SORT, reversed: false, page: 0 };
+let shownRows = new Map();
+let isTyping = false;
 
-data.subjects.forEach((subject, index) => {
-  subject.operators ??= [];
-  subject.gains ??= [];
+for (const subject of data.subjects) {
   const alias = subject.kind === "total" ? "total" : "";
-  subject.text = [subject.name, subject.raw_name, alias, ...subject.operators].join(" ").toLowerCase();
-  subject.findings = data.findings.filter((finding) => finding.subject === index);
-});
-
-function compareSubjects(a, b) {
-  // The total leads even where a range or a kernel holds all of it.
-  if (view.sort === "share" && view.descending && (a.kind === "total") !== (b.kind === "total")) {
-    return a.kind === "total" ? -1 : 1;
-  }
-  const [x, y] = [a[view.sort], b[view.sort]];
-  if (x == null || y == null) return (x == null) - (y == null);
-  // Printed figures in other units cannot be ranked among times.
-  const untimed = view.sort === "value" ? (a.plot.unit !== "s") - (b.plot.unit !== "s") : 0;
-  return untimed || (typeof x === "string" ? x.localeCompare(y) : x - y) * (view.descending ? -1 : 1);
+  subject.text = [subject.name, subject.raw_name, alias, ...subject.operators, data.groups[subject.group]].join(" ").toLowerCase();
 }
 
-function trend({ plot }) {
-  const timeline = data.timelines[plot.timeline];
-  const values = plot.values.filter((value, slot) => value != null && !runs[timeline[plot.skip + slot]].disturbed);
-  const [low, high] = valueRange(Math.min(...values), Math.max(...values));
-  const [svg, line] = ["svg", "polyline"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
-  const points = values.map((value, at) => `${(100 * at) / (values.length - 1 || 1)},${(24 * (high - value)) / (high - low)}`);
-  svg.setAttribute("viewBox", "0 0 100 24");
-  line.setAttribute("points", points.join(" "));
-  svg.append(line);
-  return svg;
+function isDescending() {
+  return headings.get(view.sort).matches(".number") !== view.reversed;
 }
 
-function findingLink(finding) {
-  const link = element("a", `badge ${toneOf(finding)}`, `${finding.is_open ? "open" : "closed"} finding ${finding.id}`);
-  link.href = `#${finding.id}`;
-  return link;
+function sortSubjects(subjects) {
+  const direction = isDescending() ? -1 : 1;
+  // One benchmark's total leads, even where a range holds all of it. The totals of many would fill pages with 100%.
+  const totalsPlace = view.sort !== "share" || view.reversed ? 0 : subjects.every((own) => own.group === subjects[0].group) ? -1 : 1;
+  const section = (subject) => (subject.has_stopped ? 2 : subject.kind === "total" ? totalsPlace : 0);
+  return subjects.sort((a, b) => {
+    if (section(a) !== section(b)) return section(a) - section(b);
+    const [x, y] = [a[view.sort], b[view.sort]];
+    if (x == null || y == null) return (x == null) - (y == null);
+    // Printed figures in other units cannot be ranked among times.
+    const untimed = view.sort === "value" ? (a.plot.unit !== "s") - (b.plot.unit !== "s") : 0;
+    return untimed || (typeof x === "string" ? x.localeCompare(y) : x - y) * direction;
+  });
 }
 
-function origin({ operators, line }, most) {
-  const named = operators.slice(0, most).join(", ") + (operators.length > most ? ", …" : "");
-  return [named && `in ${named}`, line && `line ${line}`].filter(Boolean).join(", ");
-}
-
-function toggleHistory(row, button, subject) {
-  const opening = button.ariaExpanded !== "true";
-  button.ariaExpanded = opening;
-  if (!opening) {
-    removePlots(row.nextSibling);
-    row.nextSibling.remove();
-    return;
-  }
-  const container = element("div", "plot");
-  const cell = element(
-    "td",
-    "",
-    container,
-    element("code", "symbol", subject.raw_name ?? subject.name),
-    ...[origin(subject, Infinity), ...subject.gains.map((gain) => `Gain ${gain}`)].map(
-      (text) => text && element("p", "note", text),
-    ),
-    element("p", "actions", element("span", "note", data.groups[subject.group]), ...subject.findings.map(findingLink)),
+function matchingSubjects() {
+  const words = search.value.toLowerCase().split(/\s+/);
+  return sortSubjects(
+    data.subjects
+      .filter((subject) => groupChoice.value === "" || subject.group === Number(groupChoice.value))
+      .filter((subject) => kindChoice.value === "" || subject.kind === kindChoice.value)
+      .filter((subject) => words.every((word) => subject.text.includes(word))),
   );
-  cell.colSpan = [...row.cells].filter((other) => other.offsetWidth).length;
-  row.after(element("tr", "history", cell));
-  drawPlot(container, subject.plot, subject.findings);
 }
 
-function subjectRow(subject) {
-  const worst = subject.findings.find((finding) => finding.is_open);
-  const button = element("button", "", subject.name);
-  button.ariaExpanded = false;
-  button.title = subject.name;
-  const ratio = subject.ratio == null ? "–" : `${subject.ratio.toFixed(2)}×`;
-  const flag = NOT_IN_RATIO.includes(worst?.change) ? worst.change : ratio;
-  const beside = subject.kind === "kernel" ? origin(subject, 1) : hasTraces ? subject.kind : "";
-  const row = element(
-    "tr",
-    "subject",
-    element("td", "", element("div", "name", button, beside && element("span", subject.kind === "kernel" ? "origin" : "tag", beside))),
-    element("td", "wide where", data.groups[subject.group]),
-    element("td", `wide trend ${worst?.severity ?? ""}`, trend(subject)),
-    element("td", "number amount", quantity(subject.value, subject.plot.unit)),
-    element("td", "number wide traced", subject.share == null ? "–" : `${(subject.share * 100).toFixed(1)}%`),
-    element("td", "number", worst ? element("span", `badge ${worst.severity}`, flag) : ratio),
-    element("td", "number wide traced", String(subject.registers ?? "–")),
-  );
-  row.addEventListener("click", () => toggleHistory(row, button, subject));
+function showSubjects() {
+  const matches = matchingSubjects();
+  view.page = Math.max(Math.min(view.page, Math.ceil(matches.length / PAGE_ROWS) - 1), 0);
+  const first = view.page * PAGE_ROWS;
+  shownRows = new Map(matches.slice(first, first + PAGE_ROWS).map((subject) => [subject, subjectRow(subject)]));
+  for (const [subject, row] of shownRows) row.addEventListener("click", () => toggleHistory(row, subject));
+  removePlots(rows);
+  rows.replaceChildren(...shownRows.values());
+  const [from, to, total] = [first + 1, first + shownRows.size, matches.length].map((n) => n.toLocaleString("en"));
+  count.textContent = shownRows.size ? `${from}–${to} of ${total}` : "Nothing matches.";
+  previous.disabled = first === 0;
+  next.disabled = first + shownRows.size === matches.length;
+  for (const [sort, heading] of headings) {
+    heading.ariaSort = sort !== view.sort ? null : isDescending() ? "descending" : "ascending";
+  }
+}
+
+function rememberSearch(replace = false) {
+  const params = {
+    q: search.value,
+    kind: kindChoice.value,
+    ...(groupChoice.value === "" ? {} : groupParams(Number(groupChoice.value))),
+    sort: view.sort === USUAL_SORT && !view.reversed ? null : `${view.reversed ? "-" : ""}${view.sort}`,
+    page: view.page ? view.page + 1 : null,
+  };
+  remember("kernels", params, { replace });
+}
+
+// All that is typed in one go is one step for Back.
+function changeSearch(changes, typed = false) {
+  Object.assign(view, { page: 0 }, changes);
+  showSubjects();
+  rememberSearch(typed && isTyping);
+  isTyping = typed;
+}
+
+function toggleHistory(row, subject) {
+  isTyping = false;
+  if (row.nextSibling?.matches(".history")) {
+    closeHistory(row);
+    rememberSearch();
+  } else {
+    openHistory(row, subject);
+    remember("history", historyParams(subject));
+  }
+}
+
+function restoreSearch({ q = "", kind = "", sort = "", page, ...group }) {
+  const [column, index] = [sort.replace(/^-/, ""), group.benchmark ? groupIndex(group) : -1];
+  search.value = q;
+  kindChoice.value = [...kindChoice.options].some((option) => option.value === kind) ? kind : "";
+  groupChoice.value = index < 0 ? "" : index;
+  Object.assign(view, {
+    sort: headings.has(column) ? column : USUAL_SORT,
+    reversed: headings.has(column) && sort !== column,
+    page: (Number.parseInt(page) || 1) - 1,
+  });
+  isTyping = false;
+  showSubjects();
+  if (group.benchmark && index < 0) return `This page has no benchmark ${group.benchmark} on that runner.`;
+}
+
+function restoreHistory({ kind, name = "", revision, ...group }) {
+  const index = groupIndex(group);
+  const candidates = data.subjects.filter((own) => own.group === index && (!kind || own.kind === kind));
+  const subject =
+    candidates.find((own) => own.name === name) ??
+    candidates.find((own) => own.name.endsWith("…") && name.startsWith(own.name.slice(0, -1)));
+  if (!subject) return `This page has no history of ${name} in ${data.groups[index] ?? group.benchmark ?? "any benchmark"}.`;
+  if (!shownRows.has(subject)) {
+    restoreSearch(group);
+    view.page = Math.floor(matchingSubjects().indexOf(subject) / PAGE_ROWS);
+  }
+  isTyping = false;
+  showSubjects();
+  const row = shownRows.get(subject);
+  openHistory(row, subject, revision);
+  row.querySelector("button").focus({ preventScroll: true });
   return row;
 }
 
-function showSubjects(changes) {
-  Object.assign(view, { page: 0 }, changes);
-  const words = search.value.toLowerCase().split(/\s+/);
-  const matches = data.subjects
-    .filter((subject) => groupChoice.value === "" || subject.group === Number(groupChoice.value))
-    .filter((subject) => kindChoice.value === "" || subject.kind === kindChoice.value)
-    .filter((subject) => words.every((word) => subject.text.includes(word)))
-    .sort(compareSubjects);
-  const first = view.page * PAGE_ROWS;
-  const page = matches.slice(first, first + PAGE_ROWS);
-  removePlots(rows);
-  rows.replaceChildren(...page.map(subjectRow));
-  const [from, to, total] = [first + 1, first + page.length, matches.length].map((n) => n.toLocaleString("en"));
-  count.textContent = page.length ? `${from}–${to} of ${total}` : "Nothing matches.";
-  previous.disabled = first === 0;
-  next.disabled = first + page.length === matches.length;
-  for (const heading of headings) {
-    heading.ariaSort = heading.dataset.sort !== view.sort ? null : view.descending ? "descending" : "ascending";
-  }
+function turnPage(step, pressed, other) {
+  changeSearch({ page: view.page + step });
+  if (pressed.disabled) other.focus();
 }
 
-function showTotal(total) {
-  [search.value, kindChoice.value, groupChoice.value] = ["", "", total.group];
-  showSubjects({ sort: "share", descending: true });
-  rows.firstChild.click();
-}
-
-for (const link of document.querySelectorAll("a[data-subject]")) {
-  link.addEventListener("click", () => showTotal(data.subjects[link.dataset.subject]));
-}
 for (const [kind, name] of Object.entries(KIND_NAMES)) {
   if (data.subjects.some((subject) => subject.kind === kind)) kindChoice.append(new Option(name, kind));
 }
-kindChoice.addEventListener("change", () => showSubjects());
 groupChoice.append(...data.groups.map((name, index) => new Option(name, index)));
-search.addEventListener("input", () => showSubjects());
-groupChoice.addEventListener("change", () => showSubjects());
-previous.addEventListener("click", () => showSubjects({ page: view.page - 1 }));
-next.addEventListener("click", () => showSubjects({ page: view.page + 1 }));
-for (const heading of headings) {
-  const { sort } = heading.dataset;
-  heading.addEventListener("click", () =>
-    showSubjects({ sort, descending: sort === view.sort ? !view.descending : heading.matches(".number") }),
-  );
+for (const choice of [kindChoice, groupChoice]) choice.addEventListener("change", () => changeSearch());
+search.addEventListener("input", () => changeSearch({}, true));
+search.addEventListener("blur", () => (isTyping = false));
+previous.addEventListener("click", () => turnPage(-1, previous, next));
+next.addEventListener("click", () => turnPage(1, next, previous));
+for (const [sort, heading] of headings) {
+  heading.addEventListener("click", () => changeSearch({ sort, reversed: sort === view.sort && !view.reversed }));
 }
-showSubjects();
+onAddress("", () => restoreSearch({}));
+onAddress("kernels", restoreSearch);
+onAddress("history", restoreHistory);
+restoreSearch({});

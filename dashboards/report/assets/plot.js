@@ -1,12 +1,23 @@
-const PLOT_HEIGHT = 190;
+const PLOT_HEIGHT = 204;
 const charts = new Map();
+const plottedRuns = data.runs.map(([position, revision, seconds, disturbed, ranks, revisions]) => (
+  { position, revision, seconds, disturbed, ranks, revisions }
+));
+
+function runsOf(plot) {
+  return data.timelines[plot.timeline].slice(plot.skip).map((index) => plottedRuns[index]);
+}
 
 function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
+function isLasting(finding) {
+  return finding.status === "open" || finding.status === "acknowledged";
+}
+
 function toneOf(finding) {
-  return finding.is_open ? finding.severity : "muted";
+  return finding.status === "open" ? finding.severity : "muted";
 }
 
 // Leaves room around the line, and at least 10% of the level, so that noise looks like noise.
@@ -23,7 +34,7 @@ function spansOf(findings, shown) {
   return findings
     .map((finding) => {
       const from = slotAt(finding.start);
-      const lasts = finding.is_open || finding.end != null;
+      const lasts = isLasting(finding) || finding.end != null;
       return { finding, from, to: slotAt(lasts ? finding.end : finding.start + 1) };
     })
     .filter(({ from, to }) => from < to);
@@ -46,44 +57,26 @@ function drawSpans(chart, spans) {
   ctx.restore();
 }
 
-function showTooltip(chart, tooltip, plot, shown, spans) {
-  const slot = chart.cursor.idx;
-  tooltip.hidden = slot == null;
-  if (tooltip.hidden) return;
-  const run = shown[slot];
-  const line = (label, text) => element("div", "pair", element("span", "", label), element("b", "", text));
-  tooltip.replaceChildren(
-    element("code", "", run.revision),
-    element("small", "", `${new Date(run.seconds * 1000).toISOString().slice(0, 16).replace("T", " ")} UTC`),
-    line("Measured", quantity(plot.values[slot], plot.unit)),
-    line(plot.reference ?? "Baseline", quantity(plot.baselines[slot], plot.unit)),
-    ...spans
-      .filter(({ from, to }) => from <= slot && slot < to)
-      .map(({ finding }) => element("small", toneOf(finding), `Finding ${finding.id}`)),
-    ...(run.disturbed ? [element("small", "warning", "Disturbed: left out of baselines")] : []),
-  );
-  const x = chart.valToPos(slot, "x");
-  const left = x > chart.over.clientWidth / 2 ? x - tooltip.offsetWidth - 12 : x + 12;
-  tooltip.style.left = `${Math.max(left, -chart.over.offsetLeft)}px`;
-}
-
 function legend(plot, shown, spans) {
+  const tones = new Map(spans.map(({ finding }) => [`${finding.status} finding`, toneOf(finding)]));
   const sampled = shown.length > 0 && shown.at(-1).position - shown[0].position >= shown.length;
   return element(
     "div",
     "legend",
-    element("span", "key measured", plot.label ?? (plot.unit === "s" || !plot.unit ? "measured" : `measured, ${plot.unit}`)),
+    element("span", "key measured", plot.label ?? (MEASURES[plot.kind] ? "judged time" : ["measured", plot.unit].filter(Boolean).join(", "))),
     element("span", "key baseline", plot.reference ?? "baseline"),
-    spans.length && element("span", `key span ${toneOf(spans[0].finding)}`, "finding"),
+    ...[...tones].map(([name, tone]) => element("span", `key span ${tone}`, name)),
     shown.some((run, slot) => run.disturbed && plot.values[slot] != null) && element("span", "key disturbed", "disturbed run"),
     sampled && element("span", "", "some runs are skipped"),
   );
 }
 
-function drawPlot(container, plot, findings) {
-  const shown = data.timelines[plot.timeline].slice(plot.skip).map((index) => runs[index]);
+// `name` is for screen readers. The cursor starts at `revision`, if the plot has it.
+function drawPlot(container, plot, findings, name, revision) {
+  const shown = runsOf(plot);
   const spans = spansOf(findings, shown);
-  const tooltip = element("div", "tooltip");
+  const reader = new Reader(plot, shown, spans);
+  const start = shown.findLastIndex((run) => run.revision === revision);
   const axis = { stroke: () => colour("muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
   const steady = plot.values.map((value, slot) => (shown[slot].disturbed ? null : value));
   // One disturbed run sits at the plot's edge, so that it does not flatten the rest. Several in a row set the scale.
@@ -99,21 +92,17 @@ function drawPlot(container, plot, findings) {
     height: PLOT_HEIGHT,
     padding: [8, 16, 0, 0],
     legend: { show: false },
-    cursor: { y: false, points: { size: 7 } },
+    cursor: {
+      y: false,
+      dataIdx: (_, __, slot) => slot, // or the dot would jump to a neighbour of a disturbed run
+      points: { size: 7, fill: (chart, series) => chart.series[series].stroke() },
+    },
     scales: {
       x: { time: false, range: (_, first, last) => (shown.length === 1 ? [-1, 1] : [Math.floor(first + 0.5) - 0.5, Math.ceil(last - 0.5) + 0.5]) },
       y: { range: [low, high] },
     },
     axes: [
-      {
-        ...axis,
-        size: 28,
-        gap: 8,
-        space: 100,
-        grid: { show: false },
-        incrs: [1, 2, 5, 10, 20, 25, 50, 100, 200, 500],
-        values: (_, slots) => slots.map((slot) => shown[slot]?.revision.slice(0, 12) ?? ""),
-      },
+      { ...axis, size: 42, grid: { show: false }, values: () => [] },
       {
         ...axis,
         size: 62,
@@ -134,15 +123,16 @@ function drawPlot(container, plot, findings) {
     ],
     hooks: {
       drawClear: [(chart) => drawSpans(chart, spans)],
-      setCursor: [(chart) => showTooltip(chart, tooltip, plot, shown, spans)],
+      draw: [ticksOf(shown)],
+      ready: [() => start >= 0 && reader.moveTo(start)],
+      setCursor: [(chart) => reader.followCursor(chart)],
     },
   };
   // The line passes over a disturbed run (undefined), and breaks where the subject did not run (null).
   const line = steady.map((value, slot) => (shown[slot].disturbed ? undefined : value));
   const chart = new uPlot(options, [shown.map((_, slot) => slot), plot.baselines, line, disturbed], container);
-  tooltip.hidden = true;
-  chart.over.append(tooltip);
-  container.append(legend(plot, shown, spans));
+  reader.attach(chart, name);
+  container.append(element("div", "below", legend(plot, shown, spans), reader.steps), reader.tooltip, reader.spoken);
   charts.set(container, chart);
   resizing.observe(container);
 }
