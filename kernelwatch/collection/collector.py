@@ -197,7 +197,9 @@ class Collector:
 
     def _report(self, task: Task, outcome: Outcome | None) -> None:
         subject = _describe(task.order)
-        if outcome is None:
+        if outcome is None and (build := self.ledger.builds.get(task.id)) and build.status == "ok":
+            log.info(f"{subject}: already built")
+        elif outcome is None:
             runs = f", {len(task.parts)} runs back to back" if task.parts else ""
             log.info(f"{subject}: {'started again' if task.interruptions else 'started'}{runs}")
         elif outcome.status == "ok":

@@ -110,6 +110,17 @@ def test_a_failed_build_alerts_once_and_old_builds_are_removed(cli, site, slack)
     assert kept == {commit[:12] for commit in commits[2:]}
 
 
+def test_a_build_that_is_reused_is_not_said_to_start(cli, site):
+    compiler = Repository(site.folder / "compiler")
+    build = f"build cc {compiler.commit('First')[:12]} on gpu: "
+    site.save(builds={"cc": {"repository": compiler.folder, "command": "true"}})
+    site.runner("gpu").job(command=site.replay(), builds="cc")
+    for expected in ["started", "done"], ["already built"]:
+        assert [
+            line.removeprefix(build) for line in cli("collect").err.splitlines() if build in line
+        ] == expected
+
+
 def test_repeated_failures_alert_once(cli, site, slack):
     site.save(notify={"slack": {}}).runner("gpu").job(command="false", matrix={"n": [1, 2]})
     for heard in (0, 1, 1):
