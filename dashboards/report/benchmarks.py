@@ -16,7 +16,7 @@ from kernelwatch.monitors.health.blind_spots import BlindSpot
 from kernelwatch.monitors.measuring.runs import IS_CURRENT
 
 _SILENT_AFTER = timedelta(days=8)  # so that a weekly benchmark is not called silent
-_RECENT_RUNS = 30  # a month of nights: an older disturbance says little of the machine today
+_RECENT_RUNS = 120  # as far back as the grid shows disturbed runs
 
 
 class Health(NamedTuple):
@@ -42,7 +42,8 @@ class Benchmark:
     ratio: float | None = None
     disturbed_runs: list[str] = field(default_factory=list)  # the recent ones, newest first
     stale_since: datetime | None = None
-    silent_days: int = 0
+    silent_days: int = 0  # by its last run's date, once they are many
+    is_silent: bool = False
     is_retired: bool = False
     failures: int = 0
     failure: str = ""
@@ -111,7 +112,7 @@ def _with_runs(db: Database) -> dict[Group, Benchmark]:
 
 
 def _note_silence(benchmarks: Collection[Benchmark], health: Health, now: datetime) -> None:
-    """In history that was loaded today, a benchmark is retired if the others went on without it."""
+    """In history that was loaded today, a benchmark is silent or retired only if the others went on without it."""
     expected = {own.group for own in health.expectations}
     newest = min(now, max((own.last_run for own in benchmarks if own.last_run), default=now))
     for own in benchmarks:
@@ -119,6 +120,7 @@ def _note_silence(benchmarks: Collection[Benchmark], health: Health, now: dateti
             continue
         if now - own.last_run >= _SILENT_AFTER:
             own.silent_days = (now - own.last_run).days
-        has_stopped = max(now - own.last_arrival, newest - own.last_run) > RETIRED_AFTER
+        silence = max(now - own.last_arrival, newest - own.last_run)
         is_awaited = own.group in expected or own.failures
-        own.is_retired = not is_awaited and (has_stopped or own.group in health.dropped)
+        own.is_retired = not is_awaited and (silence > RETIRED_AFTER or own.group in health.dropped)
+        own.is_silent = silence >= _SILENT_AFTER and not (own.is_retired or own.stale_since or own.is_failing)

@@ -93,7 +93,7 @@ def _from_the_catalog(incident: Incident, lead: Finding, findings: Sequence[Find
     outside = {
         (own.kind, own.subject): Node(own.kind, own.subject, own.before, own.at_first.after)
         for own in reversed(findings)
-        if KINDS[own.kind].host_paced
+        if KINDS[own.kind].host_paced and own.time_lost_s
     }
     if not outside:
         return Breakdown(lead, kernels if in_kernels else None, heading)

@@ -5,6 +5,7 @@ import hashlib
 import re
 from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from importlib.resources import files
 from itertools import islice
 
@@ -64,8 +65,10 @@ def html_report(
     licence = f"/*\n{_asset('vendor/uPlot.LICENSE.txt')}*/"
     script = "\n".join([licence, *map(_asset, _SCRIPTS), "startRouting();"])
     style = "\n".join(map(_asset, _STYLES))
-    template = _environment(record, in_utc(now)).get_template("report.html")
+    template = _environment().get_template("report.html")
     return template.render(
+        now=in_utc(now),
+        store=store_option(record.root),
         findings=findings,
         benchmarks=benchmarks,
         content=content,
@@ -85,7 +88,8 @@ def html_report(
     )
 
 
-def _environment(record: Record, now: datetime) -> jinja2.Environment:
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
@@ -96,7 +100,6 @@ def _environment(record: Record, now: datetime) -> jinja2.Environment:
     filters = counted, factor, quantity, short_revision, shortened, benchmark_address, history_address
     environment.filters |= {own.__name__: own for own in filters} | {"json": _json}
     environment.tests["web_url"] = lambda url: bool(url and _WEB_URL.match(url))
-    environment.globals |= {"now": now, "store": store_option(record.root)}
     return environment
 
 

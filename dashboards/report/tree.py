@@ -14,7 +14,7 @@ _MOST_CHILDREN = 6  # what is read at a glance
 _FEWEST_CHILDREN = 3  # shown however little they changed, since "not here" is an answer too
 _WORTH_A_ROW = 0.02  # of the largest change among its neighbours: the rest is mostly noise
 _OUTER_RANGES = 5  # kept with the innermost one. More would indent a row off a phone's screen.
-_ROUNDING = 1e-9  # seconds: no profiler is finer
+_ROUNDING = 1e-4  # of a parent's time: less does not show in its four digits
 
 Step = tuple[Kind, str]
 
@@ -71,7 +71,7 @@ def adding_up(parent: Node, children: Iterable[Node]) -> list[Node]:
     shown = sorted(ranked if len(ranked) == kept + 1 else ranked[:kept], key=lambda own: -own.loss)
     before, after = _sums(shown)
     before, after = parent.before - before, parent.after - after
-    if shown and max(abs(before), abs(after)) > _ROUNDING:
+    if shown and max(abs(before), abs(after)) > _ROUNDING * max(parent.before, parent.after):
         # Each scope is timed on its slowest rank, so the rows can exceed the total.
         excess = min(before, after, 0)
         shown.append(Node(None, EVERYTHING_ELSE, before - excess, after - excess))

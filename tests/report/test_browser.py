@@ -1,3 +1,5 @@
+import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -6,48 +8,16 @@ from kernelwatch.dashboards.report import html_report
 from tests.report.models import faster_operator, slower_operator
 from tests.report.pages import content_of, edited, record, write_report
 from tests.support.histories import History
-from tests.support.needs import program, unavailable
+from tests.support.lab import ISSUE, OWNER
 from tests.support.suites import Suite
 from tests.support.waiting import waiting_history
 
 pytestmark = pytest.mark.slow
 
-LINE_PIXELS = """(canvas, [red, green, blue]) => {
-    const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
-    return pixels.filter((value, at) =>
-        at % 4 === 0 && value === red && pixels[at + 1] === green && pixels[at + 2] === blue).length;
-}"""
-LINE_COLOURS = {"light": [0x2B, 0x62, 0xD9], "dark": [0x74, 0xA5, 0xFF]}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        unavailable("needs the package playwright")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update"]
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=quiet)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a report. The test fails on any console message, error, dialog or request for something else."""
-    page = browser.new_page(offline=True, device_scale_factor=2)
-    page.set_default_timeout(20_000)
-    faults = []
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, faults.append)
-    page.on("request", lambda request: request.is_navigation_request() or faults.append(request))
-
-    def open_report(path):
-        page.goto(path.as_uri())
-        return page
-
-    yield open_report
-    page.close()
-    assert faults == []
+RED_ELEMENTS = """[...document.querySelectorAll("main *")].filter((node) => {
+    const style = getComputedStyle(node);
+    return [style.color, style.fill, style.stroke].includes("rgb(201, 42, 55)");
+}).length"""
 
 
 def names(page):
@@ -58,18 +28,6 @@ def hover_last_run(page, plot):
     area = plot.locator(".u-over")
     area.hover(position={"x": area.bounding_box()["width"] - 5, "y": 50})
     return plot.locator(".tooltip:visible").inner_text()
-
-
-@pytest.mark.parametrize("scheme", LINE_COLOURS)
-def test_a_finding_is_plotted_with_revisions_on_hover(visit, scheme):
-    History(0).levels(10, 10, 10, 10, 20, 20)
-    page = visit(write_report())
-    page.emulate_media(color_scheme=scheme)
-    card = page.locator(".finding")
-    tooltip = hover_last_run(page, card)
-    assert all(text in tooltip for text in ("r5", "2026-01-06", "80 ms", "40 ms", "Finding"))
-    assert card.locator("canvas").evaluate(LINE_PIXELS, LINE_COLOURS[scheme]) > 500
-    assert f"kernelwatch ack {card.get_attribute('id')}" in card.inner_text()
 
 
 def test_a_link_opens_a_closed_finding_on_a_narrow_window(visit):
@@ -83,32 +41,78 @@ def test_a_link_opens_a_closed_finding_on_a_narrow_window(visit):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_incidents_are_a_line_each_and_links_open_them_and_their_findings(visit):
-    suite = Suite(20).quiet(2).night(2)
-    suite.add(suite.groups[0], 3, 6)
-    wide, narrow = sorted(content_of().incidents, key=lambda listing: -len(listing.findings))
+def test_the_newest_incident_leads_and_links_open_the_others_and_their_findings(visit):
+    Suite(20).quiet(2).night(2)
+    History(0).levels(*[10] * 6, 13, 13, 13)
+    newest, wide = content_of().incidents
+    assert (newest.incident.severity, wide.incident.severity) == ("warning", "critical")
     page = visit(write_report())
     assert page.title() == "(2) Kernelwatch report"
-    lines = page.locator(".incident > summary")
-    assert {line.locator(".title").inner_text() for line in lines.all()} == {
+    assert page.locator(".incident > summary .title").all_inner_texts() == [
+        newest.incident.title,
         wide.incident.title,
-        narrow.incident.title,
-    }
-    assert page.locator(".finding:visible").count() == 0
+    ]
+    assert page.locator(".incident[open]").get_attribute("id") == newest.incident.id
 
     card = page.locator(f"#{wide.incident.id}")
     page.evaluate("id => location.hash = id", wide.incident.id)
     assert "c2" in hover_last_run(page, card.locator(".finding").first)
     assert all(
-        text in card.inner_text() for text in ("c1 → c2", f"ack {wide.incident.id}", "32 more findings")
+        text in card.inner_text() for text in ("c1 → c2", f"ack {wide.incident.id}", "36 more findings")
     )
-    assert card.locator(".finding:visible").count() == 8
-    assert card.locator(".finding").count() == card.locator(".loss").count() == 40
+    assert (card.locator(".finding:visible").count(), card.locator(".whole:visible").count()) == (4, 6)
+    assert card.locator(".finding").count() == card.locator(".whole").count() == 40
 
     page.set_viewport_size({"width": 360, "height": 700})
     page.evaluate("id => location.hash = id", wide.findings[-1].id)
-    page.locator(f"#{wide.findings[-1].id} .loss").wait_for()
+    page.locator(f"#{wide.findings[-1].id} .facts").wait_for()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_an_acknowledged_incident_is_folded_and_nothing_of_it_is_red(visit, cli):
+    History(0).levels(10, 10, 10, 10, 20, 20)
+    page = visit(write_report())
+    assert page.evaluate(RED_ELEMENTS) > 3
+    cli("ack", page.get_attribute(".incident", "id"))
+    page = visit(write_report())
+    assert (page.title(), page.locator(".incident[open]").count()) == ("Kernelwatch report", 0)
+    assert "No incident needs attention" in page.inner_text("#findings")
+    assert page.inner_text("td.state").startswith("1 acknowledged")
+    page.click("td.state a")
+    page.locator(".finding canvas").wait_for()
+    assert page.evaluate(RED_ELEMENTS) == 0
+
+
+def test_every_command_names_a_store_that_is_not_the_default(visit, cli, tmp_path):
+    store = tmp_path / "the team's store"
+    History(0, store=store).levels(10, 10, 10, 10, 20, 20)
+    cli("report", "--store", store)
+    commands = visit(tmp_path / "kernelwatch-report.html").locator(".command").all_text_contents()
+    assert len(commands) == 2
+    assert all(shlex.split(command)[-2:] == ["--store", str(store)] for command in commands)
+    cli(*shlex.split(commands[0])[1:])
+    assert [finding["status"] for finding in cli.findings("--store", store)] == ["acknowledged"]
+
+
+def test_an_incident_begins_with_its_diagnosis_culprit_owner_and_issue(visit, lab_page):
+    page = visit(lab_page)
+    newest, taken, resolved = (
+        " ".join(page.locator(f"{where} .answers").first.text_content().split())
+        for where in ("#findings", "#acknowledged", "#closed")
+    )
+    assert newest.startswith("Diagnosis Occupancy fell") and newest.endswith("OwnerNobody IssueNone")
+    assert taken.endswith(f"Owner{OWNER} Issue{ISSUE.removeprefix('https://')}")
+    assert page.text_content("#closed .about .folded code") in resolved.partition("Culprit")[2]
+
+
+def test_a_resolved_finding_says_when(visit):
+    History(0).levels(10, 10, 10, 10, 20, 20, 10, 10, 10)
+    [finding] = content_of().findings
+    page = visit(write_report(), f"#{finding.id}")
+    assert page.inner_text(".facts dl").split()[-7:] == [
+        *("Raised", "2026-01-05", "Resolved", "2026-01-07", "Resolved", "at", "r6")
+    ]
+    assert "resolved 2026-01-07" in page.inner_text(".incident > summary")
 
 
 @pytest.mark.parametrize(
@@ -143,10 +147,10 @@ def test_markup_in_names_stays_text(visit):
     assert "bench [<!--] on <script>" in page.locator(".finding summary").inner_text()
     for name in hostile:
         page.fill("#search", name)
-        page.locator(".subject").last.click()
+        page.locator(".subject .name").get_by_role("button", name=name, exact=True).click()
         assert name in page.locator(".symbol").inner_text()
     assert "</script><i>" in hover_last_run(page, page.locator(".history"))
-    assert (page.locator("script").count(), page.locator("img, i").count()) == (2, 0)
+    assert (page.locator("script").count(), page.locator("img, i:not([class])").count()) == (4, 0)
 
 
 def test_only_web_addresses_become_links(visit):
@@ -162,39 +166,13 @@ def test_only_web_addresses_become_links(visit):
     assert all(text in card.inner_text() for text in ("abc123 Unroll <b>", "Noted."))
 
 
-def test_two_thousand_kernels_are_searched_sorted_and_paged(visit):
-    history = History(0)
-    history.add(*(history.kernel(f"kernel_{n:04}(Argument{n}x)", 1 + n, calls=1) for n in range(2000)))
-    page = visit(write_report())
-    page.select_option("#kind", "kernel")
-    assert names(page) == [f"kernel_{n}" for n in range(1999, 1949, -1)]
-    assert page.locator("canvas").count() == 0
-    page.click("#next")
-    assert names(page)[0] == "kernel_1949"
-    page.fill("#search", "KERNEL_00")
-    assert page.inner_text("#count") == "1–50 of 100"
-    page.click("th[data-sort=name]")
-    assert names(page)[0] == "kernel_0000"
-    page.fill("#search", "argument7x")
-    assert names(page) == ["kernel_0007"]
-    page.click(".subject")
-    assert page.locator("canvas").evaluate(LINE_PIXELS, LINE_COLOURS["light"]) > 10
-    page.fill("#search", "no such kernel")
-    assert page.inner_text("#count") == "Nothing matches."
-
-
-def test_a_benchmark_leads_to_its_total_and_an_operator_to_its_kernels(visit):
+def test_a_benchmark_leads_to_its_total(visit):
     slower_operator(forward="<i>forward</script>")
     page = visit(write_report())
-    assert page.inner_text(".finding .facts").startswith("The run loses 40 ms of kernel time")
-    page.fill("#search", "aten::mm")
-    assert names(page) == ["aten::mm", "other_gemm"]
-    assert page.locator(".origin").all_text_contents() == ["in aten::mm"]
-    page.click("#benchmarks a[data-subject]")
-    assert names(page)[:2] == ["kernel time", "<i>forward</script>"]
+    assert "range <i>forward</script>" in page.inner_text(".breakdown")
+    page.click("#states .total a")
     assert all(text in hover_last_run(page, page.locator(".history")) for text in ("120 ms", "80 ms"))
-    page.select_option("#kind", "range")
-    assert (names(page), page.locator("i").count()) == (["<i>forward</script>", "backward"], 0)
+    assert page.locator("#findings i, #kernels i").count() == 0
 
 
 def test_gains_are_folded_away_and_stand_under_their_subjects_plot(visit):
@@ -210,7 +188,8 @@ def test_gains_are_folded_away_and_stand_under_their_subjects_plot(visit):
 
 def test_a_slow_run_is_shown_for_as_long_as_it_waits(visit):
     history = waiting_history(benchmark="<i>bench")
-    page = visit(write_report())
+    now = datetime(2026, 1, 20, tzinfo=UTC)
+    page = visit(write_report((), now))
     assert page.inner_text(".waiting").split() == [
         "k",
         "was",
@@ -225,7 +204,7 @@ def test_a_slow_run_is_shown_for_as_long_as_it_waits(visit):
     assert page.inner_text("td.state") == "slow run waiting"
     assert page.locator(".tile .good").count() == 0
     history.levels(10)
-    page = visit(write_report())
+    page = visit(write_report((), now))
     assert (page.locator("#waiting").count(), page.inner_text("td.state")) == (0, "no findings")
 
 

@@ -130,7 +130,8 @@ def test_each_benchmark_of_an_incident_has_its_own_breakdown():
     suite.add(suite.groups[1], 2, 4, kernel="steady")
     content = content_of()
     (listing,) = content.incidents
-    leading_rows = [(f.benchmark, content.losses[f.id].rows[0][1].split()[0]) for f in listing.findings]
+    breakdowns = content.pictures[listing.incident.id].breakdowns
+    leading_rows = [(own.lead.benchmark, own.root.children[0].name) for own in breakdowns]
     assert leading_rows == [("b01", "steady"), ("b00", "gemm")]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.report.models import faster_operator, slower_operator
-from tests.report.pages import content_of, edited, edited_content, write_report
+from tests.report.pages import content_of, edited, edited_content
 from tests.support.histories import MS, History
 from tests.support.traces import Launch, write_nsys
 
@@ -42,18 +42,6 @@ def test_a_damaged_file_costs_the_page_only_its_operators():
     content_of()
     Path(".kernelwatch/runs", f"run_id={history.run_ids[-1]}", "scopes.parquet").unlink()
     assert subjects(content_of())["kernel", "other_gemm"].operators == []
-
-
-def test_what_the_run_lost_is_told_once_for_an_incident():
-    history = History(0)
-    for ms in (10, 10, 10, 10, 20, 20):
-        history.add(history.kernel("a", ms), history.kernel("b", ms / 2), history.kernel("steady", 5))
-    first, second = content_of().findings
-    page = write_report().read_text(encoding="utf-8")
-    assert page.count("The run loses 60 ms of kernel time: 80 ms → 140 ms") == 1
-    assert "<b>+20 ms</b><span>b (20 ms → 40 ms)</span>" in page
-    assert page.index("The run loses") < page.index(f'id="{second.id}"')
-    assert f'<a href="#{first.id}">#{first.id}</a> says what' in page
 
 
 def test_gains_are_listed_within_their_bound():
