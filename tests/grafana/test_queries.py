@@ -206,6 +206,11 @@ def test_a_history_joins_backfilled_and_scraped_runs(lab):
     assert heaviest == {f"aten::op{n}" for n in range(2, 10)}
     assert Viewer(server, "figures", benchmark="bench", runner="a100").number("Value") == 5000
 
+    figures = Viewer(server, "figures")
+    assert figures.options(figures.dashboard["templating"]["list"][1]) == ["bench"], (
+        "the only one with figures"
+    )
+
     earlier = int((NOW - timedelta(days=5.5)).timestamp())
     assert Viewer(server, "history", earlier, benchmark="bench", runner="mi250").number("Slowdown") == 1
 

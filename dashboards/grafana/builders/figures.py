@@ -65,7 +65,7 @@ def dashboard() -> Dashboard:
         "figure history",
         "One of a harness's results, or a figure that a benchmark prints, with its findings marked.",
         days=90,
-        variables=[*group_variables(several=False), *subject_variables("figure", value)],
+        variables=[*group_variables(several=False, metric=value), *subject_variables("figure", value)],
         annotations=subjects_findings("figure", "metric"),
         descriptions=_DESCRIPTIONS,
         panels=panels,

@@ -57,14 +57,14 @@ def variable(name: str, label: str, query: str) -> build.QueryVariable:
     )
 
 
-def group_variables(*, several: bool) -> list[build.QueryVariable]:
-    """Benchmark, runner and variant, each narrowed by those before it."""
+def group_variables(
+    *, several: bool, metric: str = "last_run_timestamp_seconds"
+) -> list[build.QueryVariable]:
+    """Benchmark, runner and variant, each narrowed by those before it. Only groups with that metric count."""
     labels, variables = ("benchmark", "runner", "variant"), []
     for index, label in enumerate(labels):
         matchers = f"{{{chosen(*labels[:index])}}}" if index else ""
-        choice = variable(
-            label, label.title(), f"label_values(kernelwatch_last_run_timestamp_seconds{matchers}, {label})"
-        )
+        choice = variable(label, label.title(), f"label_values(kernelwatch_{metric}{matchers}, {label})")
         if several:
             everything = model.VariableOption(text="All", value="$__all")
             choice.multi(True).include_all(True).all_value(".*").current(everything)
