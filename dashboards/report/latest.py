@@ -51,7 +51,9 @@ def choose_subjects(db: Database, most: int, most_stopped: int) -> tuple[list[di
     Those with open findings come first, then the totals and those with closed findings. After that the groups
     take turns with their heaviest subjects, and with those that stopped running last.
     """
-    rows = [row | {"group": Group.of(row)} for row in db.records(_LATEST, most, most_stopped)]
+    rows = db.records(_LATEST, most, most_stopped)
+    for row in rows:
+        row["group"] = Group.of(row)
     stopped = sum(row["has_stopped"] for row in rows)
     [all_running] = db.column("SELECT count(*) FROM series")
     return rows, all_running - (len(rows) - stopped), rows[0]["all_stopped"] - stopped if rows else 0

@@ -112,10 +112,10 @@ class Lab:
     """Nights are counted from 0. Events lie at shares of the history, so that a short one has them all too."""
 
     def __init__(self, store, benchmarks=30, nights=90, end=None):
-        """`end` is when the last night's runs have finished. It is the present, unless given."""
+        """`end` is when the last night's runs have finished. It is within the last hours, unless given."""
         if benchmarks < len(STORY) or nights < FEWEST_NIGHTS:
             raise ValueError(f"the story takes {len(STORY)} benchmarks and {FEWEST_NIGHTS} nights")
-        self.store, self.nights, self.end = Path(store), nights, end or datetime.now(UTC)
+        self.store, self.nights, self.end = Path(store), nights, end or _recent_end()
         names = [*STORY, *_OTHERS, *(f"app{number}" for number in range(benchmarks))][:benchmarks]
         self.groups = [
             Group(name, runner, variant)
@@ -248,6 +248,12 @@ class Lab:
         store_conclusion(self.workspace.record, conclusion)
         terms = Terms("cuBLAS picks an older kernel.", OWNER, ISSUE)
         decide_on_findings(self.workspace, "ack", Choice([leading["gpt2-train", "h100"].incident]), terms)
+
+
+def _recent_end():
+    """Such that a night's runs all have one date, at whatever hour this is."""
+    now = datetime.now(UTC)
+    return now - timedelta(hours=4) if now.hour < 4 else now
 
 
 def _write_model(path, launches):

@@ -63,7 +63,7 @@ function subjectRow(subject) {
   return element(
     "tr",
     isPast ? "subject stopped" : "subject",
-    element("td", "", name, element("div", "beneath", [data.groups[subject.group], lastRan].filter(Boolean).join(", "))),
+    element("td", "", name, element("div", "beneath", data.groups[subject.group], lastRan && element("div", "", lastRan))),
     element("td", "wide where", data.groups[subject.group]),
     element("td", `wide trend ${subject.worst ? toneOf(subject.worst) : isPast ? "muted" : ""}`, trend(subject)),
     element("td", "number amount", quantity(subject.value, subject.plot.unit)),
