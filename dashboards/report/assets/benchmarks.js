@@ -19,6 +19,7 @@ function showBenchmarks(params) {
   const heading = document.getElementById("chosen");
   heading.hidden = !name;
   heading.firstChild.textContent = name;
+  heading.querySelector("a").href = address("kernels", { q: GROUP_KEYS.map((key) => params[key]).filter((own) => own && own !== "default").join(" ") });
   drawGrid(isChosen);
 }
 
