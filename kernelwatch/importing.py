@@ -12,6 +12,7 @@ from kernelwatch.ingest.errors import InputError
 from kernelwatch.ingest.history.figures import GROUP, read_history
 from kernelwatch.ingest.history.options import SheetOptions
 from kernelwatch.ingest.history.runs import LONGEST_PAUSE
+from kernelwatch.ingest.history.sheet import quoted
 from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.batches import OF_THE_FIGURE, OF_THE_RUN, imported_id, is_imported
 from kernelwatch.ingest.store.dates import doubt_about
@@ -50,6 +51,8 @@ def import_history(workspace: Workspace, path: Path, options: SheetOptions) -> I
     if fresh.height:
         record.add_batch(fresh.select(*OF_THE_RUN, *OF_THE_FIGURE))
     removed = [state.original.id for state in states if state.removal]
+    if history.ignored:
+        log.info(f"{path}: ignored {counted(len(history.ignored), 'column')}: {quoted(history.ignored)}")
     for warning in (
         *history.warnings,
         *_corrections(corrected),

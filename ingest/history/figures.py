@@ -10,6 +10,7 @@ import polars as pl
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.figures.quantities import better_for, figure_of, parse_better, scaled
 from kernelwatch.ingest.history.dates import read_times
+from kernelwatch.ingest.history.ignored import differences, mixed_sources
 from kernelwatch.ingest.history.options import SheetOptions
 from kernelwatch.ingest.history.runs import with_run_times
 from kernelwatch.ingest.history.sheet import Sheet, folded, read_sheet
@@ -27,6 +28,7 @@ _ROUNDED_HASH = r"^\d([.,]\d+)?E\+\d\d+$"  # what Excel makes of 1234567890123 o
 class History:
     figures: pl.DataFrame  # a batch's columns but `ingested_at`, with `line` and `ended_at`, in sheet order
     warnings: list[str]  # each goes on from the file's name
+    ignored: list[str]  # headings
 
 
 def read_history(path: Path, options: SheetOptions) -> History:
@@ -44,6 +46,7 @@ def read_history(path: Path, options: SheetOptions) -> History:
         "benchmark",
         pl.col("runner", "variant").replace("", DEFAULT_NAME),
         "revision",
+        *sheet.ignored,
         started_at=pl.col("time").replace_strict(times.by_cell, return_dtype=pl.Datetime("us")),
         name="metric",
         value=values,
@@ -54,8 +57,9 @@ def read_history(path: Path, options: SheetOptions) -> History:
     rows = with_run_times(_in_standard_units(path, rows))
     rows = _with_runs(sheet, rows, options.revision_name or UNNAMED_REVISION)
     figures = rows.filter(pl.col("value") == _lower_median().over("run_id", "name"))
-    warnings += [*_repeats(rows), *_unjudged(rows)]
-    return History(figures.unique(["run_id", "name"], keep="first", maintain_order=True), warnings)
+    figures = figures.drop(*sheet.ignored).unique(["run_id", "name"], keep="first", maintain_order=True)
+    warnings += [*mixed_sources(sheet, rows), *_repeats(sheet, rows), *_unjudged(rows)]
+    return History(figures, warnings, list(sheet.ignored.values()))
 
 
 def _measured(sheet: Sheet) -> tuple[Sheet, list[str]]:
@@ -161,10 +165,12 @@ def _lower_median() -> pl.Expr:
     return pl.col("value").quantile(0.5, "lower")
 
 
-def _repeats(rows: pl.DataFrame) -> Iterator[str]:
+def _repeats(sheet: Sheet, rows: pl.DataFrame) -> Iterator[str]:
     lines = rows.filter(pl.col("value") != pl.col("value").first().over("run_id", "name"))["line"]
     if len(lines):
-        yield f"{_at(lines)}: another value of a metric that the run has already, so their median counts"
+        repeats = rows.filter(pl.col("value").n_unique().over("run_id", "name") > 1)
+        fact = "another value of a metric that the run has already, so their median counts"
+        yield f"{_at(lines)}: {fact}{differences(sheet, repeats)}"
 
 
 def _unjudged(rows: pl.DataFrame) -> Iterator[str]:

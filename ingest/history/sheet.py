@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
@@ -24,6 +24,7 @@ MOST_BYTES = 256 << 20  # some three million rows, which are held in memory
 _HEADER_WITHIN = 100  # lines, of titles and notes
 _ROWS_AT_ONCE = 50_000  # that are held as Python's strings
 _LONGEST_SHOWN = 60
+_MOST_LISTED = 12  # headings
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TEXT_FORMULA = r'^="([^"]*)"$'  # how a CSV file keeps Excel from making 7 of 007
 _REMARK = re.compile(r"[(\[](.*)[)\]]\W*$")
@@ -36,7 +37,8 @@ class Sheet:
     path: Path
     separator: str
     headings: dict[str, str]  # as they are written
-    rows: pl.DataFrame  # `line`, and each known column, with "" for an empty cell
+    rows: pl.DataFrame  # `line`, each known column and each ignored one, with "" for an empty cell
+    ignored: dict[str, str]  # the other headings, by their column in `rows`
 
     def refusal(self, column: str, cell: str, cause: str) -> InputError:
         """Of the first row with this cell."""
@@ -44,8 +46,7 @@ class Sheet:
 
     def place(self, column: str, cell: str) -> str:
         line = self.rows.filter(pl.col(column) == cell)["line"][0]
-        shown = cell if len(cell) <= _LONGEST_SHOWN else f"{cell[:_LONGEST_SHOWN]}…"
-        return f"line {line}: the {column} {shown!r}" if cell else f"line {line}: the {column}"
+        return f"line {line}: the {column} {quoted([cell])}" if cell else f"line {line}: the {column}"
 
     def remark(self, column: str) -> str:
         """What its heading has in brackets."""
@@ -69,7 +70,9 @@ class Sheet:
 def read_sheet(path: Path, encoding: str | None) -> Sheet:
     text = io.StringIO(_text(path, encoding), newline=None)
     header_line, separator, headings = _header(path, text)
-    positions = _positions(path, header_line, headings)
+    known = _positions(path, header_line, headings)
+    others = {f"column {at + 1}": at for at in range(_width(headings)) if at not in known.values()}
+    positions = known | others
     pick, schema = itemgetter(0, *(at + 1 for at in positions.values())), {"line": pl.Int64()}
     columns = schema | dict.fromkeys(positions, pl.String())
     rows, frames = map(pick, _rows(path, text, header_line, separator, headings)), []
@@ -82,7 +85,8 @@ def read_sheet(path: Path, encoding: str | None) -> Sheet:
     cells = cells.filter(pl.any_horizontal(pl.col(REQUIRED) != ""))
     if cells.is_empty():
         raise InputError(path, f"has no rows below its header on line {header_line}")
-    sheet = Sheet(path, separator, {name: headings[at] for name, at in positions.items()}, cells)
+    ignored = {name: headings[at] or name for name, at in others.items() if (cells[name] != "").any()}
+    sheet = Sheet(path, separator, {name: headings[at] for name, at in known.items()}, cells, ignored)
     _require_legible(sheet, encoding)
     return sheet
 
@@ -104,24 +108,45 @@ def _text(path: Path, encoding: str | None) -> str:
 
 def _header(path: Path, text: io.StringIO) -> tuple[int, str, list[str]]:
     """Its line, its separator and its cells. The text is left at the line after it."""
-    separators, nearest = SEPARATORS, (REQUIRED, 0)
+    separators, candidates = SEPARATORS, []
     for number, line in enumerate(islice(text, _HEADER_WITHIN), 1):
         if declared := re.match(r'(?i)"?sep=([^"\n])', line):
             separators += declared[1]
         for separator in separators:
             headings = [cell.strip() for cell in split(line.rstrip("\n"), separator) or ()]
-            keys = set(map(_column_of, headings))
-            missing = tuple(name for name in REQUIRED if name not in keys)
-            if not missing:
+            if not _missing(headings):
                 return number, separator, headings
-            if len(missing) < len(nearest[0]):
-                nearest = missing, number
-    missing, number = nearest
-    fault = f"line {number}: the header lacks {', '.join(missing)}" if number else "has no header"
-    raise InputError(path, f"{fault}; a history needs the columns {', '.join(REQUIRED)}")
+            if named := list(filter(None, headings)):
+                candidates.append((number, named))
+    needed = (
+        "a history has one value in each row, and needs the columns "
+        "time (the run's date, not a duration), revision, benchmark, metric and value"
+    )
+    if not candidates:
+        raise InputError(path, f"has no header; {needed}")
+    # The nearest to a header, or else the first line that is more than a title.
+    number, headings = min(
+        candidates, key=lambda own: (len(_missing(own[1])), len(own[1]) < 2, own[0], -len(own[1]))
+    )
+    lacking = f"the header lacks {', '.join(_missing(headings))}"
+    raise InputError(path, f"line {number}: {lacking}, and has {quoted(headings)}; {needed}")
 
 
-def _column_of(heading: str) -> str:
+def _missing(headings: list[str]) -> list[str]:
+    keys = set(map(column_of, headings))
+    return [name for name in REQUIRED if name not in keys]
+
+
+def _width(headings: list[str]) -> int:
+    return max(at for at, heading in enumerate(headings, 1) if heading)
+
+
+def quoted(cells: Sequence[str], most: int = _MOST_LISTED) -> str:
+    shown = [cell if len(cell) <= _LONGEST_SHOWN else f"{cell[:_LONGEST_SHOWN]}…" for cell in cells[:most]]
+    return ", ".join(map(repr, shown)) + (f" and {len(cells) - most:,} more" if len(cells) > most else "")
+
+
+def column_of(heading: str) -> str:
     """`Units` is `unit`, and `value [ms]` is `value`."""
     return key_of(_REMARK.sub("", heading)).removesuffix("s")
 
@@ -130,7 +155,7 @@ def _positions(path: Path, line: int, headings: list[str]) -> dict[str, int]:
     """Beside `value`, a column `value (old)` is just another one."""
     positions = {}
     for name in (*REQUIRED, *OPTIONAL):
-        alike = [at for at, heading in enumerate(headings) if _column_of(heading) == name]
+        alike = [at for at, heading in enumerate(headings) if column_of(heading) == name]
         found = [at for at in alike if headings[at].lower() == name] or alike
         if len(found) > 1:
             raise InputError(
@@ -146,7 +171,7 @@ def _rows(
 ) -> Iterator[list[object]]:
     """Each has its line, and then at least as many cells as the header."""
     reader = csv.reader(text, delimiter=separator, strict=True, skipinitialspace=True)
-    width = max(at for at, heading in enumerate(headings, 1) if heading)
+    width = _width(headings)
     line, first = header_line + 1, headings[0]
     try:
         for cells in reader:

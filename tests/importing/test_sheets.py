@@ -177,7 +177,15 @@ def test_a_file_in_another_encoding_is_read_once_that_is_named():
     [
         ("", "has no header"),
         (HEADER, "has no rows"),
-        ("date,revision,benchmark,metric,value", "line 1: the header lacks time"),
+        ("date,revision,benchmark,metric,value", "line 1: the header lacks time, and has 'date', 'revision'"),
+        (
+            "Date,Commit,Test,GPU,Kernel,Time (ms)",
+            r"lacks revision, .* 'Kernel', 'Time \(ms\)'; .* time \(the run's date, not a duration\), revision",
+        ),
+        (
+            "Nightly\ndate;commit;sgemm_ms;dgemm_ms\n2025-03-14;a;1,5;2,5",
+            "line 2: the header lacks time, .* has 'date', 'commit', 'sgemm_ms', 'dgemm_ms'; .* one value in each row",
+        ),
         (f"{HEADER},Value", "columns 5 and 8 are both value"),
         ("PK\x03\x04", "save the sheet as CSV"),
         ("x" * 1001, "is larger than"),
