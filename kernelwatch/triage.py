@@ -44,9 +44,11 @@ def decide_on_findings(
     """Acknowledges or accepts the findings, or undoes that, and returns them by name. If one cannot be, none is."""
     with workspace.open() as db:
         chosen, runs = _chosen(workspace, db, action, choice, undo), runs_by_group(db)
+    decisions = Decisions(workspace.record)
+    earlier = decisions.acknowledgements_before_accepting() if undo and action == "accept" else {}
     for name, findings in chosen.items():
         for finding in findings:
-            Decisions(workspace.record).add(
+            decisions.add(
                 "reopen" if undo else action,
                 runs[finding.group][-1],
                 Anchor.of(finding),
@@ -56,8 +58,15 @@ def decide_on_findings(
                 until=terms.until,
                 is_on_incident=name in choice.ids and is_incident_id(name),
             )
+            if finding.id in earlier:
+                decisions.restore(earlier[finding.id])
     workspace.refresh()
     return chosen
+
+
+def acknowledged_ids(workspace: Workspace) -> set[str]:
+    with workspace.open() as db:
+        return {own.id for own in load_findings(db, closed=False) if own.status == "acknowledged"}
 
 
 def _chosen(

@@ -47,13 +47,21 @@ def decide(
     workspace: "Workspace", action: Literal["ack", "accept"], choice: "Choice", terms: "Terms", undo: bool
 ) -> None:
     from kernelwatch.monitors.findings.titles import place, subjects
-    from kernelwatch.triage import decide_on_findings
+    from kernelwatch.triage import acknowledged_ids, decide_on_findings
 
     done = "reopened" if undo else {"ack": "acknowledged", "accept": "accepted"}[action]
     done += f" until {terms.until:%Y-%m-%d %H:%M} UTC" if terms.until else ""
-    for name, findings in decide_on_findings(workspace, action, choice, terms, undo=undo).items():
+    decided = decide_on_findings(workspace, action, choice, terms, undo=undo)
+    restored = acknowledged_ids(workspace) if undo else set()
+    for name, findings in decided.items():
+        outcome = "acknowledged again" if all(own.id in restored for own in findings) else done
         count = f" ({counted(len(findings), 'finding')})" if findings[1:] else ""
-        say(f"{name} {done}: {subjects(findings)} in {place({own.group for own in findings})}{count}")
+        say(f"{name} {outcome}: {subjects(findings)} in {place({own.group for own in findings})}{count}")
+        ends = [own.acknowledged_until for own in findings if own.acknowledged_until]
+        if ends and action == "ack" and not (undo or terms.until):
+            say(
+                f"It was acknowledged until {min(ends):%Y-%m-%d %H:%M} UTC, and now has no end. --until sets one."
+            )
 
 
 def _end(text: str) -> datetime:

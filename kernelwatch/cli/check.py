@@ -60,9 +60,10 @@ def check(
     if notify:
         workspace.config.notify.require_a_channel()
     with workspace.open() as db:
-        query = f"""SELECT benchmark, runner, variant, count(*) FROM runs
+        query = f"""SELECT benchmark, runner, variant, count(*), count(*) FILTER (excluded) FROM runs
             WHERE {MATCHING_GROUPS} AND NOT {IS_TRIAL} GROUP BY ALL"""
-        run_counts = {Group(*row[:3]): row[3] for row in db.rows(query, benchmark, runner, variant)}
+        counts = db.rows(query, benchmark, runner, variant)
+        run_counts, excluded = {Group(*row[:3]): row[3] for row in counts}, sum(row[4] for row in counts)
         chosen_findings = [finding for finding in load_findings(db) if finding.group in run_counts]
         findings = [finding for finding in chosen_findings if closed or finding.is_open]
         waiting = waiting_runs(db, workspace.record, run_counts, chosen_findings)
@@ -98,8 +99,7 @@ def check(
     for line in _blind_lines(blind):
         (say if output is Format.TABLE else log.warning)(line)
     if output is Format.TABLE and not (damaged or unjudged):
-        still_open = sum(finding.is_open for finding in findings)
-        verdict = f"{counted(still_open, 'open finding')} in {counted(sum(run_counts.values()), 'run')}"
+        verdict = _tally(findings, sum(run_counts.values()), excluded)
         verdict += f", and {counted(len(waiting), 'slow run')} waiting" if waiting else ""
         print(f"{verdict}, but {counted(len(blind), 'blind spot')}." if blind else f"{verdict}.")
     undelivered = False
@@ -117,6 +117,13 @@ def check(
         raise KernelwatchError(f"{what} could hide a regression; see `kernelwatch doctor`")
     if undelivered or (strict and spots):
         raise typer.Exit(EXIT_BAD_INPUT)
+
+
+def _tally(findings: Sequence["Finding"], runs: int, excluded: int) -> str:
+    acknowledged = sum(finding.status == "acknowledged" for finding in findings)
+    tally = counted(sum(finding.is_open for finding in findings), "open finding")
+    tally += f" ({acknowledged:,} acknowledged)" if acknowledged else ""
+    return f"{tally} in {counted(runs, 'run')}" + (f" ({excluded:,} excluded)" if excluded else "")
 
 
 def _notes(db: "Database") -> list[tuple[Group, str]]:

@@ -1,5 +1,6 @@
 """`history`."""
 
+import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
@@ -21,12 +22,14 @@ if TYPE_CHECKING:
     from kernelwatch.ingest.store.database import Database
     from kernelwatch.ingest.store.record import Record
     from kernelwatch.lookup import Filters
+    from kernelwatch.monitors.findings.finding import Finding
 
 _HEIGHT = 12  # rows: a plot and its findings fit a small terminal
 _LABEL_WIDTH = 22  # a revision or a date under each end
 _SMALLEST_RANGE = 0.05  # of the level, or the noise of a steady series would fill the plot
 _MOST_OPERATORS = 3  # that fit a line
 _MOST_RETRIES = 3  # the latest; `runs` lists them all
+_ID = re.compile(r"[fi][0-9a-f]{7}")
 
 Point = Mapping[str, Any]
 Series = tuple[Kind, str]
@@ -35,7 +38,9 @@ Series = tuple[Kind, str]
 def history(
     kernel: Annotated[
         str,
-        typer.Argument(help='A kernel, range, operator, transfer or figure, whole or in part; or "total".'),
+        typer.Argument(
+            help='A kernel, range, operator, transfer or figure, whole or in part; "total"; or an id from an alert.'
+        ),
     ],
     benchmark: options.Benchmark = None,
     runner: options.Runner = None,
@@ -59,8 +64,12 @@ def history(
     workspace = open_workspace(store, config)
     with workspace.open() as db:
         known = db.rows(f"SELECT DISTINCT kind, subject FROM {source} ORDER BY 2, 1", *filters)
+        if named := _finding_called(db, workspace.record, kernel, known, filters):
+            filters = named.group
         try:
-            (kind, subject), *namesakes = _series_called(db, kernel, known, filters)
+            (kind, subject), *namesakes = (
+                [series_of(named)] if named else _series_called(db, kernel, known, filters)
+            )
         except KernelwatchError:
             _explain_outer_operator(db, workspace.record, kernel, known, filters)
             raise
@@ -72,6 +81,8 @@ def history(
             kind,
             subject,
         )
+        if not points:
+            raise KernelwatchError(f"{subject} has no history to plot; see `kernelwatch report {kernel}`")
         if output is not Format.TABLE:
             print_rows(list(points[0]), [list(point.values()) for point in points], output)
             return
@@ -100,6 +111,29 @@ def history(
         print()
     for namesake in namesakes:
         say(f"See also: kernelwatch history {shlex.quote(key_of(*namesake))}")
+
+
+def _finding_called(
+    db: "Database", record: "Record", text: str, known: Sequence[Series], filters: "Filters"
+) -> "Finding | None":
+    """The finding with this id, or the incident's leading one. None if the text means a subject."""
+    from kernelwatch.lookup import findings_called, groups_matching, subject_called
+
+    if not _ID.fullmatch(text) or text in _names(known):
+        return None
+    try:
+        findings = findings_called(db, record, text)
+    except KernelwatchError:
+        # Generated kernels have hashes in their names.
+        with suppress(KernelwatchError):
+            subject_called(db, text, _names(known), filters)
+            return None
+        raise
+    groups = groups_matching(db, filters)
+    for finding in findings:
+        if finding.group in groups:
+            return finding
+    raise KernelwatchError(f"{text} has no finding within these filters")
 
 
 def _series_called(db: "Database", text: str, known: Sequence[Series], filters: "Filters") -> list[Series]:

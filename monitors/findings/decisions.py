@@ -60,10 +60,30 @@ class Decisions:
         is_on_incident: bool = False,
     ) -> None:
         now, user = datetime.now(UTC), user_name()
+        self._write(
+            Decision(action, run_id, anchor, now, user, note, owner, issue, until, is_on_incident), now
+        )
+
+    def restore(self, decision: Decision) -> None:
+        """Puts an earlier decision in force again, with its own author and date."""
+        self._write(decision, datetime.now(UTC))
+
+    def _write(self, decision: Decision, now: datetime) -> None:
+        ending = f"{_UNTIL}{decision.until:{_TIME}}" if decision.until else ""
         with self._record.writing():
-            name = name_by_time(now) + (f"{_UNTIL}{until:{_TIME}}" if until else "")
-            decision = Decision(action, run_id, anchor, now, user, note, owner, issue, until, is_on_incident)
-            self._journal.add(name, decision)
+            self._journal.add(name_by_time(now) + ending, decision)
+
+    def acknowledgements_before_accepting(self) -> dict[str, Decision]:
+        """By the id of each accepted finding that was acknowledged until then."""
+        histories: dict[str, list[Decision]] = {}
+        for decision in self._journal.entries():
+            if decision.anchor:
+                histories.setdefault(decision.anchor.finding_id, []).append(decision)
+        return {
+            finding_id: history[-2]
+            for finding_id, history in histories.items()
+            if [own.action for own in history[-2:]] == ["ack", "accept"]
+        }
 
     def latest_on_findings(self) -> dict[str, Decision]:
         """By the finding's id, with those that only undo another."""

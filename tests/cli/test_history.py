@@ -5,6 +5,7 @@ import pytest
 from tests.report.models import faster_operator, model, model_history, slower_operator
 from tests.support.histories import History
 from tests.support.scopes import Call, Span, write_pytorch
+from tests.support.suites import Suite
 from tests.support.traces import fuel_symbol
 
 
@@ -93,3 +94,24 @@ def test_a_rate_of_zero_lies_on_the_bottom_line(cli):
         history.add(history.kernel("k", 10), log=f" Calculation Rate (active) = {rate}.0 particles/second\n")
     bottom = cli("history", "rate").out.splitlines()[12]
     assert (bottom.split()[0], bottom.count("●")) == ("0", 1)
+
+
+def test_an_id_gives_the_leading_findings_subject_in_its_group(cli):
+    def shown(*arguments):
+        points = cli("history", *arguments, "--format", "json").json()
+        return {(point["runner"], point["subject"]) for point in points}
+
+    suite = Suite(1).quiet(2)
+    for group in suite.groups:
+        suite.add(group, 2, 3 if group.runner == "mi250x" else 2)
+    on_h100 = next(own for own in cli.findings() if own["runner"] == "h100")
+    incident = on_h100["incident"]
+    assert shown(incident) == {("mi250x", "gemm")}
+    assert shown(incident, "--runner", "h100") == shown(on_h100["id"]) == {("h100", "gemm")}
+    assert "within these filters" in cli("history", on_h100["id"], "--runner", "mi250x", expect=2).err
+    assert "no incident has the id i0000000" in cli("history", "i0000000", expect=2).err
+
+    other = History(0, runner="other")
+    other.add(other.kernel(incident, 10), other.kernel("fused_f0123abc_kernel", 10))
+    assert shown(incident) == {("other", incident)}
+    assert shown("f0123abc") == {("other", "fused_f0123abc_kernel")}

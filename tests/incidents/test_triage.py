@@ -205,6 +205,38 @@ def test_undoing_one_kind_of_decision_leaves_the_other(cli):
     assert statuses(cli) == {("b00", "h100"): "open", ("b01", "h100"): "acknowledged"}
 
 
+def test_undoing_an_acceptance_returns_to_the_acknowledgement_before_it(cli):
+    Suite(2, ["h100"]).quiet(2).night(2)
+    name = incidents(cli)[0]["id"]
+    cli("ack", name, "--owner", "ana", "--issue", ISSUE, "--until", "14d", "--note", "on it")
+    acknowledged = cli.findings()
+    for _ in range(2):
+        cli("accept", name)
+        assert cli("accept", name, "--undo").out.startswith(f"{name} acknowledged again: ")
+        assert cli.findings() == acknowledged
+    cli("ack", name, "--undo")
+    cli("accept", name)
+    assert cli("accept", name, "--undo").out.startswith(f"{name} reopened: ")
+    assert set(statuses(cli).values()) == {"open"}
+
+
+def test_a_later_acknowledgement_says_that_it_drops_the_end(cli):
+    Suite(1, ["h100"]).quiet(2).night(2)
+    name = incidents(cli)[0]["id"]
+    cli("ack", name, "--until", "7d")
+    assert "no end" not in cli("ack", name, "--until", "2999-01-01").out
+    assert "until 2999-01-01 00:00 UTC, and now has no end" in cli("ack", name, "--owner", "bob").out
+    assert "no end" not in cli("ack", name, "--owner", "ana").out
+
+
+def test_check_counts_acknowledged_findings_and_excluded_runs(cli):
+    Suite(2, ["h100"]).quiet(3).night(2)
+    cli("ack", next(own["id"] for own in cli.findings() if own["benchmark"] == "b00"))
+    cli("exclude", "--revision", "c0", "--benchmark", "b00")
+    assert "2 open findings (1 acknowledged) in 8 runs (1 excluded)" in cli("check", expect=1).out
+    assert "1 open finding in 4 runs." in cli("check", "--benchmark", "b01", expect=1).out
+
+
 def test_an_acknowledged_drift_does_not_hide_another(cli, notify):
     suite = Suite(2, ["h100"])
     for night in range(45):
