@@ -4,6 +4,7 @@
 #   variable KERNELWATCH_SERVER      the server's https:// address
 #   secret KERNELWATCH_TOKEN         the server's token, which uploads
 #   secret KERNELWATCH_READ_TOKEN    its read token, which only gates
+# A request's job fails until main has a run. Re-run main's job until it has five, and only then require the check.
 name: GPU kernel performance
 on:
   push:
@@ -48,20 +49,25 @@ jobs:
       - name: Build
         run: bash -c "$BUILD"
 
-      # On AMD: rocprofv3 --kernel-trace --output-format csv -d "$RUNNER_TEMP/out" -- ./bench "$BENCHMARK"
+      # A request runs twice, and fails only if both runs are slow.
+      # On AMD: rocprofv3 --kernel-trace --output-format csv -d "$out" -- ./bench "$BENCHMARK"
       - name: Profile
         run: |
-          mkdir -p "$RUNNER_TEMP/out"
-          nsys profile -t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node \
-            -f true --export=sqlite -o "$RUNNER_TEMP/out/report" ./bench "$BENCHMARK"
-          rm -f "$RUNNER_TEMP/out/report.nsys-rep"
+          if [ "$GITHUB_EVENT_NAME" = pull_request ]; then runs=2; else runs=1; fi
+          for run in $(seq $runs); do
+            out="$RUNNER_TEMP/out/$run"
+            mkdir -p "$out"
+            nsys profile -t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node \
+              -f true --export=sqlite -o "$out/report" ./bench "$BENCHMARK"
+            rm -f "$out/report.nsys-rep"
+          done
 
       - name: Upload
         if: github.event_name == 'push'
         env:
           KERNELWATCH_TOKEN: ${{ secrets.KERNELWATCH_TOKEN }}
         run: |
-          "$RUNNER_TEMP/venv/bin/kernelwatch" ingest "$RUNNER_TEMP/out" --benchmark "$BENCHMARK" \
+          "$RUNNER_TEMP/venv/bin/kernelwatch" ingest "$RUNNER_TEMP/out/1" --benchmark "$BENCHMARK" \
             --runner "$RUNNER" --revision "$GITHUB_SHA" --server "$KERNELWATCH_SERVER"
 
       # The checkout is the request merged into its target, which is HEAD^1.
@@ -73,7 +79,7 @@ jobs:
           PUSHED: ${{ github.event.pull_request.head.sha }}
         run: |
           status=0
-          "$RUNNER_TEMP/venv/bin/kernelwatch" gate "$RUNNER_TEMP/out" --benchmark "$BENCHMARK" \
+          "$RUNNER_TEMP/venv/bin/kernelwatch" gate "$RUNNER_TEMP/out"/* --benchmark "$BENCHMARK" \
             --runner "$RUNNER" --base HEAD^1 --revision "$PUSHED" --server "$KERNELWATCH_SERVER" \
             --comment --format markdown | tee -a "$GITHUB_STEP_SUMMARY" || status=$?
           case $status in

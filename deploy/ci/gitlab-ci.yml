@@ -5,6 +5,7 @@
 #   KERNELWATCH_TOKEN       the server's token, which uploads; masked and protected
 #   KERNELWATCH_READ_TOKEN  its read token, which only gates; masked
 #   GITLAB_TOKEN            a project access token with the role Reporter and the scope api; masked
+# A request's job fails until main has a run. Retry main's job until it has five, and only then require the pipeline.
 .benchmark:
   tags: [gpu]
   timeout: 1h
@@ -16,16 +17,22 @@
     BUILD: make -j 16
     RUNNER: h100
   before_script:
-    - work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT && mkdir "$work/out"
+    - work=$(mktemp -d) && trap 'rm -rf "$work"' EXIT
     - python3 -m venv "$work/venv"
     - |
       "$work/venv/bin/pip" install --quiet "${KERNELWATCH_SOURCE:?set this CI/CD variable}"
     - bash -c "$BUILD"
-    # On AMD: rocprofv3 --kernel-trace --output-format csv -d "$work/out" -- ./bench "$BENCHMARK"
+    # A request runs twice, and fails only if both runs are slow.
+    # On AMD: rocprofv3 --kernel-trace --output-format csv -d "$out" -- ./bench "$BENCHMARK"
     - |
-      nsys profile -t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node \
-        -f true --export=sqlite -o "$work/out/report" ./bench "$BENCHMARK"
-    - rm -f "$work/out/report.nsys-rep"
+      if [ "$CI_PIPELINE_SOURCE" = merge_request_event ]; then runs=2; else runs=1; fi
+      for run in $(seq $runs); do
+        out="$work/out/$run"
+        mkdir -p "$out"
+        nsys profile -t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node \
+          -f true --export=sqlite -o "$out/report" ./bench "$BENCHMARK"
+        rm -f "$out/report.nsys-rep"
+      done
 
 upload:
   extends: .benchmark
@@ -33,7 +40,7 @@ upload:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - |
-      "$work/venv/bin/kernelwatch" ingest "$work/out" --benchmark "$BENCHMARK" --runner "$RUNNER" \
+      "$work/venv/bin/kernelwatch" ingest "$work/out/1" --benchmark "$BENCHMARK" --runner "$RUNNER" \
         --revision "$CI_COMMIT_SHA" --server "$KERNELWATCH_SERVER"
 
 gate:
@@ -46,6 +53,6 @@ gate:
     # A plain one builds the branch as it is, whose base is where it left the target.
     - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}
     - |
-      KERNELWATCH_TOKEN=$KERNELWATCH_READ_TOKEN "$work/venv/bin/kernelwatch" gate "$work/out" \
+      KERNELWATCH_TOKEN=$KERNELWATCH_READ_TOKEN "$work/venv/bin/kernelwatch" gate "$work/out"/* \
         --benchmark "$BENCHMARK" --runner "$RUNNER" --base "$base" \
         --revision "${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}" --server "$KERNELWATCH_SERVER" --comment

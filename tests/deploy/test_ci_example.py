@@ -41,17 +41,20 @@ class Project(Repository):
         self.fork = self.commit("never measured")
         self.tip = self.change(20)
 
-    def change(self, ms, **files):
+    def change(self, ms, again_ms=None, **files):
+        """`again_ms` is the time of a second run in the same checkout."""
         number = self.git("rev-list", "--all", "--count")
-        trace = trace_for("nsys", f"trace{number}", [Launch("solve", ms * MS)] * 20)
-        return self.commit(
-            f"{ms} ms", **{"bench.sh": f'#!/bin/sh\necho {trace} > "$STAND_IN_REPORT"'}, **files
+        first, second = (
+            trace_for("nsys", f"trace{number}-{run}", [Launch("solve", own * MS + run)] * 20)
+            for run, own in enumerate((ms, again_ms or ms))
         )
+        script = f'if [ -e ran ]; then echo {second}; else echo {first}; fi > "$STAND_IN_REPORT"; touch ran'
+        return self.commit(f"{ms} ms", **{"bench.sh": f"#!/bin/sh\n{script}"}, **files)
 
-    def request(self, ms=None):
+    def request(self, ms=None, again_ms=None):
         """The pushed commit, and its merge into main."""
         self.git("checkout", "--detach", self.fork)
-        pushed = self.change(ms) if ms else self.commit("harmless", README="words")
+        pushed = self.change(ms, again_ms) if ms else self.commit("harmless", README="words")
         self.git("checkout", "--detach", self.tip)
         self.git("merge", "--no-ff", "--no-edit", "--strategy-option=theirs", pushed)
         return pushed, self.git("rev-parse", "HEAD")
@@ -122,13 +125,14 @@ def workflow(run, project, machine, github, tmp_path):
         given |= {
             "RUNNER_TEMP": str(temp),
             "GITHUB_SHA": commit,
+            "GITHUB_EVENT_NAME": "pull_request" if pushed else "push",
             "GITHUB_STEP_SUMMARY": str(temp / "summary"),
         }
 
         def expanded(text):
             return re.sub(r"\$\{\{ (\S+) \}\}", lambda match: context[match[1]], text)
 
-        condition = f"github.event_name == '{'pull_request' if pushed else 'push'}'"
+        condition = f"github.event_name == '{given['GITHUB_EVENT_NAME']}'"
         steps = [step for step in job["steps"] if step.get("if", condition) == condition]
         for step in steps:
             if "uses" in step:
@@ -146,7 +150,10 @@ def workflow(run, project, machine, github, tmp_path):
 
 
 def verdicts(forge):
-    return [re.sub(r"\S+( \(\d+ runs\))? → \S+ ", "", text) for text in Page(forge.body).texts("h3")]
+    return [
+        re.sub(r"\S+( \(\d+ runs\))? → \S+( \(\d+ runs\):)? ", "", text)
+        for text in Page(forge.body).texts("h3")
+    ]
 
 
 def test_a_regression_fails_the_job_and_is_in_its_summary_and_comment(workflow, project, github):
@@ -182,6 +189,8 @@ def test_github_uploads_main_and_gates_requests(cli, workflow, project, server, 
     pushed, merge = project.request(ms=40)
     assert "::error::GPU performance regressed" in workflow("github-gate.yml", merge, pushed, 1, server)[0]
     assert verdicts(github)[1] == "gemm on h100: 1 regression"
+    pushed, merge = project.request(ms=40, again_ms=20)
+    assert "(2 runs): no regression" in workflow("github-gate.yml", merge, pushed, server=server)[1]
     assert cli.sql("SELECT count(*) FROM runs") == [(2,)]
 
 
@@ -194,6 +203,7 @@ def test_gitlab_uploads_main_and_gates_both_kinds_of_pipeline(cli, run, project,
         project.check_out(commit, "workspace", own["variables"]["GIT_DEPTH"])
         given = machine | gitlab.environment(commit=commit) | own["variables"] | SECRETS | variables
         given |= {"BENCHMARK": "gemm", "KERNELWATCH_SOURCE": "checkout", "KERNELWATCH_SERVER": server}
+        given["CI_PIPELINE_SOURCE"] = "merge_request_event" if name == "gate" else "push"
         run(*BASH, "\n".join(own["before_script"] + own["script"]), expect=expect, cwd="workspace", env=given)
 
     with forges.serving(forges.MockGitLab()) as gitlab:
@@ -209,4 +219,5 @@ def test_gitlab_uploads_main_and_gates_both_kinds_of_pipeline(cli, run, project,
         assert verdicts(gitlab) == ["gemm on h100: no regression"] and f"at {pushed[:12]}." in gitlab.body
         job("gate", project.request(ms=40)[0], expect=1, **plain)
         assert verdicts(gitlab) == ["gemm on h100: 1 regression"] and "4.00×" in gitlab.body
+        assert "(2 runs)" in gitlab.body
     assert cli.sql("SELECT count(*) FROM runs") == [(2,)]
