@@ -39,6 +39,7 @@ def test_one_message_for_a_run_worst_first_and_within_slacks_limits(cli, slack):
     assert texts[0].startswith("The run loses 2.485 s of kernel time") and "+70 ms  k69" in texts[0]
     assert texts[1].startswith("k69: ") and "Last good r0, first bad r1" in texts[1]
     assert f"Finding {worst['id']}." in texts[1]
+    assert texts.pop(-3).startswith("Left out to fit Slack: ")
     assert texts[-3:] == [
         f"kernelwatch ack {worst['incident']}",
         "And 60 more findings: see `kernelwatch check --all`.",
