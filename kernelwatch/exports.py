@@ -2,16 +2,21 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from kernelwatch import blind_spots
 from kernelwatch.ingest.collecting.tasks import Ledger
-from kernelwatch.ingest.errors import InputError
+from kernelwatch.ingest.errors import InputError, StoreError
+from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
+from kernelwatch.lookup import former_ids
 from kernelwatch.monitors.exporter.families import exposition
 from kernelwatch.monitors.exporter.incidents import incident_families
+from kernelwatch.monitors.exporter.marks import mark_families
 from kernelwatch.monitors.exporter.operations import (
+    alerting_families,
     blind_spot_families,
     collection_families,
     notification_families,
@@ -27,13 +32,16 @@ def metrics_text(workspace: Workspace, db: Database) -> bytes:
     config, states = workspace.config, Outbox(workspace.record).states()
     channels = {own.label: states.get(own.label, ChannelState()) for own in config.notify.channels}
     queued, now = Ledger(workspace.record).unfinished(), datetime.now(UTC)
+    groups = {*runs_by_group(db), *workspace.collected_groups()}
     return exposition(
         *timing_families(db, workspace.record, config.prometheus.max_kernels),
+        *mark_families(db),
         *incident_families(db),
         *run_families(db, workspace.expectations(db, now)),
         *blind_spot_families(blind_spots.in_what_is_stored(workspace, db, now)),
         *collection_families(db, workspace.failure_streaks(db), config.runners, queued),
         *notification_families(channels),
+        *alerting_families(config.notify.channels, groups, workspace.complete_command),
     )
 
 
@@ -42,8 +50,19 @@ def report_page(workspace: Workspace) -> str:
 
     now = datetime.now(UTC)
     with workspace.open() as db:
-        spots = blind_spots.in_what_is_stored(workspace, db, now)
-        return html_report(db, workspace.record, workspace.expectations(db, now), now, spots)
+        former: dict[str, str] = {}
+        with suppress(StoreError):  # a damaged outbox costs the page only the links of old alerts
+            former = former_ids(db, workspace.record)
+        return html_report(
+            db,
+            workspace.record,
+            workspace.expectations(db, now),
+            now,
+            blind_spots.in_what_is_stored(workspace, db, now),
+            streaks=workspace.failure_streaks(db),
+            dropped=workspace.dropped_groups(db),
+            former_ids=former,
+        )
 
 
 def annotate_grafana(workspace: Workspace) -> None:

@@ -78,7 +78,7 @@ def alerting_families(
 ) -> Iterator[Metric]:
     """What the alerting rules need to know of Kernelwatch's own alerts."""
     is_covered = all(any(own.carries(group, "warning") for own in channels) for group in groups)
-    help = "1 if Kernelwatch's own channels carry the warnings of every benchmark, runner and variant."
+    help = "1 if Kernelwatch's own channels carry every group's warnings."
     yield gauge("sends_alerts", help, (), [(bool(channels) and is_covered,)])
     pattern = complete_command("kernelwatch \0").replace("%", "%%").replace("\0", "%s")
     help = "How to run a command on this store, with %s for its arguments, and how to run doctor."
