@@ -4,6 +4,8 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
+    # An image from before a `git pull` would refuse the new settings in kernelwatch.toml.
+    pull_policy: build
     # The commands in alerts name it.
     container_name: kernelwatch
     # With the same name, a new container can tell that the one that held the store is gone.
@@ -42,14 +44,18 @@ services:
     environment:
       SLACK_WEBHOOK_URL: ${SLACK_WEBHOOK_URL:-}
       SMTP_PASSWORD: ${SMTP_PASSWORD:-}
-    # Alertmanager reads secrets only from files, and Compose refuses to start without a secret's file.
+    # Alertmanager reads secrets only from files. Each is the value in .env, or else the file in secrets/.
     tmpfs: ["/run/secrets:mode=1777"]
     entrypoint:
       - sh
       - -ec
       - |
-        printf %s "$$SLACK_WEBHOOK_URL" > /run/secrets/slack_webhook_url
-        printf %s "$$SMTP_PASSWORD" > /run/secrets/smtp_password
+        secret() {
+          if [ -z "$$2" ] && [ -f "/run/mounted/$$1" ]; then ln -sf "/run/mounted/$$1" "/run/secrets/$$1"
+          else printf %s "$$2" > "/run/secrets/$$1"; fi
+        }
+        secret slack_webhook_url "$$SLACK_WEBHOOK_URL"
+        secret smtp_password "$$SMTP_PASSWORD"
         exec alertmanager "$$@"
       - alertmanager
     command:
@@ -62,6 +68,10 @@ services:
     volumes:
       - alertmanager:/alertmanager
       - ./alertmanager:/etc/alertmanager:ro
+      # One by one, since only its owner may enter the folder. Docker makes an empty folder for a missing file,
+      # where `secrets:` would refuse to start.
+      - ./secrets/slack_webhook_url:/run/mounted/slack_webhook_url:ro
+      - ./secrets/smtp_password:/run/mounted/smtp_password:ro
 
   grafana:
     image: grafana/grafana:12.1.1

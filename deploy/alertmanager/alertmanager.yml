@@ -18,7 +18,7 @@ route:
   group_interval: 5m
   repeat_interval: 3d
   routes:
-    # Kernelwatch's own channels have sent these, with their evidence. Delete this route to get them from here too.
+    # A channel with `replaces_alertmanager` in kernelwatch.toml has sent these, with their evidence.
     - matchers: ['sent_by="kernelwatch"']
       receiver: nobody
 
@@ -32,6 +32,11 @@ route:
       group_interval: 6h
 
 inhibit_rules:
+  # An alert that Kernelwatch has taken over must not be told as a recovery.
+  - source_matchers: ['sent_by="kernelwatch"']
+    target_matchers: ['sent_by=""']
+    equal: [alertname, instance, incident, benchmark, runner, variant]
+
   # An incident stands for its findings.
   - source_matchers: ['alertname="IncidentOpen"']
     target_matchers: ['alertname=~"KernelDoubled|RegressionOpen"']

@@ -17,7 +17,7 @@ tests:
       - alertname: KernelDoubled
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {severity: critical, kernel: fuel<a&b>, subject: fuel<a&b>, sent_by: alertmanager}
+          - exp_labels: {severity: critical, kernel: fuel<a&b>, subject: fuel<a&b>}
             exp_annotations:
               summary: fuel<a&b> takes 1.88× its usual time
               description: "`kernelwatch check` gives the evidence, the revisions and the id to acknowledge."
@@ -36,11 +36,11 @@ tests:
       - alertname: RegressionOpen
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {subject: a, change: step, severity: critical, status: open, id: "1", sent_by: alertmanager}
+          - exp_labels: {subject: a, change: step, severity: critical, status: open, id: "1"}
             exp_annotations:
               summary: a is 1.60× worse (step)
               description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack 1"
-          - exp_labels: {subject: b, change: new, severity: warning, status: open, id: "2", sent_by: alertmanager}
+          - exp_labels: {subject: b, change: new, severity: warning, status: open, id: "2"}
             exp_annotations:
               summary: b is new
               description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack 2"
@@ -64,15 +64,15 @@ tests:
       - alertname: RegressionOpen
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {kind: total, subject: kernel time, change: step, severity: critical, status: open, id: "1", sent_by: alertmanager}
+          - exp_labels: {kind: total, subject: kernel time, change: step, severity: critical, status: open, id: "1"}
             exp_annotations:
               summary: kernel time is 1.84× worse (step)
               description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack 1"
-          - exp_labels: {kind: range, subject: <load> & go, change: step, severity: warning, status: open, id: "2", sent_by: alertmanager}
+          - exp_labels: {kind: range, subject: <load> & go, change: step, severity: warning, status: open, id: "2"}
             exp_annotations:
               summary: range <load> & go is 1.20× worse (step)
               description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack 2"
-          - exp_labels: {kind: operator, subject: "aten::mm", change: drift, severity: critical, status: open, id: "3", sent_by: alertmanager}
+          - exp_labels: {kind: operator, subject: "aten::mm", change: drift, severity: critical, status: open, id: "3"}
             exp_annotations:
               summary: operator aten::mm is 2.30× worse (drift)
               description: "`kernelwatch check` gives the evidence. To acknowledge: kernelwatch ack 3"
@@ -96,7 +96,7 @@ tests:
       - alertname: IncidentOpen
         eval_time: 5m
         exp_alerts:
-          - exp_labels: &incident {instance: k, incident: i1, severity: critical, status: open, sent_by: alertmanager}
+          - exp_labels: &incident {instance: k, incident: i1, severity: critical, status: open}
             exp_annotations:
               summary: a slower
               description: |-
@@ -146,14 +146,14 @@ tests:
             exp_annotations:
               summary: k is new
               description: "`docker exec kernelwatch kernelwatch check` gives the evidence. To acknowledge: docker exec kernelwatch kernelwatch ack 1"
-          - exp_labels: {instance: b, subject: k, change: new, severity: warning, status: open, id: "2", sent_by: alertmanager}
+          - exp_labels: {instance: b, subject: k, change: new, severity: warning, status: open, id: "2"}
             exp_annotations:
               summary: k is new
               description: "`kernelwatch check --store /100%` gives the evidence. To acknowledge: kernelwatch ack 2 --store /100%"
       - alertname: JudgingFailed
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {instance: b, severity: critical, sent_by: alertmanager}
+          - exp_labels: {instance: b, severity: critical}
             exp_annotations:
               summary: Kernelwatch failed to judge the latest runs
               description: A regression would go unseen. `kernelwatch doctor --config /k.toml` gives the cause.
@@ -175,7 +175,7 @@ tests:
       - alertname: BenchmarkStale
         eval_time: 10m
         exp_alerts:
-          - exp_labels: {severity: warning, benchmark: late, sent_by: alertmanager}
+          - exp_labels: {severity: warning, benchmark: late}
             exp_annotations: &stale
               summary: No new run has arrived
               description: A regression would go unseen. `kernelwatch runs` shows the latest run.
@@ -194,12 +194,16 @@ tests:
       - {series: 'kernelwatch_last_run_timestamp_seconds{benchmark="monthly"}', values: 0x23 86400x180}
       - {series: 'kernelwatch_runs{benchmark="monthly"}', values: 1x23 2x180}
       - {series: 'kernelwatch_stale_timestamp_seconds{benchmark="monthly"}', values: 5000000x204}
+      # Kernelwatch's channels report the one with a deadline, and Alertmanager has to report the other.
+      - {series: 'kernelwatch_stale_timestamp_seconds{benchmark="late"}', values: 690000x204}
+      - {series: kernelwatch_sends_alerts, values: 1x204}
     alert_rule_test:
       - {alertname: BenchmarkStale, eval_time: 191h}
       - alertname: BenchmarkStale
         eval_time: 193h
         exp_alerts:
-          - {exp_labels: {severity: warning, benchmark: stopped, sent_by: alertmanager}, exp_annotations: *stale}
+          - {exp_labels: {severity: warning, benchmark: stopped}, exp_annotations: *stale}
+          - {exp_labels: {severity: warning, benchmark: late, sent_by: kernelwatch}, exp_annotations: *stale}
 
   - name: one failed collection is forgiven, two are not
     interval: 5m
@@ -210,7 +214,7 @@ tests:
       - alertname: CollectorFailing
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {severity: warning, benchmark: b, sent_by: alertmanager}
+          - exp_labels: {severity: warning, benchmark: b}
             exp_annotations:
               summary: The last 2 collections gave no usable run
               description: "`kernelwatch sql 'FROM collections ORDER BY finished_at DESC LIMIT 10'` gives the causes."
@@ -225,7 +229,7 @@ tests:
       - alertname: BenchmarkBlindSpot
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {severity: warning, benchmark: b, cause: ranks, sent_by: alertmanager}
+          - exp_labels: {severity: warning, benchmark: b, cause: ranks}
             exp_annotations:
               summary: Not all of it is watched (ranks)
               description: A regression could go unseen. `kernelwatch check` says what is missing.
@@ -239,7 +243,7 @@ tests:
       - alertname: JudgingFailed
         eval_time: 5m
         exp_alerts:
-          - exp_labels: {severity: critical, benchmark: b, sent_by: alertmanager}
+          - exp_labels: {severity: critical, benchmark: b}
             exp_annotations:
               summary: Kernelwatch failed to judge the latest runs
               description: A regression would go unseen. `kernelwatch doctor` gives the cause.
@@ -257,14 +261,14 @@ tests:
       - alertname: BenchmarkResultWrong
         eval_time: 10m
         exp_alerts:
-          - exp_labels: {severity: critical, kind: collection, name: b, status: wrong result, sent_by: alertmanager}
+          - exp_labels: {severity: critical, kind: collection, name: b, status: wrong result}
             exp_annotations:
               summary: b gave a wrong result in the last 26 hours
               description: The job's `validate` command failed, so the run's times are not used.
       - alertname: BuildFailing
         eval_time: 10m
         exp_alerts:
-          - exp_labels: {severity: warning, kind: build, name: llvm, status: failed, sent_by: alertmanager}
+          - exp_labels: {severity: warning, kind: build, name: llvm, status: failed}
             exp_annotations:
               summary: The build llvm failed in the last 26 hours
               description: The jobs that need it did not run. `kernelwatch sql 'FROM collections ORDER BY finished_at DESC LIMIT 10'` gives the cause.

@@ -1,8 +1,8 @@
 # keep_firing_for bridges a restart of Kernelwatch, during which its series are missing. It is longer
 # than KernelwatchDown's `for`, so that Alertmanager knows of an outage before anything seems resolved.
 #
-# The label sent_by is "kernelwatch" while its own channels send the same alert. The commands are looked up, since
-# only Kernelwatch knows the --store or the prefix that they need.
+# The label sent_by is "kernelwatch" while its channels with `replaces_alertmanager` send the same alert, and is
+# absent otherwise. The commands are looked up, since only Kernelwatch knows the --store or the prefix that they need.
 groups:
   - name: kernelwatch-performance
     rules:
@@ -14,7 +14,7 @@ groups:
         labels:
           severity: "{{ $labels.severity }}"
           sent_by: &sent_by >-
-            {{ if printf "kernelwatch_sends_alerts{instance=%q} == 1" $labels.instance | query }}kernelwatch{{ else }}alertmanager{{ end }}
+            {{ if printf "kernelwatch_sends_alerts{instance=%q} == 1" $labels.instance | query }}kernelwatch{{ end }}
         annotations: &incident
           summary: >-
             {{ range printf "kernelwatch_incident_info{instance=%q,incident=%q}" $labels.instance $labels.incident | query }}{{ .Labels.title }}{{ end }}
@@ -103,7 +103,10 @@ groups:
         keep_firing_for: 10m
         labels:
           severity: warning
-          sent_by: *sent_by
+          # Kernelwatch reports only a benchmark that has a deadline.
+          sent_by: >-
+            {{ if printf "kernelwatch_stale_timestamp_seconds{instance=%q,benchmark=%q,runner=%q,variant=%q} and on (instance) kernelwatch_sends_alerts == 1"
+            $labels.instance $labels.benchmark $labels.runner $labels.variant | query }}kernelwatch{{ end }}
         annotations:
           summary: No new run has arrived
           description: |-

@@ -77,9 +77,10 @@ def alerting_families(
     channels: Sequence[Channel], groups: Collection[Group], complete_command: Callable[[str], str]
 ) -> Iterator[Metric]:
     """What the alerting rules need to know of Kernelwatch's own alerts."""
-    is_covered = all(any(own.carries(group, "warning") for own in channels) for group in groups)
-    help = "1 if Kernelwatch's own channels carry every group's warnings."
-    yield gauge("sends_alerts", help, (), [(bool(channels) and is_covered,)])
+    replacing = [own for own in channels if own.replaces_alertmanager]
+    is_covered = all(any(own.carries(group, "warning") for own in replacing) for group in groups)
+    help = "1 if the channels that replace Alertmanager carry every group's warnings."
+    yield gauge("sends_alerts", help, (), [(bool(replacing) and is_covered,)])
     pattern = complete_command("kernelwatch \0").replace("%", "%%").replace("\0", "%s")
     help = "How to run a command on this store, with %s for its arguments, and how to run doctor."
     commands = [(pattern, complete_command("kernelwatch doctor"), 1)]

@@ -279,8 +279,12 @@ def test_an_alert_silences_only_what_it_explains(alertmanager):
         alert("IncidentOpen", "what it was before", instance="c", incident="i1", severity="warning"),
         alert("IncidentOpen", "warning", instance="c", incident="i2", severity="warning"),
         alert("KernelDoubled", "part of an incident", **fuel | {"instance": "c"}),
+        alert("BenchmarkStale", "taken over", instance="d", benchmark="b", sent_by="kernelwatch"),
+        alert("BenchmarkStale", "before it was taken over", instance="d", benchmark="b"),
+        alert("BenchmarkStale", "without a deadline", instance="d", benchmark="c"),
     )
     expected = {"doubled", "another kernel", "another runner", "failing", "down", "critical", "warning"}
+    expected |= {"taken over", "without a deadline"}
     wait_until(lambda: audible() == expected, 10)
     post(alertmanager, alert("KernelwatchDown", "absent"))
     wait_until(lambda: audible() == {"down", "absent"}, 10)

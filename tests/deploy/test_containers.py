@@ -31,10 +31,10 @@ def test_compose_accepts_the_stack_only_with_a_password(run, deploy):
 
 @pytest.mark.parametrize("service", SERVICES.values(), ids=SERVICES)
 def test_a_service_is_pinned_on_loopback_and_mounts_what_exists(service):
-    assert "build" in service or re.search(r":v?\d+\.\d+\.\d+$", service["image"])
+    assert service.get("pull_policy") == "build" or re.search(r":v?\d+\.\d+\.\d+$", service["image"])
     assert all(port.startswith("127.0.0.1:") for port in service["ports"])
     for source in (volume.partition(":")[0] for volume in service["volumes"] if volume.startswith(".")):
-        assert (DEPLOY / source).exists()
+        assert (DEPLOY / source).exists() or source.startswith("./secrets/")
 
 
 @pytest.mark.slow

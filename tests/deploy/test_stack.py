@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.deploy.test_alerting import alert, post
+from tests.deploy.test_alerting import alert, attachments, post
 from tests.grafana.viewer import Viewer
 from tests.support.grafana import TOKEN, grafana_server
 from tests.support.histories import History
@@ -60,22 +60,45 @@ class Stack:
         for name, value in services["kernelwatch"]["environment"].items():
             self._monkeypatch.setenv(name, value)
         folder, own = self.deploy / "alertmanager", services["alertmanager"]
-        start = {
-            "launcher": [word.replace("/run/secrets", str(folder)) for word in own["entrypoint"]],
-            "env": self.path | own["environment"],
-        }
+        start = {"launcher": self._entrypoint(own, folder), "env": self.path | own["environment"]}
         options = configure_alertmanager(folder, self._mailbox.port)
         with (
             serving() as self.service,
             running("alertmanager", folder, *options, **start) as self.alertmanager,
         ):
             target = self.service.url.removeprefix("http://")
-            with prometheus("prometheus", target, self.alertmanager, self.instance) as self.prometheus:
+            shipped = self.deploy / "prometheus"
+            with prometheus(
+                "prometheus", target, self.alertmanager, self.instance, shipped
+            ) as self.prometheus:
                 yield
 
+    def _entrypoint(self, service, folder):
+        """With the container's paths turned into the host's. Docker makes a folder for a source that is missing."""
+        mounted = self.deploy / "mounted"
+        mounted.mkdir()
+        for source, target, _ in (own.split(":") for own in service["volumes"] if ":/run/mounted/" in own):
+            if not Path(source).exists():
+                Path(source).mkdir(parents=True)
+            (mounted / Path(target).name).symlink_to(source)
+        words = (word.replace("/run/secrets", str(folder)) for word in service["entrypoint"])
+        return [word.replace("/run/mounted", str(mounted)) for word in words]
+
+    def write_secret_files(self, url):
+        """As the manual of version 0.1.0 says."""
+        (self.deploy / "secrets").mkdir(0o700)
+        (self.deploy / "secrets/slack_webhook_url").write_text(f"{url}\n")
+        (self.deploy / "secrets/smtp_password").write_text("from the file")
+
+    def shorten(self, wait):
+        rules = self.deploy / "prometheus/rules.yml"
+        rules.write_text(rules.read_text().replace(f"for: {wait}", "for: 1s"))
+
+    def alerts(self, name):
+        return json.loads(get(f"http://{self.alertmanager}/api/v2/alerts?filter=alertname%3D{name}"))
+
     def receivers(self, name):
-        alerts = json.loads(get(f"http://{self.alertmanager}/api/v2/alerts?filter=alertname%3D{name}"))
-        return [receiver["name"] for own in alerts for receiver in own["receivers"]]
+        return [receiver["name"] for own in self.alerts(name) for receiver in own["receivers"]]
 
     def paste(self, command):
         """On the host, and far from the store."""
@@ -99,9 +122,11 @@ def slow_down():
 
 def test_with_its_secrets_an_incident_is_one_message_with_evidence(cli, stack, slack, mailbox):
     history = slow_down()
+    stack.write_secret_files(f"{slack.url}/replaced")
     with stack.up(
         SLACK_WEBHOOK_URL=slack.url, GRAFANA_TOKEN=TOKEN, KERNELWATCH_TOKEN="upload", SMTP_PASSWORD="p"
     ):
+        assert (stack.deploy / "alertmanager/slack_webhook_url").read_text() == slack.url
         assert wait_until(lambda: stack.receivers("IncidentOpen"), what="the alert") == ["nobody"]
         # This later alert has waited as long as the incident's would have.
         post(stack.alertmanager, alert("KernelwatchUnhealthy", "a loop"))
@@ -121,7 +146,37 @@ def test_with_its_secrets_an_incident_is_one_message_with_evidence(cli, stack, s
         assert cli.sql("SELECT count(*) FROM runs WHERE benchmark = 'uploaded'") == [(1,)]
 
 
-def test_without_them_it_is_healthy_marks_findings_and_can_be_backfilled(stack, mailbox):
+def test_a_stack_of_version_0_1_0_goes_on_delivering_with_its_secret_files(stack, slack, mailbox):
+    slow_down()
+    stack.write_secret_files(slack.url)
+    with stack.up():
+        wait_until(lambda: slack.bodies and mailbox.mails, what="Alertmanager's messages")
+        (message,) = attachments(slack)
+        assert "First bad: r2" in message["text"]
+        assert (stack.deploy / "alertmanager/smtp_password").read_text() == "from the file"
+        (doubled,) = wait_until(lambda: stack.alerts("KernelDoubled"), what="the kernel's alert")
+        released = "alertname severity job instance benchmark runner variant kernel subject"
+        assert set(doubled["labels"]) == set(released.split())
+
+
+def test_a_channel_that_was_not_asked_to_replace_alertmanager_does_not(stack, slack, mailbox):
+    slow_down()
+    Path("kernelwatch.toml").write_text("[notify.slack]")
+    with stack.up(SLACK_WEBHOOK_URL=slack.url):
+        (mail,) = wait_until(lambda: mailbox.mails, what="Alertmanager's mail")
+        assert "First bad: r2" in mail.get_body("plain").get_content()
+        wait_until(lambda: any("blocks" in body for body in slack.bodies), what="Kernelwatch's message")
+
+
+def test_a_broken_slack_url_is_reported_by_mail(stack, mailbox):
+    slow_down()
+    stack.shorten("30m")
+    with stack.up(SLACK_WEBHOOK_URL="pasted-wrongly"):
+        (mail,) = wait_until(lambda: mailbox.mails, what="Alertmanager's mail")
+        assert "Messages for slack have been waiting" in mail.get_body("plain").get_content()
+
+
+def test_without_secrets_it_is_healthy_marks_findings_and_can_be_backfilled(stack, mailbox):
     slow_down()
     with stack.up():
         (mail,) = wait_until(lambda: mailbox.mails, what="Alertmanager's mail")

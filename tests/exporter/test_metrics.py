@@ -71,7 +71,7 @@ def test_a_whole_scrape(cli, slack):
         },
         "run_info": {("r1",): 1},
         "run_started_timestamp_seconds": {("r1",): 1767312000},
-        "sends_alerts": {(): 1},
+        "sends_alerts": {(): 0},
         "command_info": {("kernelwatch doctor", "kernelwatch %s"): 1},
         "last_run_timestamp_seconds": {(): 1767312000},
         "last_run_disturbed": {(): 0},
@@ -112,9 +112,11 @@ def test_the_revision_is_that_of_the_run_which_the_timings_are_from(cli):
         ("min_severity = 'critical'", "", 0),
     ],
 )
-def test_alertmanager_is_spared_only_if_the_channels_carry_everything(cli, monkeypatch, channel, url, sends):
+def test_alertmanager_is_spared_only_if_channels_replace_all_of_it(cli, monkeypatch, channel, url, sends):
     monkeypatch.setenv("SLACK_WEBHOOK_URL", url)
-    Path("kernelwatch.toml").write_text(f"[notify.slack]\n{channel}")
+    Path("kernelwatch.toml").write_text(
+        f"[notify.webhook]\nurl_env = 'HOOK_URL'\n[notify.slack]\nreplaces_alertmanager = true\n{channel}"
+    )
     History().levels(10)
     assert samples(cli("metrics").out)["sends_alerts"] == {(): sends}
 

@@ -43,10 +43,10 @@ def running(name, folder, *arguments, launcher=None, env=None):
 
 
 @contextmanager
-def prometheus(folder, target=None, alertmanager=None, instance=None):
+def prometheus(folder, target=None, alertmanager=None, instance=None, shipped=DEPLOY / "prometheus"):
     """Both addresses are HOST:PORT. Blocks that are already in `folder`/data are served too."""
     folder = Path(folder).absolute()
-    shutil.copytree(DEPLOY / "prometheus", folder, dirs_exist_ok=True)
+    shutil.copytree(shipped, folder, dirs_exist_ok=True)
     file = folder / "prometheus.yml"
     config = yaml.safe_load(file.read_text())
     config["global"] |= {"scrape_interval": "1s", "evaluation_interval": "1s"}
@@ -61,8 +61,8 @@ def prometheus(folder, target=None, alertmanager=None, instance=None):
     file.write_text(yaml.safe_dump(config))
     rules = folder / "rules.yml"
     text = rules.read_text()
-    for shipped, shorter in {"for: 10m": "for: 1s", "for: 11m": "for: 4s", "[1h]": "[5s]"}.items():
-        text = text.replace(shipped, shorter)
+    for wait, shorter in {"for: 10m": "for: 1s", "for: 11m": "for: 4s", "[1h]": "[5s]"}.items():
+        text = text.replace(wait, shorter)
     rules.write_text(text)
     storage = f"--storage.tsdb.path={folder / 'data'}", "--storage.tsdb.retention.time=5y"
     with running("prometheus", folder, f"--config.file={file}", *storage) as address:

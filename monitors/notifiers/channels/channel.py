@@ -46,6 +46,7 @@ class Channel(Settings):
     benchmarks: Patterns = ("*",)
     runners: Patterns = ("*",)
     min_severity: Literal["warning", "critical"] = "warning"
+    replaces_alertmanager: bool = False
     ca_file: UserPath | None = None
 
     @property
