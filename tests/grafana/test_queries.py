@@ -293,3 +293,18 @@ def test_revisions_within_one_lookback_give_one_commit_and_one_total(cli):
         cli("exclude", newest)
         wait_until(lambda: server.query('kernelwatch_run_info{revision="r2"}'), what="the earlier run")
         assert shown() == ("r2", (("r2",), 0.08))
+
+
+def test_dashboards_of_kernels_do_not_open_on_a_benchmark_without_any(cli):
+    yesterday = NOW - timedelta(days=1)
+    Path("old.csv").write_text(f"time,revision,benchmark,metric,value\n{yesterday:%F},r0,a-stream,copy,100\n")
+    cli("import", "old.csv")
+    history = History(0, runner="mi250")
+    history.add(history.kernel("k", 10), time=yesterday)
+    write_nsys(Path("nvidia/run.sqlite"), [Launch("k", 20 * MS)])
+    History(runner="a100").add_paths([Path("nvidia")], time=yesterday)
+    backfill("prometheus")
+    with prometheus("prometheus") as server:
+        assert Viewer(server, "history").number("Time") == pytest.approx(0.02)
+        assert Viewer(server, "comparison").number("AMD / NVIDIA") == pytest.approx(2)
+        assert Viewer(server, "figures").number("Value") == 100

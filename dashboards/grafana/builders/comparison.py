@@ -2,7 +2,7 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard, QueryVariable
 
-from kernelwatch.dashboards.grafana.builders.frame import evidence, frame, group_variables, marks, variable
+from kernelwatch.dashboards.grafana.builders.frame import evidence, frame, marks, variable
 from kernelwatch.dashboards.grafana.builders.panels import Column, Panel, graph, history_link, listing, number
 from kernelwatch.dashboards.grafana.builders.queries import GROUP, HEAVIEST, Series, chosen
 from kernelwatch.dashboards.grafana.builders.style import RATIO, SLOWDOWN
@@ -39,7 +39,8 @@ def _sides(by: str = "benchmark") -> list[Series]:
 
 
 def _variables() -> list[QueryVariable]:
-    variables = group_variables(several=False)[:1]
+    comparable = '{__name__=~"kernelwatch_kernel_time_seconds|kernelwatch_variant_ratio"}'
+    variables = [variable("benchmark", "Benchmark", f"label_values({comparable}, benchmark)")]
     for vendor, name in _VENDORS.items():
         gpus = Series(f'{_BENCHMARK}, vendor="{vendor}"')
         on_runner = gpus.selector("gpu_info", chosen(runner=f"{vendor}_runner"))

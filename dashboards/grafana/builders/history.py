@@ -127,7 +127,10 @@ def dashboard() -> Dashboard:
         "kernel history",
         "One kernel's time, registers and occupancy, with its findings marked.",
         days=90,
-        variables=[*group_variables(several=False), *subject_variables("kernel", "kernel_time_seconds")],
+        variables=[
+            *group_variables(several=False, metric="kernel_time_seconds"),
+            *subject_variables("kernel", "kernel_time_seconds"),
+        ],
         annotations=subjects_findings("kernel", "kernel", 'kind="total"'),
         descriptions=_DESCRIPTIONS,
         panels=[*_kernel_panels(), *_benchmark_panels()],
