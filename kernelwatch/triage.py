@@ -8,11 +8,12 @@ from kernelwatch.ingest.errors import KernelwatchError
 from kernelwatch.ingest.patterns import matches
 from kernelwatch.ingest.store.checkpoints import runs_by_group
 from kernelwatch.ingest.store.database import Database
-from kernelwatch.lookup import Filters, findings_at, findings_called, groups_matching
+from kernelwatch.lookup import Filters, choices, findings_at, findings_called, groups_matching
 from kernelwatch.monitors.findings.anchors import Anchor
 from kernelwatch.monitors.findings.decisions import Action, Decisions
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 from kernelwatch.monitors.findings.incidents import Incident, is_incident_id, load_incidents
+from kernelwatch.monitors.measuring.runs import load_runs
 from kernelwatch.workspace import Workspace
 
 
@@ -74,7 +75,7 @@ def _chosen(
 ) -> dict[str, list[Finding]]:
     named = {text: findings_called(db, workspace.record, text) for text in choice.ids}
     if choice.revision:
-        named[choice.revision] = findings_at(db, choice.revision)
+        named[choice.revision] = _begun_with(db, choice.revision)
     groups, chosen = groups_matching(db, choice.filters), {}
     for name, findings in named.items():
         matching = [own for own in findings if own.group in groups]
@@ -92,6 +93,21 @@ def _chosen(
                 f"{name} is {' or '.join(sorted({own.status for own in matching}))} already"
             )
     return chosen
+
+
+def _begun_with(db: Database, revision: str) -> list[Finding]:
+    """Raises an error that says what to give instead, if there is none."""
+    try:
+        if findings := findings_at(db, revision):
+            return findings
+        fault = f"{revision} has no finding. A revision counts only if the run before the slowdown recorded another"
+    except KernelwatchError as error:
+        fault = str(error)
+    name = revision.partition("=")[0]
+    newest_first = sorted(load_runs(db, "true"), key=lambda run: run.started_at, reverse=True)
+    values = dict.fromkeys(run.revisions[name] for run in newest_first if name in run.revisions)
+    stored = f" Stored runs have {choices([f'{name}={value}' for value in values])}." if values else ""
+    raise KernelwatchError(f"{fault}.{stored} You can also give an id from `kernelwatch check`.")
 
 
 def _has(finding: Finding, action: Action) -> bool:

@@ -37,7 +37,7 @@ def bisect(
         with workspace.open() as db:
             request = Request(findings_called(db, workspace.record, finding), steps, hours, restart)
         try:
-            bisection, conclusion = bisect_by_hand(Collector(workspace, stop), request)
+            bisection, conclusion = bisect_by_hand(Collector(workspace, stop, is_brief=True), request)
         except StoppedError:
             raise KernelwatchError(f"interrupted; `kernelwatch bisect {finding}` resumes") from None
     with workspace.open() as db:

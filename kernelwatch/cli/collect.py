@@ -35,6 +35,7 @@ def collect(
     workspace = open_workspace(store, config)
     with stop_on_signals() as stop:
         collector = Collector(workspace, stop)
+        collector.warn_of_shared_histories()
         tasks = collector.plan_by_hand(jobs or (), runner, variant)
         if dry_run:
             for task in tasks:

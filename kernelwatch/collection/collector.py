@@ -18,6 +18,7 @@ from kernelwatch.ingest.collecting.processes import CommandError, Processes, Sto
 from kernelwatch.ingest.collecting.runners import executor_for
 from kernelwatch.ingest.collecting.schedule import Timetable
 from kernelwatch.ingest.collecting.settings import require_known
+from kernelwatch.ingest.collecting.shared_histories import REMEDY, shared_histories
 from kernelwatch.ingest.collecting.tasks import Ledger, Order, Outcome, Task, distinct
 from kernelwatch.ingest.errors import InputError, KernelwatchError
 from kernelwatch.ingest.patterns import matches
@@ -29,8 +30,9 @@ _WAITING_SECONDS = 0.1  # below a dispatcher's shortest pause, so that it sets t
 
 
 class Collector:
-    def __init__(self, workspace: Workspace, stop: threading.Event) -> None:
-        self.workspace = workspace
+    def __init__(self, workspace: Workspace, stop: threading.Event, *, is_brief: bool = False) -> None:
+        """If `is_brief`, it logs only the builds that really start, restarts and failures."""
+        self.workspace, self._is_brief = workspace, is_brief
         self._began = time.time()
         config = workspace.config
         # Benchmarks have no use for the notifiers' secrets, and profilers copy the environment into traces.
@@ -65,6 +67,10 @@ class Collector:
             remedy = "Give the job its profiler, or another variant or benchmark"
             raise InputError('profiler = "none"', f"{objection}. {remedy}")
         return self.workspace.add(run, provenance)
+
+    def warn_of_shared_histories(self) -> None:
+        for jobs, fault in shared_histories(self.workspace.config):
+            log.warning(f"{jobs}: {fault}. {REMEDY}")
 
     def resolve(self, job: str, runners: Sequence[str], commits: dict[str, str]) -> None:
         """Add the tips of the job's builds to `commits`, where they are missing. Raises a `CommandError`."""
@@ -196,14 +202,15 @@ class Collector:
             list(pool.map(lambda dispatcher: dispatcher.withdraw(task_ids, for_good=for_good), chosen))
 
     def _report(self, task: Task, outcome: Outcome | None) -> None:
-        subject = _describe(task.order)
+        subject, routine = _describe(task.order), log.debug if self._is_brief else log.info
         if outcome is None and (build := self.ledger.builds.get(task.id)) and build.status == "ok":
-            log.info(f"{subject}: already built")
+            routine(f"{subject}: already built")
         elif outcome is None:
             runs = f", {len(task.parts)} runs back to back" if task.parts else ""
-            log.info(f"{subject}: {'started again' if task.interruptions else 'started'}{runs}")
+            say = log.info if task.order.kind == "build" or task.interruptions else routine
+            say(f"{subject}: {'started again' if task.interruptions else 'started'}{runs}")
         elif outcome.status == "ok":
-            log.info(f"{subject}: {f'stored as {outcome.run_id}' if outcome.run_id else 'done'}")
+            routine(f"{subject}: {f'stored as {outcome.run_id}' if outcome.run_id else 'done'}")
         elif not _is_told_elsewhere(outcome):
             kept = f" (log: {self.workspace.record.log_path(outcome.id)})" if outcome.has_log else ""
             log.warning(f"{subject}: {outcome.status}: {outcome.cause}{kept}")

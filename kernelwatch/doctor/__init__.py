@@ -1,4 +1,4 @@
-"""Checking an installation, and saying how to mend what is wrong."""
+"""Checking an installation, and saying how to fix what is wrong."""
 
 import threading
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 from kernelwatch.collection.collector import Collector
 from kernelwatch.doctor.check import Check
+from kernelwatch.doctor.jobs import check_jobs
 from kernelwatch.doctor.rules import check_rules
 from kernelwatch.doctor.runners import check_build, check_runner
 from kernelwatch.doctor.store import check_store
@@ -26,6 +27,7 @@ def examine(workspace: Workspace) -> Iterator[Check]:
     try:
         yield from check_store(workspace)
         yield from _check_outbox(workspace)
+        yield from check_jobs(workspace)
         with workspace.open() if workspace.record.exists() else nullcontext() as db:
             unused = list(check_rules(workspace, db))
     except StoreError as error:
@@ -43,7 +45,7 @@ def examine(workspace: Workspace) -> Iterator[Check]:
             if all(check.subject != subject for check in unused):
                 yield Check(subject, "ready; `kernelwatch notify test` sends a message")
         except DeliveryError as error:
-            yield Check(subject, str(error), f"Mend that, or [notify.{channel.kind}].")
+            yield Check(subject, str(error), f"Fix that, or [notify.{channel.kind}].")
 
 
 def _check_outbox(workspace: Workspace) -> Iterator[Check]:
@@ -51,5 +53,5 @@ def _check_outbox(workspace: Workspace) -> Iterator[Check]:
     for channel, state in Outbox(workspace.record).states().items():
         if state.errors and channel in configured:
             found = f"{counted(state.waiting, 'message')} for {channel} not delivered: {state.errors[0]}"
-            remedy = "Mend the channel, then `kernelwatch notify retry`; or `kernelwatch notify drop ID`."
+            remedy = "Fix the channel, then `kernelwatch notify retry`; or `kernelwatch notify drop ID`."
             yield Check("outbox", found, remedy)

@@ -77,7 +77,7 @@ kw_profiler={profilers.program(own)}
 {_finding('"$kw_profiler"')}
 {profilers.profiler_of(own).versions["profiler"]}""",
             "has the profiler",
-            "Load it in the runner's setup (such as `module load rocm`), or set profiler_path."
+            "Load it in the runner's setup (such as `module load rocm/7.0`), or set profiler_path."
             + executor.profiler_note,
         )
     for job, steps in jobs.items():

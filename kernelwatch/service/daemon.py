@@ -74,6 +74,7 @@ class Service:
         }
         record, access = self._workspace.record, Access(self._workspace.config.server)
         application = web_application(self._workspace, access, pages)
+        self._collector.warn_of_shared_histories()
         if not record.exists():
             log.info(f"{record.root}: there is no store here, so an empty one is made")
         with service_lease(record) as lease, listen(address) as listener:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -24,14 +25,26 @@ class _Lease(msgspec.Struct):
     renewed_at: float
 
 
+class LastService(msgspec.Struct):
+    """It outlives the lease, so that `doctor` can tell whether cron works."""
+
+    at: datetime
+    host: str
+
+
+def last_service(record: Record) -> LastService | None:
+    return record.journal("locks", LastService).get("last-service")
+
+
 @contextmanager
 def service_lease(record: Record) -> Iterator[Part]:
     """Claim the store, or raise an `OccupiedError`. Yields the part that renews the claim."""
-    leases = record.journal("locks", _Lease)
+    leases, me = record.journal("locks", _Lease), Owner.me()
 
     def renew() -> None:
         with record.writing():
-            leases.put("service", _Lease(Owner.me(), time.time()))
+            leases.put("service", _Lease(me, time.time()))
+            record.journal("locks", LastService).put("last-service", LastService(datetime.now(UTC), me.host))
 
     with record.writing():
         record.files.folder("locks")

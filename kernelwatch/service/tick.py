@@ -17,6 +17,7 @@ from kernelwatch.workspace import Workspace
 def run_tick(workspace: Workspace, stop: threading.Event) -> bool:
     """Work until only waiting is left; tasks run on afterwards. False if an alert could not be delivered."""
     collector = Collector(workspace, stop)
+    collector.warn_of_shared_histories()
     errors: list[str] = []
 
     def alert() -> None:

@@ -112,12 +112,18 @@ def test_bisect_says_what_it_chose_and_what_the_culprit_explains(cli, site):
     commits = lab.commits(4, changes)
     cli("collect")
     ids = {finding["benchmark"]: finding["id"] for finding in alerts(cli)}
-    lines = cli("bisect", incidents(cli)[0]["id"]).out.splitlines()
-    assert lines[0].startswith(
+    printed = cli("bisect", incidents(cli)[0]["id"])
+    progress, lines = printed.err.splitlines(), printed.out.splitlines()
+    assert progress[0].startswith(
         f"Chose {ids['bench']} (k in bench on gpu), the cheapest of 4 findings, at about"
     )
-    assert "4 app commits" in lines[0] and "2.00× against noise of 0.0%" in lines[0]
-    assert lines[2] == f"The first bad commit is app {commits[1][:12]}: Change 1"
+    assert "4 app commits" in progress[0] and "2.00× against noise of 0.0%" in progress[0]
+    assert lines[0] == f"The first bad commit is app {commits[1][:12]}: Change 1"
+    assert "first bad commit" not in printed.err and "Chose" not in printed.out and commits[1] not in lines
+    assert "already built" not in printed.err and "stored as" not in printed.err
+    started = [line for line in progress if ": started" in line]
+    assert sorted(started) == sorted(f"build app {commit[:12]} on gpu: started" for commit in commits[:2])
+    assert any(line.startswith("warning: scan on gpu (bisect): failed") for line in progress)
     split_off, how = (
         finding_of(cli, "sort")["incident"],
         f"2 pairs of runs, back to back on {platform.node()}",

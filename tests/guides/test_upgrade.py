@@ -5,8 +5,14 @@ pytestmark = pytest.mark.slow
 
 def test_an_upgrade_is_compared_accepted_and_rolled_back(guide, tmp_path):
     reader = guide("upgrade", env={"HOME": str(tmp_path)})
-    reader.follow(until="cp next.toml")
-    assert reader.run("kernelwatch check") == "0 open findings in 6 runs.\n"
+    reader.follow(until="--config old.toml")
+    # The branch moves during the preview, which must not see that.
+    reader.run("./land day")
+    reader.step()
+    commits = "SELECT DISTINCT revision FROM runs"
+    assert reader.run(f'kernelwatch sql --store preview --format csv "{commits}"').split()[1][:7] == "6c7c4c5"
+    reader.run("git -C compiler reset --hard HEAD~4")
+    assert reader.run("kernelwatch check") == "0 open findings in 2 runs.\n"
 
     reader.follow(until="[[alias]]")
     renamed = reader.run("kernelwatch compare rocm=7.0 rocm=7.1 --benchmark transport")

@@ -26,7 +26,7 @@ from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.checkpoints import digest
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.context import web_root
-from kernelwatch.monitors.evidence.formatting import counted
+from kernelwatch.monitors.evidence.formatting import counted, short_revision
 from kernelwatch.monitors.findings.anchors import Anchor, locate
 from kernelwatch.monitors.findings.conclusions import (
     Check,
@@ -279,7 +279,8 @@ class Bisector:
             return Step([], [], self._finish(bisection, conclusion))
         tasks = distinct(tasks)
         self._collector.ledger.submit(tasks)
-        progress = [answer.sentences[0], f"Checking {counted(len(members), 'other finding')} against it."]
+        found = f"the culprit, {short_revision(answer.commit)}" if answer.commit else "the remaining commits"
+        progress = [f"Checking {counted(len(members), 'other finding')} against {found}."]
         return Step(progress, tasks, store_conclusion(self._record, conclusion) if is_late else None)
 
     def _conclusion(

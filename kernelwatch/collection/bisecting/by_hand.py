@@ -79,8 +79,9 @@ def account(db: Database, bisection: Bisection, conclusion: Conclusion) -> Itera
     """Lines on which finding was bisected, what came of it, and what that means for the incident's others."""
     located = locate(db, conclusion.anchors, load_findings(db))
     bisected = located.get(conclusion.anchor)
-    yield from bisection.choice or ([f"Took {label(bisected)}."] if bisected else [])
-    yield from filter(None, [*conclusion.sentences, conclusion.url or conclusion.commit])
+    if bisected and not bisection.choice:  # which was logged before the first step
+        yield f"Took {label(bisected)}."
+    yield from filter(None, [*conclusion.sentences, conclusion.url])
     checks = [(located[own.anchor], own) for own in conclusion.checks if own.anchor in located]
     explained = [f"{label(finding)}: {own.sentences[0]}" for finding, own in checks if own.is_explained]
     yield from _listed("It also explains {}:", explained)
