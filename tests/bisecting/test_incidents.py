@@ -119,7 +119,7 @@ def test_bisect_says_what_it_chose_and_what_the_culprit_explains(cli, site):
     )
     assert "4 app commits" in progress[0] and "2.00× against noise of 0.0%" in progress[0]
     assert lines[0] == f"The first bad commit is app {commits[1][:12]}: Change 1"
-    assert "first bad commit" not in printed.err and "Chose" not in printed.out and commits[1] not in lines
+    assert "first bad commit" not in printed.err and "Chose" not in printed.out
     assert "already built" not in printed.err and "stored as" not in printed.err
     started = [line for line in progress if ": started" in line]
     assert sorted(started) == sorted(f"build app {commit[:12]} on gpu: started" for commit in commits[:2])
@@ -138,6 +138,8 @@ def test_bisect_says_what_it_chose_and_what_the_culprit_explains(cli, site):
         "",
         "1 finding could not be checked:",
         f"  {ids['scan']} (k in scan on gpu), as the benchmark exited with 1",
+        "",
+        f"https://example.org/app/commit/{commits[1]}",
     ]
     assert finding_of(cli, "scan")["incident"] == finding_of(cli, "bench")["incident"] != split_off
     assert f"**First bad commit:** [{commits[1]}]" in cli("report", ids["fft"]).out
@@ -149,7 +151,7 @@ def test_the_shorter_range_is_bisected(cli, site):
     cli("collect", "fft")
     late = lab.commits(2, {1: {"bench": 2, "fft": 2}})
     cli("collect")
-    assert "(k in fft on gpu), the cheapest of 2" in cli("bisect", incidents(cli)[0]["id"]).out
+    assert "(k in fft on gpu), the cheapest of 2" in cli("bisect", incidents(cli)[0]["id"]).err
     assert culprits(cli) == {"bench": late[1], "fft": late[1]}
     assert set(lab.builds()).isdisjoint(early[:-1])
 
@@ -200,8 +202,8 @@ def test_a_member_whose_slowdown_does_not_come_back_hands_over_to_the_next(cli, 
     Path("bench-machine").write_text("2")
     cli("collect")
     Path("bench-machine").unlink()
-    out = cli("bisect", incidents(cli)[0]["id"]).out
-    assert "does not come back" in out and "(k in fft on gpu) instead." in out
+    progress = cli("bisect", incidents(cli)[0]["id"]).err
+    assert "does not come back" in progress and "(k in fft on gpu) instead." in progress
     assert culprits(cli) == {"bench": None, "fft": commits[1]}
     assert (len(concluded(site)), len(incidents(cli))) == (1, 2)
 

@@ -15,9 +15,10 @@ import kernelwatch.monitors
 from kernelwatch.config import Config, keys_of, models_in
 from kernelwatch.ingest.bundle import manifest
 from kernelwatch.ingest.store.record import FORMAT_VERSION
+from tests.bisecting.lab import Lab
 from tests.support.cli import commands
 from tests.support.clocks import set_clock
-from tests.support.histories import History
+from tests.support.histories import History, alerts
 from tests.support.service import get, serving, status_of
 from tests.support.suites import Suite
 from tests.support.traces import Launch, write_trace
@@ -165,3 +166,17 @@ def test_owners_repairs_trials_and_attachments_open_whole_and_no_alert_repeats(c
     assert slack.bodies == []
     cli("report")
     cli("doctor")
+
+
+@pytest.mark.slow
+def test_the_last_line_of_bisect_is_the_culprits_hash_or_link(cli, site):
+    lab = Lab(site, bisect=False, confirm=0)
+    site.save(repositories={})
+    lab.history(cli, 6)
+    culprit = lab.commits(2, {1: {"slowdown": 2}})[1]
+    cli("collect")
+    finding = alerts(cli)[0]["id"]
+    assert cli("bisect", finding).out.splitlines()[-1] == culprit
+    site.save(repositories={"app": "https://example.org/app"})
+    last = cli("bisect", finding, "--restart").out.splitlines()[-1]
+    assert last == f"https://example.org/app/commit/{culprit}"

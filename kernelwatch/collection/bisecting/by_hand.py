@@ -1,6 +1,6 @@
 """What `bisect` does with an incident or a finding, and how it tells the result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from kernelwatch.collection.bisecting.bisection import Bisection
@@ -10,7 +10,7 @@ from kernelwatch.collection.collector import Collector
 from kernelwatch.ingest.collecting.processes import StoppedError
 from kernelwatch.ingest.store.database import Database
 from kernelwatch.monitors.evidence.formatting import counted
-from kernelwatch.monitors.findings.anchors import locate
+from kernelwatch.monitors.findings.anchors import Anchor, locate
 from kernelwatch.monitors.findings.conclusions import Conclusion, joined_conclusions
 from kernelwatch.monitors.findings.finding import Finding, load_findings
 
@@ -81,7 +81,15 @@ def account(db: Database, bisection: Bisection, conclusion: Conclusion) -> Itera
     bisected = located.get(conclusion.anchor)
     if bisected and not bisection.choice:  # which was logged before the first step
         yield f"Took {label(bisected)}."
-    yield from filter(None, [*conclusion.sentences, conclusion.url])
+    yield from conclusion.sentences
+    others = list(_of_the_others(conclusion, located))
+    yield from others
+    if culprit := conclusion.url or conclusion.commit:  # scripts take it from the last line
+        yield from ["", culprit] if others else [culprit]
+
+
+def _of_the_others(conclusion: Conclusion, located: Mapping[Anchor, Finding]) -> Iterator[str]:
+    bisected = located.get(conclusion.anchor)
     checks = [(located[own.anchor], own) for own in conclusion.checks if own.anchor in located]
     explained = [f"{label(finding)}: {own.sentences[0]}" for finding, own in checks if own.is_explained]
     yield from _listed("It also explains {}:", explained)
