@@ -19,6 +19,12 @@ def environment(tmp_path, monkeypatch):
     return {"HOME": str(tmp_path), "XDG_RUNTIME_DIR": str(tmp_path), "PATH": os.defpath}
 
 
+def mailed_by_cron(run, environment):
+    command = (DEPLOY / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
+    done = run("/bin/sh", "-c", command, env=environment, cwd=environment["HOME"])
+    return done.stdout + done.stderr
+
+
 def test_systemd_finds_no_fault_in_the_unit(run, environment):
     unit = DEPLOY / "systemd/kernelwatch.service"
     # An unknown setting only gets a warning.
@@ -30,6 +36,12 @@ def test_the_crontab_line_alerts_with_the_secret_from_the_file(run, cli, environ
     ingest_case_one(cli)
     Path("kernelwatch.toml").write_text('[notify.slack]\nwebhook_url_env = "FROM_THE_FILE"\n')
     Path("secrets.env").write_text(f"FROM_THE_FILE='{slack.url}'\n")
-    command = (DEPLOY / "crontab").read_text().splitlines()[-1].split(maxsplit=5)[5]
-    run("/bin/sh", "-c", command, env=environment, cwd=environment["HOME"])
+    assert mailed_by_cron(run, environment) == ""
     assert "1.88×" in str(slack.bodies)
+
+
+@pytest.mark.slow
+def test_the_crontab_line_prints_why_tick_could_not_start(run, environment):
+    Path("kernelwatch.toml").write_text("[notify")
+    Path("secrets.env").touch()
+    assert "kernelwatch.toml" in mailed_by_cron(run, environment)
