@@ -59,9 +59,10 @@ def report_page(workspace: Workspace) -> str:
             workspace.expectations(db, now),
             now,
             blind_spots.in_what_is_stored(workspace, db, now),
-            streaks=workspace.failure_streaks(db),
+            streaks=workspace.failure_streaks(db, of_others_too=True),
             dropped=workspace.dropped_groups(db),
             former_ids=former,
+            command_prefix=workspace.config.notify.command_prefix,
         )
 
 

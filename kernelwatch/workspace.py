@@ -23,6 +23,7 @@ from kernelwatch.ingest.store.dates import doubt_about
 from kernelwatch.ingest.store.location import path_option, store_option
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.repairs import Repairs
+from kernelwatch.job_owners import JobOwners
 from kernelwatch.monitors.health.arrivals import (
     RETIRED_AFTER,
     Expectation,
@@ -54,6 +55,7 @@ class Workspace:
         self._remembered = self.record.journal("settings", dict[str, Any])
         self._arrivals: dict[str, datetime] = {}
         self._config_file = config_file
+        self._job_owners = JobOwners(self.record, config_file or DEFAULT_FILE)
 
     @classmethod
     def load(cls, store: Path | None, config_file: Path | None) -> "Workspace":
@@ -90,6 +92,7 @@ class Workspace:
     def open(self) -> Iterator[Database]:
         self.record.require()
         self._remember_settings()
+        self._job_owners.claim(self.collected_groups())
         arrived = list(self._arrivals)
         with self.catalog.open() as db:
             for run_id in arrived:
@@ -122,18 +125,22 @@ class Workspace:
         return [own for own in expected if own.group not in dropped]
 
     def dropped_groups(self, db: Database) -> set[Group]:
-        """Those whose job has left the configuration. One that names no runner and no job says nothing of that."""
-        if not (self.config.runners or self.config.jobs):
+        """Those whose job has left this configuration, and that nothing else has taken over."""
+        if self._given is None:
             return set()
-        return last_collected(db) - self.collected_groups().keys()
+        return self._job_owners.own(last_collected(db) - self.collected_groups().keys())
 
-    def failure_streaks(self, db: Database) -> list[Streak]:
-        """Of the jobs that are still live, since a retired one would seem to fail for ever."""
+    def failure_streaks(self, db: Database, *, of_others_too: bool = False) -> list[Streak]:
+        """Of the jobs that are still live, since a retired one would seem to fail for ever.
+
+        The jobs of other configurations, and all jobs if there is none, are live if they were tried of late.
+        """
         live = set(self.collected_groups())
-        if self._given is None:  # without the configuration, those that were tried of late
+        if self._given is None or of_others_too:
             query = f"""SELECT DISTINCT benchmark, runner, variant FROM collections
                 WHERE finished_at > ? AND NOT {IS_TRIAL}"""
-            live = {Group(*row) for row in db.rows(query, in_utc(datetime.now(UTC)) - RETIRED_AFTER)}
+            tried = {Group(*row) for row in db.rows(query, in_utc(datetime.now(UTC)) - RETIRED_AFTER)}
+            live |= tried if self._given is None else self._job_owners.of_others(tried)
         return [streak for streak in failure_streaks(db) if streak.group in live]
 
     def collected_groups(self) -> dict[Group, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from kernelwatch.dashboards.report.revisions import ChangingRevisions
 from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.checkpoints import failures
 from kernelwatch.ingest.store.database import Database
@@ -31,11 +32,11 @@ class Health(NamedTuple):
 @dataclass
 class Benchmark:
     group: Group
+    revision: str | None = None
     runs: int = 0
     gpu: str | None = None
     last_run: datetime | None = None
     last_arrival: datetime | None = None
-    revision: str | None = None
     disturbed: bool = False
     wrong_result: bool = False
     total: float | None = None
@@ -91,23 +92,25 @@ def load_benchmarks(
 
 
 def _with_runs(db: Database) -> dict[Group, Benchmark]:
+    changing = ChangingRevisions(db)
     benchmarks = {
-        Group(*row[:3]): Benchmark(Group(*row[:3]), *row[3:])
+        (own := Group(*row[:3])): Benchmark(own, changing.of(own, row[3]), *row[4:])
         for row in db.rows(
-            f"""SELECT benchmark, runner, variant, count(*) OVER own, gpu, started_at, max(ingested_at) OVER own,
-                revision, coalesce(disturbed, false), wrong_result, value, ratio
+            f"""SELECT benchmark, runner, variant, revisions, count(*) OVER own, gpu, started_at,
+                max(ingested_at) OVER own, coalesce(disturbed, false), wrong_result, value, ratio
             FROM runs LEFT JOIN (SELECT benchmark, runner, variant, value, ratio FROM series WHERE kind = 'total')
                 USING (benchmark, runner, variant)
             WHERE {IS_CURRENT} WINDOW own AS (PARTITION BY benchmark, runner, variant)
             QUALIFY row_number() OVER (own ORDER BY {RUN_ORDER}) = count(*) OVER own"""
         )
     }
-    for *group, revision, run_id in db.rows(
-        f"""SELECT benchmark, runner, variant, revision, run_id FROM runs WHERE {IS_CURRENT}
+    for *names, revisions, run_id in db.rows(
+        f"""SELECT benchmark, runner, variant, revisions, run_id FROM runs WHERE {IS_CURRENT}
         QUALIFY row_number() OVER (PARTITION BY benchmark, runner, variant ORDER BY ({RUN_ORDER}) DESC)
             <= {_RECENT_RUNS} AND disturbed ORDER BY ({RUN_ORDER}) DESC"""
     ):
-        benchmarks[Group(*group)].disturbed_runs.append(revision_name(revision, run_id))
+        group = Group(*names)
+        benchmarks[group].disturbed_runs.append(revision_name(changing.of(group, revisions), run_id))
     return benchmarks
 
 

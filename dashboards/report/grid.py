@@ -10,15 +10,15 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from kernelwatch.dashboards.report.bounds import Bounds
+from kernelwatch.dashboards.report.revisions import LONGEST_REVISION, ChangingRevisions, brief_revision
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.evidence.formatting import revision_name, shortened
+from kernelwatch.monitors.evidence.formatting import revision_name
 from kernelwatch.monitors.findings.finding import Finding
 from kernelwatch.monitors.measuring.runs import IS_REGULAR
 
 _FEWEST_COLUMNS = 30  # a month of nights, however many benchmarks there are
-_LONGEST_REVISION = 60  # characters that fit a tooltip
 _DAY = timedelta(days=1)
 
 Doubt = Literal["disturbed", "excluded", "wrong result", "set aside", "not judged"]
@@ -81,7 +81,7 @@ def load_grid(db: Database, groups: Sequence[Group], findings: Sequence[Finding]
     traced = {run.group for run in runs if run.has_total}
     return Grid(
         [night for night, _ in columns],
-        [shortened(name, _LONGEST_REVISION) for name in revisions],
+        [brief_revision(name, LONGEST_REVISION) for name in revisions],
         [Row(group, cells[group], spans.get(group, []), group in traced) for group in shown],
         len(groups) - len(shown),
     )
@@ -97,17 +97,18 @@ def _latest_runs(db: Database, groups: Collection[Group], nights: int) -> list[_
                 exp(avg(ln(ratio)) FILTER (kind = 'metric')) AS figures
             FROM history SEMI JOIN latest USING (run_id) WHERE kind IN ('total', 'metric') AND ratio > 0 GROUP BY ALL
         )
-        SELECT run_id, benchmark, runner, variant, revision, started_at, coalesce(total, figures), total NOTNULL,
+        SELECT run_id, benchmark, runner, variant, revisions, started_at, coalesce(total, figures), total NOTNULL,
             CASE WHEN excluded THEN 'excluded' WHEN wrong_result THEN 'wrong result'
                 WHEN set_aside NOTNULL THEN 'set aside' WHEN disturbed THEN 'disturbed'
                 WHEN disturbed ISNULL THEN 'not judged' END
         FROM latest LEFT JOIN ratios USING (run_id) ORDER BY {RUN_ORDER}""",
         nights,
     )
+    changing = ChangingRevisions(db)
     return [
-        _Run(row[0], Group(*row[1:4]), revision_name(row[4], row[0]), *row[5:])
+        _Run(row[0], group, revision_name(changing.of(group, row[4]), row[0]), *row[5:])
         for row in rows
-        if row[1:4] in groups
+        if (group := Group(*row[1:4])) in groups
     ]
 
 

@@ -17,6 +17,7 @@ from kernelwatch.dashboards.report.benchmarks import Health, load_benchmarks
 from kernelwatch.dashboards.report.bounds import Bounds
 from kernelwatch.dashboards.report.content import Content, load_content
 from kernelwatch.dashboards.report.grid import load_grid
+from kernelwatch.dashboards.report.revisions import brief_revision, ends_of
 from kernelwatch.dashboards.waiting import waiting_runs
 from kernelwatch.ingest.run import Group, in_utc
 from kernelwatch.ingest.store.database import Database
@@ -54,6 +55,7 @@ def html_report(
     streaks: Sequence[Streak] | None = None,
     dropped: Collection[Group] = (),
     former_ids: Mapping[str, str] | None = None,
+    command_prefix: str = "",
 ) -> str:
     """The page, to be written as UTF-8. Without `streaks`, every job that has ever run counts as configured."""
     now, bounds = (now or datetime.now(UTC)).astimezone(UTC), Bounds()
@@ -65,13 +67,16 @@ def html_report(
     licence = f"/*\n{_asset('vendor/uPlot.LICENSE.txt')}*/"
     script = "\n".join([licence, *map(_asset, _SCRIPTS), "startRouting();"])
     style = "\n".join(map(_asset, _STYLES))
+    program = f"{command_prefix} kernelwatch".lstrip()
     template = _environment().get_template("report.html")
     return template.render(
         now=in_utc(now),
+        program=program,
         store=store_option(record.root),
         findings=findings,
         benchmarks=benchmarks,
         content=content,
+        revisions_of=ends_of(db, [*members, *(own for own in content.findings if not own.incident)]),
         has_traces=any(not KINDS[subject.kind].printed for subject in content.data.subjects),
         histories={(content.data.groups[own.group], own.kind, own.name) for own in content.data.subjects},
         waiting=waiting_runs(db, record, {own.group for own in benchmarks}, findings),
@@ -79,6 +84,7 @@ def html_report(
         places={
             "former": dict(islice((former_ids or {}).items(), bounds.forwarded_ids)),
             "within": dict(islice(_left_out(content).items(), bounds.forwarded_ids)),
+            "program": program,
             "store": store_option(record.root),
         },
         script=script,
@@ -97,7 +103,8 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    filters = counted, factor, quantity, short_revision, shortened, benchmark_address, history_address
+    texts = counted, factor, quantity, short_revision, brief_revision, shortened
+    filters = *texts, benchmark_address, history_address
     environment.filters |= {own.__name__: own for own in filters} | {"json": _json}
     environment.tests["web_url"] = lambda url: bool(url and _WEB_URL.match(url))
     return environment

@@ -10,12 +10,13 @@ from kernelwatch.dashboards.report.bounds import Bounds
 from kernelwatch.dashboards.report.finding_plots import FindingPlots
 from kernelwatch.dashboards.report.latest import choose_subjects
 from kernelwatch.dashboards.report.plots import Plot, Plots
+from kernelwatch.dashboards.report.revisions import LONGEST_REVISION, brief_revision
 from kernelwatch.dashboards.run_files import kernel_operators
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.record import Record
 from kernelwatch.ingest.store.schema import RUN_ORDER
-from kernelwatch.monitors.evidence.formatting import counted, short_revision, shortened
+from kernelwatch.monitors.evidence.formatting import counted, shortened
 from kernelwatch.monitors.findings.finding import Finding, Status
 from kernelwatch.monitors.findings.gains import Gain
 from kernelwatch.monitors.measuring.kinds import Kind
@@ -25,7 +26,6 @@ _RUNS_AFTER = 15  # enough to see that a level holds
 _RUNS_BETWEEN = 75  # a sample of a long finding, about as fine as a small plot can show
 _SHORTEST_NAME = 200  # characters that are kept however many kernels there are
 _RUNS_AFTER_STOPPING = 5  # enough to see that the line ends
-_LONGEST_REVISION = 120  # characters that fit a tooltip
 _MOST_OPERATORS = 5  # of a kernel: one that copies or fills runs in dozens
 _LONGEST_OPERATOR = 80  # characters, since every kernel repeats its operators' names
 
@@ -178,7 +178,7 @@ def _few(operators: Sequence[str]) -> list[str]:
 
 def _plotted_runs(db: Database, run_ids: set[str], positions: dict[str, int]) -> dict[str, PlottedRun]:
     def brief(revision: str) -> str:
-        return shortened(short_revision(revision), _LONGEST_REVISION)
+        return brief_revision(revision, LONGEST_REVISION)
 
     return {
         run_id: PlottedRun(

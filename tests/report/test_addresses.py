@@ -89,3 +89,30 @@ def test_a_finding_that_the_page_has_no_room_for_leads_to_its_incident(visit, mo
     page = visit(write_report(), f"#{finding.id}")
     assert page.get_attribute(".addressed", "id") == finding.incident
     assert page.inner_text("#notice p").endswith(f"kernelwatch report {finding.id}")
+
+
+def test_a_search_or_a_history_needs_only_some_of_a_groups_names(visit):
+    for benchmark, runner in (("fft", "a"), ("fft", "b"), ("fft3d", "b")):
+        History(0, runner, benchmark=benchmark).levels(10)
+    path = write_report()
+
+    def groups(page):
+        return set(page.locator("#rows td.where").all_inner_texts())
+
+    page = visit(path, "#benchmarks?benchmark=fft")
+    page.get_by_text("its kernels").click()
+    page.wait_for_selector("#group option[value=several]", state="attached")
+    page.fill("#search", "steady")
+    page.reload()
+    assert groups(page) == {"fft on a", "fft on b"}
+    assert groups(visit(path, "#kernels?runner=b")) == {"fft on b", "fft3d on b"}
+    assert "fft3d on b" in visit(path, "#history?benchmark=fft3d&name=k").inner_text(".history")
+
+
+def test_commands_have_the_prefix_that_those_of_alerts_have(visit, cli):
+    Path("kernelwatch.toml").write_text('notify.command_prefix = "docker exec kw"')
+    History(0).levels(10, 10, 10, 10, 20, 20)
+    cli("report")
+    page = visit(Path("kernelwatch-report.html").resolve(), "#f0123abc")
+    assert page.inner_text(".incident .command").startswith("docker exec kw kernelwatch ack i")
+    assert page.inner_text("#notice p").endswith("docker exec kw kernelwatch report f0123abc")

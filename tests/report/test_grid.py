@@ -7,7 +7,7 @@ import pytest
 from kernelwatch.dashboards.report.bounds import Bounds
 from kernelwatch.dashboards.report.grid import load_grid
 from kernelwatch.monitors.findings.finding import load_findings
-from tests.report.pages import opened
+from tests.report.pages import opened, write_report
 from tests.support.histories import History
 from tests.support.suites import Suite
 
@@ -131,3 +131,10 @@ def test_on_a_phone_the_latest_night_is_in_view_and_a_first_tap_only_reads(visit
     assert "gpt2-train on h100" in page.inner_text("#cell-reading") and page.url.endswith("#benchmarks")
     cell.tap()
     page.wait_for_selector("#acknowledged .incident.addressed")
+
+
+@pytest.mark.slow
+def test_a_long_label_keeps_its_variant_in_view(visit):
+    History(0, benchmark="babelstream-triad", variant="openmp-target").levels(10)
+    label = visit(write_report()).locator("a.grid-label")
+    assert label.evaluate("node => node.scrollWidth <= node.clientWidth")

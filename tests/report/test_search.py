@@ -97,7 +97,7 @@ def test_an_address_that_fits_nothing_says_so_or_is_passed_over(visit, lab_page)
     page = visit(lab_page, history_address(Group("lulesh", "h100"), "kernel", "<b>gone"))
     assert "This page has no history of <b>gone in lulesh on h100." in page.inner_text("#notice")
     page = visit(lab_page, "#kernels?benchmark=lulesh&runner=a100")
-    assert "This page has no benchmark lulesh on that runner." in page.inner_text("#notice")
+    assert "This page has no benchmark lulesh on a100." in page.inner_text("#notice")
     page = visit(lab_page, "#kernels?kind=x&sort=constructor&page=-3")
     assert page.inner_text("#count").startswith("1–50 of")
 

@@ -27,9 +27,15 @@ function groupParams(index) {
   return { benchmark, runner, variant: variant === "default" ? null : variant };
 }
 
-function groupIndex({ benchmark, runner, variant }) {
-  const wanted = [benchmark, runner || "default", variant || "default"];
-  return data.group_names.findIndex((names) => names.every((name, at) => name === wanted[at]));
+// The one group that an address names in full, or else all that have the names which it does give.
+function groupIndices({ benchmark, runner, variant }) {
+  const fitting = (wanted) => data.group_names.flatMap((names, index) => (wanted.every((name, at) => !name || name === names[at]) ? index : []));
+  const exact = benchmark && runner ? fitting([benchmark, runner, variant || "default"]) : [];
+  return exact.length ? exact : fitting([benchmark, runner, variant]);
+}
+
+function groupName({ benchmark, runner, variant }) {
+  return [benchmark, variant && `[${variant}]`, runner && `on ${runner}`].filter(Boolean).join(" ");
 }
 
 // The browser would restore the position before the address has unfolded anything, so Back does it here.
@@ -49,7 +55,7 @@ function elementCalled(id) {
   const today = lookUp(places.former, id) ?? id;
   const renamed = today === id ? "" : `${id} is now ${today}, since the runs behind it have changed. `;
   if (document.getElementById(today)) return [document.getElementById(today), renamed];
-  const command = `kernelwatch report ${today}${places.store}`;
+  const command = `${places.program} report ${today}${places.store}`;
   const incident = lookUp(places.within, today);
   if (incident) return [document.getElementById(incident), `${renamed}This page has no room for the finding ${today}. This is its incident. For the finding, run: ${command}`];
   if (!/^[if]?[0-9a-f]{7,8}$/.test(id)) return [null, `This page has nothing at #${id}.`];

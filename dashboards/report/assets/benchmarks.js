@@ -5,7 +5,7 @@ const benchmarkRows = [...document.querySelectorAll("#states tbody tr")];
 // Narrows the grid and the table to the names given. Of a large suite, the table leaves out those that are well.
 function showBenchmarks(params) {
   const isChosen = (names) => GROUP_KEYS.every((key, at) => !params[key] || params[key] === names[at]);
-  const name = [params.benchmark, params.variant && `[${params.variant}]`, params.runner && `on ${params.runner}`].filter(Boolean).join(" ");
+  const name = groupName(params);
   const chosen = new Set(benchmarkRows.filter((row) => isChosen(GROUP_KEYS.map((key) => row.dataset[key]))));
   if (!chosen.size) {
     showBenchmarks({});
@@ -19,7 +19,7 @@ function showBenchmarks(params) {
   const heading = document.getElementById("chosen");
   heading.hidden = !name;
   heading.firstChild.textContent = name;
-  heading.querySelector("a").href = address("kernels", { q: GROUP_KEYS.map((key) => params[key]).filter((own) => own && own !== "default").join(" ") });
+  heading.querySelector("a").href = address("kernels", Object.fromEntries(GROUP_KEYS.map((key) => [key, params[key]])));
   drawGrid(isChosen);
 }
 

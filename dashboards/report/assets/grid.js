@@ -61,6 +61,7 @@ function drawGrid(isChosen) {
   if (rows.length === gridView.rows.length && rows.every((row, at) => row === gridView.rows[at])) return;
   Object.assign(gridView, { rows, lines: rows.map(gridLine), row: 0 });
   gridCells.style.setProperty("--columns", grid.nights.length);
+  gridCard.style.setProperty("--longest-label", Math.max(0, ...gridView.lines.map((line) => line.firstChild.textContent.length)));
   gridCells.classList.toggle("few", rows.length <= 12);
   gridCells.classList.toggle("many", rows.length > 40);
   gridCells.replaceChildren(...gridView.lines.slice(0, 1));

@@ -12,6 +12,8 @@ const USUAL_SORT = hasTraces ? "share" : "ratio";
 const view = { sort: USUAL_SORT, reversed: false, page: 0 };
 let shownRows = new Map();
 let isTyping = false;
+// An address can name several groups, such as a benchmark on all its runners. They get an entry in the menu.
+const several = { option: new Option("", "several"), params: {}, indices: [] };
 
 for (const subject of data.subjects) {
   const alias = subject.kind === "total" ? "total" : "";
@@ -38,10 +40,11 @@ function sortSubjects(subjects) {
 }
 
 function matchingSubjects() {
+  const groups = groupChoice.value === "several" ? several.indices : [Number(groupChoice.value)];
   const words = search.value.toLowerCase().split(/\s+/);
   return sortSubjects(
     data.subjects
-      .filter((subject) => groupChoice.value === "" || subject.group === Number(groupChoice.value))
+      .filter((subject) => groupChoice.value === "" || groups.includes(subject.group))
       .filter((subject) => kindChoice.value === "" || subject.kind === kindChoice.value)
       .filter((subject) => words.every((word) => subject.text.includes(word))),
   );
@@ -68,7 +71,7 @@ function rememberSearch(replace = false) {
   const params = {
     q: search.value,
     kind: kindChoice.value,
-    ...(groupChoice.value === "" ? {} : groupParams(Number(groupChoice.value))),
+    ...(groupChoice.value === "" ? {} : groupChoice.value === "several" ? several.params : groupParams(Number(groupChoice.value))),
     sort: view.sort === USUAL_SORT && !view.reversed ? null : `${view.reversed ? "-" : ""}${view.sort}`,
     page: view.page ? view.page + 1 : null,
   };
@@ -94,11 +97,17 @@ function toggleHistory(row, subject) {
   }
 }
 
-function restoreSearch({ q = "", kind = "", sort = "", page, ...group }) {
-  const [column, index] = [sort.replace(/^-/, ""), group.benchmark ? groupIndex(group) : -1];
+function restoreSearch({ q = "", kind = "", sort = "", page, benchmark, runner, variant }) {
+  const [column, params] = [sort.replace(/^-/, ""), { benchmark, runner, variant }];
+  const name = groupName(params);
+  const indices = name ? groupIndices(params) : [];
   search.value = q;
   kindChoice.value = [...kindChoice.options].some((option) => option.value === kind) ? kind : "";
-  groupChoice.value = index < 0 ? "" : index;
+  Object.assign(several, { params, indices });
+  several.option.text = name;
+  if (indices.length > 1) groupChoice.add(several.option, 1);
+  else several.option.remove();
+  groupChoice.value = indices.length > 1 ? "several" : (indices[0] ?? "");
   Object.assign(view, {
     sort: headings.has(column) ? column : USUAL_SORT,
     reversed: headings.has(column) && sort !== column,
@@ -106,16 +115,16 @@ function restoreSearch({ q = "", kind = "", sort = "", page, ...group }) {
   });
   isTyping = false;
   showSubjects();
-  if (group.benchmark && index < 0) return `This page has no benchmark ${group.benchmark} on that runner.`;
+  if (name && !indices.length) return `This page has no benchmark ${name}.`;
 }
 
 function restoreHistory({ kind, name = "", revision, ...group }) {
-  const index = groupIndex(group);
-  const candidates = data.subjects.filter((own) => own.group === index && (!kind || own.kind === kind));
+  const indices = groupIndices(group);
+  const candidates = data.subjects.filter((own) => indices.includes(own.group) && (!kind || own.kind === kind));
   const subject =
     candidates.find((own) => own.name === name) ??
     candidates.find((own) => own.name.endsWith("…") && name.startsWith(own.name.slice(0, -1)));
-  if (!subject) return `This page has no history of ${name} in ${data.groups[index] ?? group.benchmark ?? "any benchmark"}.`;
+  if (!subject) return `This page has no history of ${name} in ${groupName(group) || "any benchmark"}.`;
   if (!shownRows.has(subject)) {
     restoreSearch(group);
     view.page = Math.floor(matchingSubjects().indexOf(subject) / PAGE_ROWS);

@@ -76,7 +76,7 @@ function drawPlot(container, plot, findings, name, revision) {
   const shown = runsOf(plot);
   const spans = spansOf(findings, shown);
   const reader = new Reader(plot, shown, spans);
-  const start = shown.findLastIndex((run) => run.revision === revision);
+  const start = shown.findLastIndex((run) => [run.revision, ...Object.values(run.revisions ?? {})].includes(revision));
   const axis = { stroke: () => colour("muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
   const steady = plot.values.map((value, slot) => (shown[slot].disturbed ? null : value));
   // One disturbed run sits at the plot's edge, so that it does not flatten the rest. Several in a row set the scale.

@@ -1,0 +1,58 @@
+"""Which of a run's named revisions the page shows, since the first may be one that never changes."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from kernelwatch.ingest.run import Group
+from kernelwatch.ingest.store.database import Database, listed
+from kernelwatch.monitors.evidence.formatting import short_revision
+from kernelwatch.monitors.findings.finding import Finding
+from kernelwatch.monitors.measuring.runs import IS_REGULAR
+
+LONGEST_REVISION = 120  # characters that fit a tooltip
+
+
+class Ends(NamedTuple):
+    last_good: str | None
+    first_bad: str | None
+    resolved: str | None
+
+
+class ChangingRevisions:
+    """For each group, the revision that changes most. Of several that change as often, the first."""
+
+    def __init__(self, db: Database) -> None:
+        rows = db.rows(
+            f"""SELECT benchmark, runner, variant, entry.key FROM (
+                SELECT benchmark, runner, variant, unnest(map_entries(revisions)) AS entry,
+                    map_keys(revisions)[1] AS leader
+                FROM runs WHERE {IS_REGULAR} AND cardinality(revisions) > 1)
+            GROUP BY ALL ORDER BY count(DISTINCT entry.value), count(*) FILTER (entry.key = leader), entry.key"""
+        )
+        self._names = {Group(*group): name for *group, name in rows}
+
+    def of(self, group: Group, revisions: Mapping[str, str]) -> str | None:
+        return revisions.get(self._names.get(group, "")) or next(iter(revisions.values()), None)
+
+
+def ends_of(db: Database, findings: Sequence[Finding]) -> dict[str, Ends]:
+    """By finding. Where the first revision did not change and another did, that one is given with its name."""
+    alike = [own for own in findings if own.last_good_revision == own.first_bad_revision]
+    run_ids = {run or "" for own in alike for run in (own.last_good_run, own.first_bad_run, own.resolved_run)}
+    rows = db.rows(f"SELECT run_id, revisions FROM runs WHERE run_id IN {listed(run_ids)}")
+    revisions: dict[str | None, dict[str, str]] = dict(rows)
+    ends = {f.id: Ends(f.last_good_revision, f.first_bad_revision, f.resolved_revision) for f in findings}
+    for f in alike:
+        good, bad, _ = runs = [
+            revisions.get(run, {}) for run in (f.last_good_run, f.first_bad_run, f.resolved_run)
+        ]
+        if name := next((name for name in bad if good.get(name, bad[name]) != bad[name]), None):
+            named = (f"{name}={short_revision(own[name])}" if name in own else None for own in runs)
+            ends[f.id] = Ends(*named)
+    return ends
+
+
+def brief_revision(revision: str, limit: int = 40) -> str:
+    """Cut in the middle, since long revisions mostly differ in a date or a number at their end."""
+    text, start = short_revision(revision), limit // 3
+    return text if len(text) <= limit else f"{text[:start]}…{text[start + 1 - limit :]}"
