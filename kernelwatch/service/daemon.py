@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import NamedTuple
@@ -49,7 +50,8 @@ class Service:
         self._outbox_changed = False
         self._last_report: tuple[float, bytes] | None = None
         self._annotated = b""
-        self._report_lock = threading.Lock()
+        # Always the same thread: allocators keep memory for each thread that ever made a report.
+        self._report_maker = ThreadPoolExecutor(max_workers=1)
         self._evaluation = Part("evaluation", self._evaluate, _WATCH_SECONDS)
         annotating = Part("grafana", self._annotate, _GRAFANA_SECONDS)
         self._parts = [
@@ -66,7 +68,7 @@ class Service:
     def run(self, address: tuple[str, int]) -> None:
         """Work, and serve at the address, until `stop` is set."""
         pages = {
-            "/": self._report,
+            "/": lambda: self._report_maker.submit(self._report).result(),
             "/metrics": self._metrics,
             HEALTH_ROUTE: self._health,
             "/findings": lambda: Page(self._current().open_findings, _JSON),
@@ -77,7 +79,7 @@ class Service:
         self._collector.warn_of_shared_histories()
         if not record.exists():
             log.info(f"{record.root}: there is no store here, so an empty one is made")
-        with service_lease(record) as lease, listen(address) as listener:
+        with service_lease(record) as lease, listen(address) as listener, self._report_maker:
             record.hold()
             self._parts.insert(0, lease)
             with repeating(self._parts, self._stop) as follow_the_clock:
@@ -136,11 +138,10 @@ class Service:
 
     def _report(self) -> Page:
         """The report, made at the first request after each evaluation, since few are ever looked at."""
-        with self._report_lock:
-            taken_at = self._current().taken_at
-            if self._last_report is None or self._last_report[0] != taken_at:
-                self._last_report = taken_at, report_page(self._workspace).encode()
-            return Page(self._last_report[1], "text/html; charset=utf-8")
+        taken_at = self._current().taken_at
+        if self._last_report is None or self._last_report[0] != taken_at:
+            self._last_report = taken_at, report_page(self._workspace).encode()
+        return Page(self._last_report[1], "text/html; charset=utf-8")
 
     def _health(self) -> Page:
         faults = "".join(f"{part.name}: {part.fault}\n" for part in self._parts if part.fault)
