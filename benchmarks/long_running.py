@@ -58,7 +58,9 @@ def collect_in_a_service(folder: Path, collections: int) -> None:
         try:
             while "Serving" not in log.read_text() and service.poll() is None:
                 time.sleep(0.1)
-            url = log.read_text().split()[3]
+            url = next(
+                line.split()[-1] for line in log.read_text().splitlines() if line.startswith("Serving")
+            )
             for done in range(ROUND, collections + 1, ROUND):
                 collector.ledger.submit(collector.plan("bench", ["gpu"], f"round {done}", {}))
                 while collector.ledger.tasks.names() and service.poll() is None:
