@@ -16,7 +16,8 @@ class JobOwners:
         self._record = record
         self._journal = record.journal("settings", dict[str, str])
         # From the store, so that the two can be moved together.
-        self._own = os.fsencode(os.path.relpath(config_file, record.root)).decode(errors="replace")
+        path = os.path.relpath(config_file.parent.resolve() / config_file.name, record.root)
+        self._own = os.fsencode(path).decode(errors="replace")
 
     def claim(self, groups: Iterable[Group]) -> None:
         claims = {json.dumps(group): self._own for group in groups}

@@ -45,3 +45,24 @@ def test_a_job_that_is_renamed_or_moves_to_another_configuration_is_still_awaite
 
     Path(".kernelwatch/settings/jobs.json").write_text("{")
     assert "stale since" in page(cli)
+
+
+def test_a_configuration_is_the_same_through_a_link_to_its_folder(cli, site):
+    site.save(notify={"stale_after": "0.001s"}).runner("gpu").job(command=site.replay())
+    cli("collect")
+    site.save(jobs={})
+    Path("home").symlink_to(Path.cwd())
+    assert ">retired<" in page(cli, "--config", "home/kernelwatch.toml")
+
+
+def test_a_removed_job_that_the_store_never_listed_is_retired_by_putting_it_back_once(cli, site):
+    site.save(notify={"stale_after": "0.001s"}).runner("gpu").job(command=site.replay())
+    cli("collect")
+    site.save(jobs={})
+    Path(".kernelwatch/settings/jobs.json").unlink()
+    assert "stale since" in page(cli)
+
+    site.job(command=site.replay())
+    cli("check")
+    site.save(jobs={})
+    assert ">retired<" in page(cli)
