@@ -33,6 +33,7 @@ class Health(NamedTuple):
 class Benchmark:
     group: Group
     revision: str | None = None
+    first_revision: str | None = None
     runs: int = 0
     gpu: str | None = None
     last_run: datetime | None = None
@@ -94,10 +95,11 @@ def load_benchmarks(
 def _with_runs(db: Database) -> dict[Group, Benchmark]:
     changing = ChangingRevisions(db)
     benchmarks = {
-        (own := Group(*row[:3])): Benchmark(own, changing.of(own, row[3]), *row[4:])
+        (own := Group(*row[:3])): Benchmark(own, changing.of(own, row[3]), changing.of(own, row[4]), *row[5:])
         for row in db.rows(
-            f"""SELECT benchmark, runner, variant, revisions, count(*) OVER own, gpu, started_at,
-                max(ingested_at) OVER own, coalesce(disturbed, false), wrong_result, value, ratio
+            f"""SELECT benchmark, runner, variant, revisions, arg_min(revisions, started_at) OVER own,
+                count(*) OVER own, gpu, started_at, max(ingested_at) OVER own, coalesce(disturbed, false),
+                wrong_result, value, ratio
             FROM runs LEFT JOIN (SELECT benchmark, runner, variant, value, ratio FROM series WHERE kind = 'total')
                 USING (benchmark, runner, variant)
             WHERE {IS_CURRENT} WINDOW own AS (PARTITION BY benchmark, runner, variant)

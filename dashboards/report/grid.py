@@ -10,7 +10,12 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from kernelwatch.dashboards.report.bounds import Bounds
-from kernelwatch.dashboards.report.revisions import LONGEST_REVISION, ChangingRevisions, brief_revision
+from kernelwatch.dashboards.report.revisions import (
+    LONGEST_REVISION,
+    ChangingRevisions,
+    brief_revision,
+    in_full,
+)
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed
 from kernelwatch.ingest.store.schema import RUN_ORDER
@@ -55,7 +60,8 @@ class Grid(msgspec.Struct):
 class _Run(NamedTuple):
     run_id: str
     group: Group
-    revision: str
+    revision: str  # the one that changes most, by which the groups' columns line up
+    label: str  # all of them
     started_at: datetime
     ratio: float | None
     has_total: bool
@@ -73,7 +79,7 @@ def load_grid(db: Database, groups: Sequence[Group], findings: Sequence[Finding]
     starts: dict[Group, dict[int, datetime]] = {group: {} for group in shown}
     for at, (_, column) in enumerate(columns):
         for group, repeats in column.items():
-            cells[group][at] = _cell(revisions.setdefault(repeats[0].revision, len(revisions)), repeats)
+            cells[group][at] = _cell(revisions.setdefault(repeats[0].label, len(revisions)), repeats)
             starts[group][at] = repeats[-1].started_at
     spans = _spans(
         db, findings, starts, {run.run_id for _, own in columns for them in own.values() for run in them}
@@ -81,7 +87,7 @@ def load_grid(db: Database, groups: Sequence[Group], findings: Sequence[Finding]
     traced = {run.group for run in runs if run.has_total}
     return Grid(
         [night for night, _ in columns],
-        [brief_revision(name, LONGEST_REVISION) for name in revisions],
+        list(revisions),
         [Row(group, cells[group], spans.get(group, []), group in traced) for group in shown],
         len(groups) - len(shown),
     )
@@ -104,20 +110,25 @@ def _latest_runs(db: Database, groups: Collection[Group], nights: int) -> list[_
         FROM latest LEFT JOIN ratios USING (run_id) ORDER BY {RUN_ORDER}""",
         nights,
     )
-    changing = ChangingRevisions(db)
-    return [
-        _Run(row[0], group, revision_name(changing.of(group, row[4]), row[0]), *row[5:])
-        for row in rows
-        if (group := Group(*row[1:4])) in groups
-    ]
+    changing, runs = ChangingRevisions(db), []
+    for run_id, benchmark, runner, variant, revisions, *rest in rows:
+        if (group := Group(benchmark, runner, variant)) in groups:
+            revision = revision_name(changing.of(group, revisions), run_id)
+            label = in_full(revisions) or brief_revision(revision, LONGEST_REVISION)
+            runs.append(_Run(run_id, group, revision, label, *rest))
+    return runs
 
 
 def _columns(runs: Sequence[_Run]) -> Iterator[tuple[date, dict[Group, list[_Run]]]]:
     """Each column's night, and its runs. A night has one column, unless a group ran several revisions in it."""
     shift = _shift_of_nights(runs)
-    nights: dict[date, dict[str, list[_Run]]] = {}
+    nights: dict[date, dict[tuple[str, int], list[_Run]]] = {}
+    labels: dict[tuple[date, Group, str], dict[str, int]] = {}
     for run in runs:
-        nights.setdefault((run.started_at + shift).date(), {}).setdefault(run.revision, []).append(run)
+        night = (run.started_at + shift).date()
+        seen = labels.setdefault((night, run.group, run.revision), {})
+        key = run.revision, seen.setdefault(run.label, len(seen))  # a repeat has all its revisions in common
+        nights.setdefault(night, {}).setdefault(key, []).append(run)
     for night in _with_missed(list(nights)):
         columns: list[dict[Group, list[_Run]]] = [{}]
         next_free: dict[Group, int] = {}

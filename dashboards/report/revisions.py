@@ -46,13 +46,27 @@ def ends_of(db: Database, findings: Sequence[Finding]) -> dict[str, Ends]:
         good, bad, _ = runs = [
             revisions.get(run, {}) for run in (f.last_good_run, f.first_bad_run, f.resolved_run)
         ]
-        if name := next((name for name in bad if good.get(name, bad[name]) != bad[name]), None):
+        if name := next((name for name in bad if good.get(name) != bad[name]), None):
             named = (f"{name}={short_revision(own[name])}" if name in own else None for own in runs)
             ends[f.id] = Ends(*named)
     return ends
 
 
-def brief_revision(revision: str, limit: int = 40) -> str:
-    """Cut in the middle, since long revisions mostly differ in a date or a number at their end."""
-    text, start = short_revision(revision), limit // 3
-    return text if len(text) <= limit else f"{text[:start]}…{text[start + 1 - limit :]}"
+def brief_revision(revision: str, limit: int = 40, beside: str | None = None) -> str:
+    """Keeps its start, and the part where it differs from `beside`. That is mostly a date or a number at the end."""
+    text, head = short_revision(revision), limit // 3
+    if len(text) <= limit:
+        return text
+    other = beside or text
+    differs_at = next((at for at, letter in enumerate(text) if letter != other[at : at + 1]), len(text))
+    kept = limit - head - 1
+    start = min(differs_at - kept // 2, len(text) - kept)
+    if start <= head:
+        return f"{text[: limit - 1]}…"
+    return f"{text[:head]}…{text[start : start + kept]}{'…' if start + kept < len(text) else ''}"
+
+
+def in_full(revisions: Mapping[str, str]) -> str | None:
+    """All of a run's revisions with their names, if it has several."""
+    named = ("=".join(brief_revision(text, LONGEST_REVISION) for text in own) for own in revisions.items())
+    return " ".join(named) if len(revisions) > 1 else None

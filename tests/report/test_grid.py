@@ -138,3 +138,14 @@ def test_a_long_label_keeps_its_variant_in_view(visit):
     History(0, benchmark="babelstream-triad", variant="openmp-target").levels(10)
     label = visit(write_report()).locator("a.grid-label")
     assert label.evaluate("node => node.scrollWidth <= node.clientWidth")
+
+
+def test_runs_are_repeats_only_if_all_their_revisions_agree():
+    history = History(0)
+    for night in range(6):
+        history.add(history.kernel("k", 10), revisions={"llvm": "L1", "app": f"a{night}"}, day=night)
+    for number, (llvm, level) in enumerate([("L1", 10), ("L2", 10), ("L2", 10), ("L3", 20)]):
+        history.add(history.kernel("k", level), revisions={"llvm": llvm, "app": "a6"}, day=6 + number / 100)
+    grid = grid_of([history.group])
+    assert revisions(grid)[0][6:] == ["llvm=L1 app=a6", "llvm=L2 app=a6", "llvm=L3 app=a6"]
+    assert [cell.ratio for cell in grid.rows[0].cells[6:]] == [1, 1, 2]

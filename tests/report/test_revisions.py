@@ -33,3 +33,22 @@ def test_long_revisions_keep_their_ends(visit):
     assert page.inner_text("td.revision").endswith("-5")
     page.locator("#cells a:not(.grid-label)").nth(1).click()
     assert page.inner_text(".history .tooltip:not(.idle) code").endswith("-1")
+
+
+@pytest.mark.parametrize("start", ["pytorch-nightly-", "pytorch-nightly-for-the-cluster-of-"])
+def test_long_revisions_keep_the_part_that_differs(visit, start):
+    page = page_of(visit, lambda number: {"revision": f"{start}2026010{number}-cuda12.8-cudnn9-ubuntu22.04"})
+    good, bad = page.inner_text(".incident .about code").split(" → ")
+    assert "20260103" in good and "20260104" in bad
+    assert "20260105" in page.inner_text("td.revision")
+
+
+def test_a_revision_that_is_new_with_the_slowdown_is_the_one_shown(visit):
+    page = page_of(visit, lambda number: {"app": "1.2"} | ({"llvm": "n4"} if number >= 4 else {}))
+    assert page.inner_text(".incident .about code") == "llvm=n4"
+
+
+def test_a_cell_opens_its_own_run_though_another_revision_has_the_same_value(visit):
+    page = page_of(visit, lambda number: {"build": f"{100 + number}", "data": f"{98 + number}"})
+    page.locator("#cells a:not(.grid-label)").nth(1).click()
+    assert "build=101" in page.inner_text(".history .tooltip:not(.idle)")

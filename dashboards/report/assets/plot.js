@@ -4,6 +4,10 @@ const plottedRuns = data.runs.map(([position, revision, seconds, disturbed, rank
   { position, revision, seconds, disturbed, ranks, revisions }
 ));
 
+function revisionsOf(run) {
+  return run.revisions ? Object.entries(run.revisions).map((pair) => pair.join("=")) : [run.revision];
+}
+
 function runsOf(plot) {
   return data.timelines[plot.timeline].slice(plot.skip).map((index) => plottedRuns[index]);
 }
@@ -76,7 +80,7 @@ function drawPlot(container, plot, findings, name, revision) {
   const shown = runsOf(plot);
   const spans = spansOf(findings, shown);
   const reader = new Reader(plot, shown, spans);
-  const start = shown.findLastIndex((run) => [run.revision, ...Object.values(run.revisions ?? {})].includes(revision));
+  const start = shown.findLastIndex((run) => [run.revision, revisionsOf(run).join(" ")].includes(revision));
   const axis = { stroke: () => colour("muted"), font: "11px system-ui, sans-serif", ticks: { show: false } };
   const steady = plot.values.map((value, slot) => (shown[slot].disturbed ? null : value));
   // One disturbed run sits at the plot's edge, so that it does not flatten the rest. Several in a row set the scale.

@@ -26,9 +26,8 @@ function valueLines(plot, slot, run) {
 }
 
 function pointLines(plot, slot, run, spans) {
-  const revisions = run.revisions ? Object.entries(run.revisions).map((pair) => pair.join("=")) : [run.revision];
   return [
-    ...revisions.map((revision) => element("code", "", revision)),
+    ...revisionsOf(run).map((revision) => element("code", "", revision)),
     element("small", "", `${timeOf(run, MINUTE)} UTC`),
     ...valueLines(plot, slot, run),
     ...spans
