@@ -25,6 +25,7 @@ from kernelwatch.monitors.measuring.runs import IS_REGULAR
 
 _FEWEST_COLUMNS = 30  # a month of nights, however many benchmarks there are
 _DAY = timedelta(days=1)
+_EARLIEST, _LATEST = datetime.min + _DAY, datetime.max - _DAY  # which can still be shifted to their nights
 
 Doubt = Literal["disturbed", "excluded", "wrong result", "set aside", "not judged"]
 
@@ -125,7 +126,7 @@ def _columns(runs: Sequence[_Run]) -> Iterator[tuple[date, dict[Group, list[_Run
     nights: dict[date, dict[tuple[str, int], list[_Run]]] = {}
     labels: dict[tuple[date, Group, str], dict[str, int]] = {}
     for run in runs:
-        night = (run.started_at + shift).date()
+        night = (min(max(run.started_at, _EARLIEST), _LATEST) + shift).date()
         seen = labels.setdefault((night, run.group, run.revision), {})
         key = run.revision, seen.setdefault(run.label, len(seen))  # a repeat has all its revisions in common
         nights.setdefault(night, {}).setdefault(key, []).append(run)

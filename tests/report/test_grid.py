@@ -149,3 +149,12 @@ def test_runs_are_repeats_only_if_all_their_revisions_agree():
     grid = grid_of([history.group])
     assert revisions(grid)[0][6:] == ["llvm=L1 app=a6", "llvm=L2 app=a6", "llvm=L3 app=a6"]
     assert [cell.ratio for cell in grid.rows[0].cells[6:]] == [1, 1, 2]
+
+
+@pytest.mark.parametrize(("hour", "time"), [(2, "9999-12-31T23:59"), (22, "0001-01-01T00:01")])
+def test_a_run_at_the_end_of_the_calendar_has_a_column(hour, time):
+    history = History(0)
+    times = [START + timedelta(days=night, hours=hour) for night in range(3)]
+    for number, own in enumerate([*times, datetime.fromisoformat(time).replace(tzinfo=UTC)]):
+        history.add(history.kernel("k", 10), revisions={"revision": f"r{number}"}, time=own)
+    assert "r3" in revisions(grid_of([history.group]))[0]
