@@ -11,6 +11,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -91,11 +92,15 @@ def one_more_run(store: Path) -> float:
     return timed("ingest", trace, *names, "--store", store) + timed("check", "--store", store)
 
 
+def served_url(log: Iterable[str]) -> str:
+    return next(line.split()[-1] for line in log if line.startswith("Serving"))
+
+
 def scrape(store: Path) -> float:
     command = [KERNELWATCH, "serve", "--listen", "127.0.0.1:0", "--store", store]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as service:
         try:
-            url = next(line.split()[-1] for line in service.stderr or () if line.startswith("Serving"))
+            url = served_url(service.stderr or ())
             times = []
             for _ in range(10):
                 began = time.perf_counter()

@@ -12,7 +12,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-from large_store import KERNELWATCH, timed, write_trace
+from large_store import KERNELWATCH, served_url, timed, write_trace
 
 from kernelwatch.collection.collector import Collector
 from kernelwatch.workspace import Workspace
@@ -58,9 +58,7 @@ def collect_in_a_service(folder: Path, collections: int) -> None:
         try:
             while "Serving" not in log.read_text() and service.poll() is None:
                 time.sleep(0.1)
-            url = next(
-                line.split()[-1] for line in log.read_text().splitlines() if line.startswith("Serving")
-            )
+            url = served_url(log.read_text().splitlines())
             for done in range(ROUND, collections + 1, ROUND):
                 collector.ledger.submit(collector.plan("bench", ["gpu"], f"round {done}", {}))
                 while collector.ledger.tasks.names() and service.poll() is None:

@@ -14,7 +14,7 @@ from kernelwatch.dashboards.report.revisions import (
     LONGEST_REVISION,
     ChangingRevisions,
     brief_revision,
-    in_full,
+    brief_revisions,
 )
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed
@@ -25,7 +25,7 @@ from kernelwatch.monitors.measuring.runs import IS_REGULAR
 
 _FEWEST_COLUMNS = 30  # a month of nights, however many benchmarks there are
 _DAY = timedelta(days=1)
-_EARLIEST, _LATEST = datetime.min + _DAY, datetime.max - _DAY  # which can still be shifted to their nights
+_LATEST = datetime.max - _DAY  # that can still be shifted to its night. The store corrects early dates.
 
 Doubt = Literal["disturbed", "excluded", "wrong result", "set aside", "not judged"]
 
@@ -115,7 +115,8 @@ def _latest_runs(db: Database, groups: Collection[Group], nights: int) -> list[_
     for run_id, benchmark, runner, variant, revisions, *rest in rows:
         if (group := Group(benchmark, runner, variant)) in groups:
             revision = revision_name(changing.of(group, revisions), run_id)
-            label = in_full(revisions) or brief_revision(revision, LONGEST_REVISION)
+            named = brief_revisions(revisions) or {}
+            label = " ".join(map("=".join, named.items())) or brief_revision(revision, LONGEST_REVISION)
             runs.append(_Run(run_id, group, revision, label, *rest))
     return runs
 
@@ -126,7 +127,7 @@ def _columns(runs: Sequence[_Run]) -> Iterator[tuple[date, dict[Group, list[_Run
     nights: dict[date, dict[tuple[str, int], list[_Run]]] = {}
     labels: dict[tuple[date, Group, str], dict[str, int]] = {}
     for run in runs:
-        night = (min(max(run.started_at, _EARLIEST), _LATEST) + shift).date()
+        night = (min(run.started_at, _LATEST) + shift).date()
         seen = labels.setdefault((night, run.group, run.revision), {})
         key = run.revision, seen.setdefault(run.label, len(seen))  # a repeat has all its revisions in common
         nights.setdefault(night, {}).setdefault(key, []).append(run)

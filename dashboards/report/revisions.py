@@ -1,6 +1,7 @@
 """Which of a run's named revisions the page shows, since the first may be one that never changes."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from kernelwatch.ingest.run import Group
@@ -66,7 +67,7 @@ def brief_revision(revision: str, limit: int = 40, beside: str | None = None) ->
     return f"{text[:head]}…{text[start : start + kept]}{'…' if start + kept < len(text) else ''}"
 
 
-def in_full(revisions: Mapping[str, str]) -> str | None:
-    """All of a run's revisions with their names, if it has several."""
-    named = ("=".join(brief_revision(text, LONGEST_REVISION) for text in own) for own in revisions.items())
-    return " ".join(named) if len(revisions) > 1 else None
+def brief_revisions(revisions: Mapping[str, str]) -> dict[str, str] | None:
+    """By name, if there are several. A cell of the grid finds its run in a plot by these."""
+    brief = partial(brief_revision, limit=LONGEST_REVISION)
+    return {brief(name): brief(own) for name, own in revisions.items()} if len(revisions) > 1 else None

@@ -10,7 +10,7 @@ from kernelwatch.dashboards.report.bounds import Bounds
 from kernelwatch.dashboards.report.finding_plots import FindingPlots
 from kernelwatch.dashboards.report.latest import choose_subjects
 from kernelwatch.dashboards.report.plots import Plot, Plots
-from kernelwatch.dashboards.report.revisions import LONGEST_REVISION, brief_revision
+from kernelwatch.dashboards.report.revisions import LONGEST_REVISION, brief_revision, brief_revisions
 from kernelwatch.dashboards.run_files import kernel_operators
 from kernelwatch.ingest.run import Group
 from kernelwatch.ingest.store.database import Database, listed
@@ -177,17 +177,14 @@ def _few(operators: Sequence[str]) -> list[str]:
 
 
 def _plotted_runs(db: Database, run_ids: set[str], positions: dict[str, int]) -> dict[str, PlottedRun]:
-    def brief(revision: str) -> str:
-        return brief_revision(revision, LONGEST_REVISION)
-
     return {
         run_id: PlottedRun(
             positions[run_id],
-            brief(revision),
+            brief_revision(revision, LONGEST_REVISION),
             seconds,
             disturbed,
             ranks,
-            {brief(name): brief(own) for name, own in revisions.items()} if len(revisions) > 1 else None,
+            brief_revisions(revisions),
         )
         for run_id, revision, seconds, disturbed, ranks, revisions in db.rows(
             f"""SELECT run_id, coalesce(revision, 'run ' || run_id), epoch(started_at)::BIGINT, disturbed IS TRUE,

@@ -27,11 +27,17 @@ function groupParams(index) {
   return { benchmark, runner, variant: variant === "default" ? null : variant };
 }
 
+const GROUP_KEYS = ["benchmark", "runner", "variant"];
+
+function hasNames(names, params) {
+  return GROUP_KEYS.every((key, at) => !params[key] || params[key] === names[at]);
+}
+
 // The one group that an address names in full, or else all that have the names which it does give.
 function groupIndices({ benchmark, runner, variant }) {
-  const fitting = (wanted) => data.group_names.flatMap((names, index) => (wanted.every((name, at) => !name || name === names[at]) ? index : []));
-  const exact = benchmark && runner ? fitting([benchmark, runner, variant || "default"]) : [];
-  return exact.length ? exact : fitting([benchmark, runner, variant]);
+  const fitting = (wanted) => data.group_names.flatMap((names, index) => (hasNames(names, wanted) ? index : []));
+  const exact = benchmark && runner ? fitting({ benchmark, runner, variant: variant || "default" }) : [];
+  return exact.length ? exact : fitting({ benchmark, runner, variant });
 }
 
 function groupName({ benchmark, runner, variant }) {

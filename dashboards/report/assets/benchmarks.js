@@ -1,10 +1,9 @@
 const MOST_CALM_ROWS = 12;
-const GROUP_KEYS = ["benchmark", "runner", "variant"];
 const benchmarkRows = [...document.querySelectorAll("#states tbody tr")];
 
 // Narrows the grid and the table to the names given. Of a large suite, the table leaves out those that are well.
 function showBenchmarks(params) {
-  const isChosen = (names) => GROUP_KEYS.every((key, at) => !params[key] || params[key] === names[at]);
+  const isChosen = (names) => hasNames(names, params);
   const name = groupName(params);
   const chosen = new Set(benchmarkRows.filter((row) => isChosen(GROUP_KEYS.map((key) => row.dataset[key]))));
   if (!chosen.size) {
